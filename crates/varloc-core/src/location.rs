@@ -1,0 +1,121 @@
+//! Where a variable's value can be found.
+
+use crate::{Reg, RegisterFile};
+use smallvec::{SmallVec, smallvec};
+use std::fmt;
+use varloc_expr::Expr;
+
+/// How a debugger gets a variable, or the fragment of it that the expression names.
+///
+/// The expression runs on the operands' *values*. The empty expression means that the variable is
+/// the low bits of its one operand, and then lives where that operand does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// What to do with the operands.
+    pub expr: Expr,
+    /// The inputs of the expression.
+    pub operands: SmallVec<[Operand; 1]>,
+}
+
+/// An input of a location: the low `bits` of `source + addend`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Operand {
+    /// Where the bits come from. Those above `bits` may hold anything.
+    pub source: Source,
+    /// The operand's width.
+    pub bits: u32,
+    /// Added to the source, wrapping.
+    pub addend: i64,
+}
+
+/// Something that a debugger can read in a stopped program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Source {
+    /// A register's content.
+    Register(Reg),
+    /// The content of memory at this many bytes from the function's frame base.
+    Frame(i64),
+    /// The frame base itself, an address.
+    FrameBase,
+    /// What a register held when the function was entered.
+    EntryValue(Reg),
+    /// A constant, zero-extended to the operand's width.
+    Constant(u64),
+    /// A constant of any width, least significant byte first.
+    WideConstant(Box<[u8]>),
+    /// Several operands side by side, least significant first.
+    Parts(Box<[Operand]>),
+}
+
+/// A location, and the half-open run of code over which it holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocationRange {
+    /// The first byte, counted from the start of the function.
+    pub start: u64,
+    /// The byte after the last.
+    pub end: u64,
+    /// Where the variable is.
+    pub location: Location,
+}
+
+impl Location {
+    /// The location of a variable that is exactly this operand.
+    pub fn of(operand: Operand) -> Location {
+        Location { expr: Expr::default(), operands: smallvec![operand] }
+    }
+
+    /// A short form for people: `r4`, `[frame-12]`, `entry(r0)+1`.
+    pub fn display<'a>(&'a self, registers: &'a RegisterFile) -> impl fmt::Display + 'a {
+        fmt::from_fn(move |f| {
+            write_list(f, &self.operands, ", ", registers)?;
+            if self.expr != Expr::default() {
+                write!(f, " {:?}", self.expr)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Operand {
+    /// The low `bits` of a source.
+    pub fn new(source: Source, bits: u32) -> Operand {
+        Operand { source, bits, addend: 0 }
+    }
+
+    /// This operand with a constant added.
+    #[must_use]
+    pub fn plus(self, addend: i64) -> Operand {
+        Operand { addend: self.addend.wrapping_add(addend), ..self }
+    }
+}
+
+fn write_list(
+    f: &mut fmt::Formatter<'_>,
+    operands: &[Operand],
+    separator: &str,
+    registers: &RegisterFile,
+) -> fmt::Result {
+    for (index, operand) in operands.iter().enumerate() {
+        if index > 0 {
+            f.write_str(separator)?;
+        }
+        match &operand.source {
+            Source::Register(reg) => f.write_str(registers.name(*reg))?,
+            Source::Frame(offset) => write!(f, "[frame{offset:+}]")?,
+            Source::FrameBase => f.write_str("frame")?,
+            Source::EntryValue(reg) => write!(f, "entry({})", registers.name(*reg))?,
+            Source::Constant(value) => write!(f, "{value}")?,
+            Source::WideConstant(bytes) => {
+                f.write_str("0x")?;
+                bytes.iter().rev().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+            }
+            Source::Parts(parts) => write_list(f, parts, ":", registers)?,
+        }
+        if operand.addend != 0 {
+            write!(f, "{:+}", operand.addend)?;
+        }
+    }
+    Ok(())
+}

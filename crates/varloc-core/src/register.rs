@@ -1,0 +1,177 @@
+//! A machine's registers: their overlap and their DWARF numbers.
+
+use crate::{IdVec, define_id};
+use smallvec::SmallVec;
+use std::collections::HashMap;
+
+define_id! {
+    /// A register of a [`RegisterFile`].
+    pub struct Reg;
+}
+
+define_id! {
+    /// One word of register storage. Registers overlap where they share a unit.
+    pub struct Unit;
+}
+
+/// The registers of a machine, each a sequence of word-sized units, least significant first.
+///
+/// A register narrower than a word is the low bits of its unit.
+#[derive(Clone, Debug)]
+pub struct RegisterFile {
+    word_bits: u32,
+    registers: IdVec<Reg, Register>,
+    /// The registers that include each unit, in the order they were added.
+    owners: IdVec<Unit, Vec<Reg>>,
+    by_name: HashMap<Box<str>, Reg>,
+}
+
+#[derive(Clone, Debug)]
+struct Register {
+    name: Box<str>,
+    bits: u32,
+    dwarf: Option<u16>,
+    units: SmallVec<[Unit; 4]>,
+}
+
+/// A run of bits in a register that DWARF can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DwarfPart {
+    /// The DWARF register number.
+    pub number: u16,
+    /// The width of that whole register.
+    pub register_bits: u32,
+    /// The first bit of the run, from the least significant.
+    pub offset: u32,
+    /// The length of the run.
+    pub bits: u32,
+}
+
+impl RegisterFile {
+    /// An empty file whose units have 64 bits if `word_bits` is above 32, and else 32.
+    pub fn new(word_bits: u32) -> RegisterFile {
+        RegisterFile {
+            word_bits: if word_bits > 32 { 64 } else { 32 },
+            registers: IdVec::default(),
+            owners: IdVec::default(),
+            by_name: HashMap::new(),
+        }
+    }
+
+    /// Adds a register that overlaps no earlier one.
+    pub fn add(&mut self, name: &str, bits: u32, dwarf: Option<u16>) -> Reg {
+        let count = bits.div_ceil(self.word_bits).max(1);
+        let units = (0..count).map(|_| self.owners.push(Vec::new())).collect();
+        self.insert(Register { name: name.into(), bits, dwarf, units })
+    }
+
+    /// Adds a register that is the low `bits` of an earlier one.
+    pub fn add_low_part(&mut self, name: &str, of: Reg, bits: u32, dwarf: Option<u16>) -> Reg {
+        let bits = bits.min(self.bits(of));
+        let count = bits.div_ceil(self.word_bits).max(1) as usize;
+        let units = self.units(of)[..count].into();
+        self.insert(Register { name: name.into(), bits, dwarf, units })
+    }
+
+    /// Adds a register made of the whole words of earlier ones, least significant first.
+    pub fn add_tuple(&mut self, name: &str, parts: &[Reg], dwarf: Option<u16>) -> Reg {
+        let units: SmallVec<_> = parts.iter().flat_map(|&part| self.units(part)).copied().collect();
+        let bits = units.len() as u32 * self.word_bits;
+        self.insert(Register { name: name.into(), bits, dwarf, units })
+    }
+
+    fn insert(&mut self, register: Register) -> Reg {
+        let reg = Reg::new(self.registers.len());
+        for &unit in &register.units {
+            self.owners[unit].push(reg);
+        }
+        self.by_name.insert(register.name.clone(), reg);
+        self.registers.push(register)
+    }
+
+    /// The width of a unit.
+    pub fn word_bits(&self) -> u32 {
+        self.word_bits
+    }
+
+    /// The number of units.
+    pub fn unit_count(&self) -> usize {
+        self.owners.len()
+    }
+
+    /// Every register, in the order they were added.
+    pub fn registers(&self) -> impl ExactSizeIterator<Item = Reg> + use<> {
+        (0..self.registers.len()).map(Reg::new)
+    }
+
+    /// The register of this name.
+    pub fn find(&self, name: &str) -> Option<Reg> {
+        self.by_name.get(name).copied()
+    }
+
+    /// The register's name.
+    pub fn name(&self, reg: Reg) -> &str {
+        &self.registers[reg].name
+    }
+
+    /// The register's width.
+    #[inline]
+    pub fn bits(&self, reg: Reg) -> u32 {
+        self.registers[reg].bits
+    }
+
+    /// The register's units, least significant first.
+    #[inline]
+    pub fn units(&self, reg: Reg) -> &[Unit] {
+        &self.registers[reg].units
+    }
+
+    /// The registers that include the unit, in the order they were added.
+    pub fn owners(&self, unit: Unit) -> &[Reg] {
+        &self.owners[unit]
+    }
+
+    /// Whether writing one register can change the other.
+    pub fn overlap(&self, a: Reg, b: Reg) -> bool {
+        self.units(a).iter().any(|unit| self.units(b).contains(unit))
+    }
+
+    /// The register's own DWARF number.
+    pub fn dwarf_number(&self, reg: Reg) -> Option<u16> {
+        self.registers[reg].dwarf
+    }
+
+    /// How DWARF names the register, least significant part first: by its own number, as a part
+    /// of a wider register, or as several narrower ones. `None` if some bit has no number.
+    pub fn dwarf_parts(&self, reg: Reg) -> Option<SmallVec<[DwarfPart; 2]>> {
+        let Register { bits, dwarf, ref units, .. } = self.registers[reg];
+        let mut parts = SmallVec::<[DwarfPart; 2]>::new();
+        if let Some(number) = dwarf {
+            parts.push(DwarfPart { number, register_bits: bits, offset: 0, bits });
+            return Some(parts);
+        }
+        for (index, &unit) in units.iter().enumerate() {
+            let wanted = (bits - index as u32 * self.word_bits).min(self.word_bits);
+            let part = self.numbered_owner(unit, wanted)?;
+            match parts.last_mut() {
+                Some(last)
+                    if last.number == part.number && last.offset + last.bits == part.offset =>
+                {
+                    last.bits += part.bits;
+                }
+                _ => parts.push(part),
+            }
+        }
+        Some(parts)
+    }
+
+    fn numbered_owner(&self, unit: Unit, bits: u32) -> Option<DwarfPart> {
+        self.owners[unit].iter().find_map(|&owner| {
+            let owner = &self.registers[owner];
+            let offset = owner.units.iter().position(|&own| own == unit)? as u32 * self.word_bits;
+            let part = DwarfPart { number: owner.dwarf?, register_bits: owner.bits, offset, bits };
+            (offset + bits <= owner.bits).then_some(part)
+        })
+    }
+}

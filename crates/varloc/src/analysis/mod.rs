@@ -1,0 +1,1 @@
+//! From one MIR function and its code to the facts that its DWARF states.

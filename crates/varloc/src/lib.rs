@@ -1,0 +1,3 @@
+//! The varloc driver: composes the other crates into the commands.
+
+mod analysis;
