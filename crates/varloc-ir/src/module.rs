@@ -1,0 +1,113 @@
+//! The symbols of an IR module.
+
+use crate::{MdId, Metadata, Span};
+use std::borrow::Cow;
+
+/// An IR module: its symbols and metadata. Function bodies stay text.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Module<'a> {
+    /// The `source_filename`.
+    pub source_filename: Option<Cow<'a, str>>,
+    /// The `target triple`.
+    pub triple: Option<&'a str>,
+    /// The `target datalayout`.
+    pub data_layout: Option<&'a str>,
+    /// Global variables, in file order. Aliases are left out.
+    pub globals: Vec<Global<'a>>,
+    /// Function definitions and declarations, in file order.
+    pub functions: Vec<Function<'a>>,
+    /// Every metadata node, those written inline in machine functions included.
+    pub metadata: Metadata<'a>,
+}
+
+/// A global variable.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Global<'a> {
+    /// The IR name, without `@`. A private global's symbol has the target's prefix before it.
+    pub name: Cow<'a, str>,
+    /// How the linker sees it.
+    pub linkage: Linkage,
+    /// Whether this module gives it an initializer.
+    pub is_definition: bool,
+    /// Whether each thread has its own.
+    pub thread_local: bool,
+    /// The section asked for.
+    pub section: Option<Cow<'a, str>>,
+    /// Its `!dbg` attachments: `DIGlobalVariableExpression` nodes, one for each variable in it.
+    pub debug: Vec<MdId>,
+}
+
+/// A function definition or declaration.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Function<'a> {
+    /// The IR name, without `@`.
+    pub name: Cow<'a, str>,
+    /// How the linker sees it.
+    pub linkage: Linkage,
+    /// Its `DISubprogram`.
+    pub subprogram: Option<MdId>,
+    /// The text of its attributes: those written after the parameters, then each group's.
+    pub attributes: Vec<&'a str>,
+    /// The lines between its braces; `None` for a declaration.
+    pub body: Option<Span>,
+}
+
+impl<'a> Function<'a> {
+    /// The value of a string attribute such as `target-features`.
+    pub fn attribute(&self, name: &str) -> Option<&'a str> {
+        let key = format!("\"{name}\"=\"");
+        self.attributes.iter().find_map(|text| Some(text.split_once(&key)?.1.split_once('"')?.0))
+    }
+
+    /// Whether it has a keyword attribute such as `noreturn`.
+    pub fn has_attribute(&self, keyword: &str) -> bool {
+        self.attributes.iter().any(|text| text.split_whitespace().any(|word| word == keyword))
+    }
+}
+
+/// LLVM's linkage types.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the keyword of the same name")]
+pub enum Linkage {
+    #[default]
+    External,
+    Private,
+    Internal,
+    AvailableExternally,
+    Linkonce,
+    LinkonceOdr,
+    Weak,
+    WeakOdr,
+    Common,
+    Appending,
+    ExternWeak,
+}
+
+/// A debug record, or a call of an `llvm.dbg` intrinsic, in an IR function's body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DebugRecord {
+    /// What it says of its operands.
+    pub kind: RecordKind,
+    /// The `DILocalVariable`.
+    pub variable: MdId,
+    /// The `DIExpression`.
+    pub expression: MdId,
+    /// The `DILocation`.
+    pub location: Option<MdId>,
+    /// The width in bits of each operand's type; `None` for pointers and aggregates.
+    pub operand_bits: Vec<Option<u32>>,
+}
+
+/// The kinds of [`DebugRecord`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    /// The operands give the variable's value.
+    Value,
+    /// The operand is the variable's address.
+    Declare,
+    /// The operands give the value, which a linked store also writes to memory.
+    Assign,
+}
