@@ -16,6 +16,7 @@
 mod id;
 mod location;
 mod register;
+pub mod source;
 
 pub use id::{Id, IdVec, ScopeId, VariableId};
 pub use location::{Location, LocationRange, Operand, Source};

@@ -1,0 +1,211 @@
+//! A function's machine code in terms of the source. Offsets count bytes from its first instruction.
+
+use super::{ItemId, Position};
+use crate::{IdVec, Location, LocationRange, Reg, ScopeId, define_id};
+use std::ops::Range;
+
+define_id! {
+    /// A symbol of the host's object file, numbered as the host likes.
+    pub struct SymbolId;
+}
+
+/// An address that the linker will settle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The symbol. For code that the linker may drop in favour of another copy, use its section's.
+    pub symbol: SymbolId,
+    /// The bytes from there.
+    pub offset: u64,
+}
+
+impl Address {
+    /// The address of a symbol.
+    pub fn of(symbol: SymbolId) -> Address {
+        Address { symbol, offset: 0 }
+    }
+}
+
+/// The code of one subprogram.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Function {
+    /// The first instruction.
+    pub address: Address,
+    /// The number of bytes.
+    pub size: u64,
+    /// The scopes. The first is the subprogram's own, and a parent comes before its children.
+    pub scopes: IdVec<ScopeId, Scope>,
+    /// The variables that have a location somewhere. The others are described without one.
+    pub variables: Vec<Variable>,
+    /// The labels that have an address.
+    pub labels: Vec<LabelAddress>,
+    /// The calls.
+    pub calls: Vec<Call>,
+    /// Whether `calls` lists every call and tail call in the code.
+    pub has_all_calls: bool,
+    /// The value of the frame base, range by range.
+    pub frame_base: Vec<LocationRange>,
+    /// The line table, sorted by offset.
+    pub lines: Vec<LineRow>,
+}
+
+impl Function {
+    /// The scope of the subprogram itself.
+    pub const OUTERMOST: ScopeId = ScopeId::new(0);
+
+    /// Code with one scope, of which nothing else is known yet.
+    pub fn new(subprogram: ItemId, address: Address, size: u64) -> Function {
+        let whole = 0..size;
+        Function {
+            address,
+            size,
+            scopes: vec![Scope::new(subprogram, None, vec![whole])].into(),
+            variables: Vec::new(),
+            labels: Vec::new(),
+            calls: Vec::new(),
+            has_all_calls: false,
+            frame_base: Vec::new(),
+            lines: Vec::new(),
+        }
+    }
+}
+
+/// The code of a block or subprogram. A subprogram inside another scope was inlined there.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The block or subprogram.
+    pub item: ItemId,
+    /// The scope around it.
+    pub parent: Option<ScopeId>,
+    /// Its code, sorted and disjoint, with that of its children.
+    pub ranges: Vec<Range<u64>>,
+    /// The call that was inlined.
+    pub call_position: Option<Position>,
+    /// Tells that call from others at the same position.
+    pub call_discriminator: u32,
+}
+
+impl Scope {
+    /// A scope with no call position.
+    pub fn new(item: ItemId, parent: Option<ScopeId>, ranges: Vec<Range<u64>>) -> Scope {
+        Scope { item, parent, ranges, call_position: None, call_discriminator: 0 }
+    }
+}
+
+/// One copy of a local variable.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variable {
+    /// The [`Local`](super::Local).
+    pub item: ItemId,
+    /// The copy of its parent.
+    pub scope: ScopeId,
+    /// Where it is.
+    pub whereabouts: Whereabouts,
+}
+
+impl Variable {
+    /// A variable of a scope.
+    pub fn new(item: ItemId, scope: ScopeId, whereabouts: Whereabouts) -> Variable {
+        Variable { item, scope, whereabouts }
+    }
+}
+
+/// Where a variable is as the code runs.
+#[derive(Clone, Debug)]
+pub enum Whereabouts {
+    /// In one place all through the function: a location for each fragment.
+    Fixed(Vec<Location>),
+    /// In each place for a while. Ranges overlap only if their fragments do not.
+    Ranges(Vec<LocationRange>),
+}
+
+/// One copy of a label.
+#[derive(Clone, Copy, Debug)]
+pub struct LabelAddress {
+    /// The label.
+    pub item: ItemId,
+    /// The copy of its parent.
+    pub scope: ScopeId,
+    /// The instruction that it marks.
+    pub offset: u64,
+}
+
+/// A call that was not inlined.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The innermost scope around it.
+    pub scope: ScopeId,
+    /// The call instruction; its end is the return address.
+    pub code: Range<u64>,
+    /// What is called.
+    pub callee: Callee,
+    /// Whether the callee returns to this function's caller.
+    pub is_tail: bool,
+    /// The arguments that can still be worked out while the callee runs.
+    pub arguments: Vec<Argument>,
+}
+
+impl Call {
+    /// A call that returns, with no argument known.
+    pub fn new(scope: ScopeId, code: Range<u64>, callee: Callee) -> Call {
+        Call { scope, code, callee, is_tail: false, arguments: Vec::new() }
+    }
+}
+
+/// The target of a [`Call`].
+#[derive(Clone, Debug)]
+pub enum Callee {
+    /// A subprogram.
+    Direct(ItemId),
+    /// A computed address, with its value while the callee runs if that is known.
+    Computed(Option<Location>),
+}
+
+/// What a register held at a call.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// The register.
+    pub register: Reg,
+    /// How to get that value in the caller's frame.
+    pub value: Location,
+}
+
+/// The source position of the code from one offset to the next row's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LineRow {
+    /// The first instruction.
+    pub offset: u64,
+    /// The position. Line 0 says that the code has none.
+    pub position: Position,
+    /// Tells apart blocks at one position.
+    pub discriminator: u32,
+    /// Whether a breakpoint on the line belongs here.
+    pub is_statement: bool,
+    /// Whether a breakpoint on the function belongs here.
+    pub ends_prologue: bool,
+    /// Whether the frame starts to be taken down here.
+    pub begins_epilogue: bool,
+}
+
+impl LineRow {
+    /// A row that is no place for a breakpoint.
+    pub fn new(offset: u64, position: Position) -> LineRow {
+        LineRow {
+            offset,
+            position,
+            discriminator: 0,
+            is_statement: false,
+            ends_prologue: false,
+            begins_epilogue: false,
+        }
+    }
+
+    /// The start of a statement.
+    pub fn statement(offset: u64, position: Position) -> LineRow {
+        LineRow { is_statement: true, ..LineRow::new(offset, position) }
+    }
+}
