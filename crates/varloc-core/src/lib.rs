@@ -20,4 +20,4 @@ pub mod source;
 
 pub use id::{Id, IdVec, ScopeId, VariableId};
 pub use location::{Location, LocationRange, Operand, Source};
-pub use register::{DwarfPart, Reg, RegisterFile, Unit};
+pub use register::{DwarfPart, Reg, RegisterFile, RegisterSet, Unit};

@@ -1,6 +1,7 @@
 //! A machine's registers: their overlap and their DWARF numbers.
 
 use crate::{IdVec, define_id};
+use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 use std::collections::HashMap;
 
@@ -173,5 +174,37 @@ impl RegisterFile {
             let part = DwarfPart { number: owner.dwarf?, register_bits: owner.bits, offset, bits };
             (offset + bits <= owner.bits).then_some(part)
         })
+    }
+}
+
+/// A set of register storage, such as all that a call may overwrite.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegisterSet {
+    units: FixedBitSet,
+}
+
+impl RegisterSet {
+    /// The storage of these registers.
+    pub fn of(file: &RegisterFile, registers: impl IntoIterator<Item = Reg>) -> RegisterSet {
+        let mut units = FixedBitSet::with_capacity(file.unit_count());
+        units.extend(registers.into_iter().flat_map(|reg| file.units(reg)).map(|unit| unit.index()));
+        RegisterSet { units }
+    }
+
+    /// All storage but that of these registers.
+    pub fn all_but(file: &RegisterFile, registers: impl IntoIterator<Item = Reg>) -> RegisterSet {
+        let mut set = RegisterSet::of(file, registers);
+        set.units.toggle_range(..);
+        set
+    }
+
+    /// Whether the unit is in the set.
+    pub fn contains(&self, unit: Unit) -> bool {
+        self.units.contains(unit.index())
+    }
+
+    /// The units in the set, in order.
+    pub fn units(&self) -> impl Iterator<Item = Unit> {
+        self.units.ones().map(Unit::new)
     }
 }
