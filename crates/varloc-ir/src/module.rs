@@ -2,6 +2,7 @@
 
 use crate::{MdId, Metadata, Span};
 use std::borrow::Cow;
+use varloc_expr::Expr;
 
 /// An IR module: its symbols and metadata. Function bodies stay text.
 #[derive(Debug, Default)]
@@ -93,8 +94,8 @@ pub struct DebugRecord {
     pub kind: RecordKind,
     /// The `DILocalVariable`.
     pub variable: MdId,
-    /// The `DIExpression`.
-    pub expression: MdId,
+    /// How the variable follows from the operands.
+    pub expression: Expr,
     /// The `DILocation`.
     pub location: Option<MdId>,
     /// The width in bits of each operand's type; `None` for pointers and aggregates.

@@ -1,0 +1,259 @@
+//! The lexer that every reader shares.
+
+use crate::error::{ParseError, Result};
+use std::ops::Range;
+use varloc_ir::{Escaped, Span};
+
+/// A position in part of the text. Offsets count from the start of the whole text.
+///
+/// Methods that take a token also take the blanks after it, but never a line's end.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor<'a> {
+    /// The text up to where the part ends.
+    text: &'a str,
+    position: usize,
+}
+
+/// Whether a byte can be part of an unquoted name or keyword.
+#[inline]
+fn is_word(byte: u8) -> bool {
+    const WORD: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0u8;
+        while byte < 128 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    WORD[usize::from(byte)]
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn new(text: &'a str, part: Range<usize>) -> Self {
+        Cursor { text: &text[..part.end], position: part.start }
+    }
+
+    #[inline]
+    pub(crate) fn position(&self) -> usize {
+        self.position
+    }
+
+    #[inline]
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.position..]
+    }
+
+    #[inline]
+    pub(crate) fn peek(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.position).copied()
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, prefix: &str) -> bool {
+        self.rest().starts_with(prefix.as_bytes())
+    }
+
+    /// Whether only a comment, if anything, is left on this line.
+    #[inline]
+    pub(crate) fn at_line_end(&self) -> bool {
+        matches!(self.peek(), None | Some(b'\n' | b';'))
+    }
+
+    /// The text from `start` to here, without trailing blanks.
+    #[inline]
+    pub(crate) fn since(&self, start: usize) -> &'a str {
+        self.text[start..self.position].trim_ascii_end()
+    }
+
+    /// The span of [`since`](Self::since).
+    #[inline]
+    pub(crate) fn span_since(&self, start: usize) -> Span {
+        Span::new(start..start + self.since(start).len())
+    }
+
+    /// Skips spaces and `/* */` comments.
+    #[inline]
+    pub(crate) fn skip_blanks(&mut self) {
+        loop {
+            match self.peek() {
+                Some(b' ' | b'\t' | b'\r') => self.position += 1,
+                Some(b'/') if self.at("/*") => {
+                    let close = self.rest().windows(2).position(|pair| pair == b"*/");
+                    self.position += close.map_or(self.rest().len(), |close| close + 2);
+                }
+                _ => return,
+            }
+        }
+    }
+
+    /// Skips blanks, line ends and `;` comments.
+    #[inline]
+    pub(crate) fn skip_lines(&mut self) {
+        self.skip_blanks();
+        while matches!(self.peek(), Some(b'\n' | b';')) {
+            self.next_line();
+            self.skip_blanks();
+        }
+    }
+
+    /// Moves to the start of the next line.
+    #[inline]
+    pub(crate) fn next_line(&mut self) {
+        let rest = self.rest();
+        self.position += match rest.first() {
+            Some(b'\n') => 1,
+            _ => memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1),
+        };
+    }
+
+    #[inline]
+    pub(crate) fn eat(&mut self, prefix: &str) -> bool {
+        let found = self.at(prefix);
+        if found {
+            self.position += prefix.len();
+            self.skip_blanks();
+        }
+        found
+    }
+
+    /// Like [`eat`](Self::eat), but not for the start of a longer word.
+    #[inline]
+    pub(crate) fn eat_keyword(&mut self, keyword: &str) -> bool {
+        !self.rest().get(keyword.len()).is_some_and(|&next| is_word(next)) && self.eat(keyword)
+    }
+
+    #[inline]
+    pub(crate) fn expect(&mut self, prefix: &str) -> Result<()> {
+        if self.eat(prefix) { Ok(()) } else { Err(self.expected(&format!("`{prefix}`"))) }
+    }
+
+    /// Takes a run of word characters, which may be empty.
+    #[inline]
+    pub(crate) fn word(&mut self) -> &'a str {
+        let word = self.take_while(is_word);
+        self.skip_blanks();
+        word
+    }
+
+    /// Takes an unsigned decimal number.
+    #[inline]
+    pub(crate) fn number<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
+        let start = *self;
+        let digits = self.take_while(|byte| byte.is_ascii_digit());
+        self.skip_blanks();
+        let value = digits.parse::<u64>().ok().and_then(|value| value.try_into().ok());
+        value.ok_or_else(|| start.expected(what))
+    }
+
+    /// Takes a string in double quotes.
+    pub(crate) fn string(&mut self) -> Result<Escaped<'a>> {
+        let Some(inside) = self.rest().strip_prefix(b"\"") else {
+            return Err(self.expected("a string"));
+        };
+        let length = memchr::memchr(b'"', inside)
+            .ok_or_else(|| self.error("this string has no closing `\"`"))?;
+        let string = &self.text[self.position + 1..][..length];
+        self.position += length + 2;
+        self.skip_blanks();
+        Ok(Escaped(string))
+    }
+
+    /// Takes the name after a sigil, quoted or not.
+    pub(crate) fn name(&mut self) -> Result<Escaped<'a>> {
+        match self.peek() {
+            Some(b'"') => self.string(),
+            Some(byte) if is_word(byte) => Ok(Escaped(self.word())),
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    /// Takes a word, a string, a bracketed group with all that it holds, or one other character.
+    pub(crate) fn token(&mut self) -> Result<&'a str> {
+        let start = self.position;
+        match self.peek() {
+            None => return Err(self.expected("more text")),
+            Some(b'"') => drop(self.string()?),
+            Some(b'(') => self.skip_group(b'(', b')')?,
+            Some(b'[') => self.skip_group(b'[', b']')?,
+            Some(b'{') => self.skip_group(b'{', b'}')?,
+            Some(b'<') => self.skip_group(b'<', b'>')?,
+            Some(byte) if is_word(byte) => return Ok(self.word()),
+            Some(_) => self.position = self.text.ceil_char_boundary(start + 1),
+        }
+        let token = self.since(start);
+        self.skip_blanks();
+        Ok(token)
+    }
+
+    /// Takes tokens up to a comma, a closing bracket or the line's end.
+    pub(crate) fn item(&mut self) -> Result<&'a str> {
+        let start = self.position;
+        while !self.at_line_end() && !matches!(self.peek(), Some(b',' | b')' | b'}')) {
+            self.token()?;
+        }
+        Ok(self.since(start))
+    }
+
+    /// Takes an IR type.
+    pub(crate) fn ir_type(&mut self) -> Result<&'a str> {
+        let start = self.position;
+        self.eat("%");
+        self.token()?;
+        while matches!(self.peek(), Some(b'*' | b'(')) || self.at("addrspace") {
+            self.token()?;
+        }
+        Ok(self.since(start))
+    }
+
+    #[cold]
+    pub(crate) fn error(&self, message: impl Into<String>) -> ParseError {
+        ParseError::at(self.text, self.position, message)
+    }
+
+    #[cold]
+    pub(crate) fn expected(&self, what: &str) -> ParseError {
+        let rest = &self.text[self.position..];
+        let found = match rest.chars().next() {
+            None => "the end of the text".to_owned(),
+            Some('\n') => "the end of the line".to_owned(),
+            Some(first) => {
+                let word = rest.bytes().take(40).take_while(|&byte| is_word(byte)).count();
+                format!("`{}`", &rest[..word.max(first.len_utf8())])
+            }
+        };
+        self.error(format!("expected {what}, found {found}"))
+    }
+
+    #[inline]
+    fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> &'a str {
+        let (start, rest) = (self.position, self.rest());
+        self.position += rest.iter().position(|&byte| !accept(byte)).unwrap_or(rest.len());
+        &self.text[start..self.position]
+    }
+
+    /// Skips to the matching bracket. It counts rather than recurses, so any depth will do.
+    fn skip_group(&mut self, open: u8, close: u8) -> Result<()> {
+        let start = *self;
+        let mut depth = 0usize;
+        while let Some(distance) = memchr::memchr3(open, close, b'"', self.rest()) {
+            // A bracket or quote counts for nothing if a comment has started on its line.
+            let skipped = &self.rest()[..distance];
+            let line = memchr::memrchr(b'\n', skipped).map_or(skipped, |end| &skipped[end..]);
+            self.position += distance;
+            if memchr::memchr(b';', line).is_some() {
+                self.next_line();
+            } else if self.peek() == Some(b'"') {
+                self.string()?;
+            } else {
+                depth = if self.peek() == Some(open) { depth + 1 } else { depth - 1 };
+                self.position += 1;
+                if depth == 0 {
+                    return Ok(());
+                }
+            }
+        }
+        Err(start.error(format!("this `{}` has no closing `{}`", open as char, close as char)))
+    }
+}

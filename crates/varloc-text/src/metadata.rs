@@ -1,0 +1,296 @@
+//! Reads metadata nodes into the store.
+
+use crate::MAX_NESTING;
+use crate::cursor::Cursor;
+use crate::error::{ParseError, Result};
+use rustc_hash::FxHashMap;
+use varloc_expr::Expr;
+use varloc_ir::{Constant, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Value};
+
+/// The nodes that `!N` stands for.
+#[derive(Debug, Default)]
+pub(crate) struct Numbering(FxHashMap<u32, MdId>);
+
+impl Numbering {
+    #[inline]
+    pub(crate) fn get(&self, number: u32) -> Option<MdId> {
+        self.0.get(&number).copied()
+    }
+}
+
+/// A metadata store being filled.
+#[derive(Default)]
+pub(crate) struct MetadataReader<'a> {
+    pub(crate) store: Metadata<'a>,
+    pub(crate) numbering: Numbering,
+    /// Each `!N` that was met before its definition.
+    forward: Vec<ForwardReference>,
+    inline_exprs: FxHashMap<&'a str, MdId>,
+    inline_locations: FxHashMap<DebugLoc, MdId>,
+    /// The fields of the nodes now open, innermost last.
+    fields: Vec<(Key, Value<'a>)>,
+}
+
+struct ForwardReference {
+    id: MdId,
+    number: u32,
+    offset: usize,
+}
+
+impl<'a> MetadataReader<'a> {
+    /// Reads `!N = node` or `!name = !{…}`.
+    pub(crate) fn definition(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+        let start = *cursor;
+        cursor.expect("!")?;
+        if !cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {
+            let name = cursor.name()?.0;
+            cursor.expect("=")?;
+            let list = self.reference(cursor)?;
+            self.store.add_named(name, list);
+            return Ok(());
+        }
+        let number = cursor.number("a metadata number")?;
+        let id = *self.numbering.0.entry(number).or_insert_with(|| self.store.reserve());
+        if self.store.node(id).number().is_some() {
+            return Err(start.error(format!("`!{number}` is defined twice")));
+        }
+        cursor.expect("=")?;
+        cursor.skip_lines();
+        self.node(cursor, Some((id, number)), 0).map(drop)
+    }
+
+    /// Reads `!N` or an inline node.
+    pub(crate) fn reference(&mut self, cursor: &mut Cursor<'a>) -> Result<MdId> {
+        self.nested_reference(cursor, 0)
+    }
+
+    /// Fails if any number has been used but not defined.
+    pub(crate) fn check_defined(&mut self, text: &str) -> Result<()> {
+        match self.forward.drain(..).find(|it| self.store.node(it.id).number().is_none()) {
+            Some(ForwardReference { number, offset, .. }) => {
+                Err(ParseError::at(text, offset, format!("`!{number}` is never defined")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Forgets the numbers of the nodes from `first` on, which were one machine function's own.
+    pub(crate) fn forget_numbers_from(&mut self, first: usize) {
+        for index in first..self.store.len() {
+            if let Some(number) = self.store.node(MdId::new(index)).number() {
+                self.numbering.0.remove(&number);
+            }
+        }
+    }
+
+    fn nested_reference(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<MdId> {
+        let offset = cursor.position();
+        let Some(number) = node_number(cursor)? else { return self.node(cursor, None, depth) };
+        Ok(*self.numbering.0.entry(number).or_insert_with(|| {
+            let id = self.store.reserve();
+            self.forward.push(ForwardReference { id, number, offset });
+            id
+        }))
+    }
+
+    /// Reads a node's contents. Equal inline expressions share an id, as do equal locations.
+    fn node(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        numbered: Option<(MdId, u32)>,
+        depth: usize,
+    ) -> Result<MdId> {
+        if depth > MAX_NESTING {
+            return Err(cursor.error(format!("metadata is nested more than {MAX_NESTING} deep")));
+        }
+        let distinct = cursor.eat_keyword("distinct");
+        let start = *cursor;
+        if !cursor.eat("!") {
+            return Err(cursor.expected("a metadata node"));
+        }
+        let kind = if cursor.at("{") { Kind::Tuple } else { Kind::from_name(cursor.word()) };
+        let header = |cursor: &Cursor| NewNode {
+            kind,
+            distinct,
+            number: numbered.map(|(_, number)| number),
+            span: cursor.span_since(start.position()),
+        };
+        let shared = numbered.is_none() && !distinct;
+        let new_id = |store: &mut Metadata| numbered.map_or_else(|| store.reserve(), |(id, _)| id);
+
+        if kind == Kind::Expression {
+            if !cursor.at("(") {
+                return Err(cursor.expected("`(`"));
+            }
+            cursor.token()?;
+            let text = cursor.since(start.position());
+            let mut add = || {
+                let id = new_id(&mut self.store);
+                match parse_expr(text) {
+                    Some(expr) => self.store.define_expr(id, header(cursor), expr),
+                    None => self.store.define(id, header(cursor), []),
+                }
+                id
+            };
+            return Ok(if shared {
+                *self.inline_exprs.entry(text).or_insert_with(add)
+            } else {
+                add()
+            });
+        }
+
+        let first_field = self.fields.len();
+        self.field_list(cursor, kind, depth)?;
+        let fields = self.fields.drain(first_field..);
+        if kind != Kind::Location {
+            let id = new_id(&mut self.store);
+            self.store.define(id, header(cursor), fields);
+            return Ok(id);
+        }
+        let location = location(fields).map_err(|message| start.error(message))?;
+        let mut add = || {
+            let id = new_id(&mut self.store);
+            self.store.define_location(id, header(cursor), location);
+            id
+        };
+        Ok(if shared { *self.inline_locations.entry(location).or_insert_with(add) } else { add() })
+    }
+
+    fn field_list(&mut self, cursor: &mut Cursor<'a>, kind: Kind, depth: usize) -> Result<()> {
+        let (open, close) = if kind == Kind::Tuple { ("{", "}") } else { ("(", ")") };
+        cursor.expect(open)?;
+        cursor.skip_lines();
+        if cursor.eat(close) {
+            return Ok(());
+        }
+        loop {
+            let key = match kind {
+                Kind::Tuple | Kind::ArgList => Key::Other,
+                _ => field_name(cursor, kind)?,
+            };
+            let value = self.value(cursor, depth)?;
+            self.fields.push((key, value));
+            cursor.skip_lines();
+            if cursor.eat(close) {
+                return Ok(());
+            }
+            if !cursor.eat(",") {
+                return Err(cursor.expected(&format!("`,` or `{close}`")));
+            }
+            cursor.skip_lines();
+        }
+    }
+
+    fn value(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<Value<'a>> {
+        if cursor.at("\"") || cursor.at("!\"") {
+            cursor.eat("!");
+            Ok(Value::String(cursor.string()?.bytes()))
+        } else if cursor.at("!") || cursor.at("distinct ") {
+            self.nested_reference(cursor, depth + 1).map(Value::Node)
+        } else {
+            scalar(cursor)
+        }
+    }
+}
+
+/// Takes `!N`, if that is what comes next.
+#[inline]
+pub(crate) fn node_number(cursor: &mut Cursor) -> Result<Option<u32>> {
+    if !matches!(cursor.rest(), [b'!', b'0'..=b'9', ..]) {
+        return Ok(None);
+    }
+    cursor.eat("!");
+    cursor.number("a metadata number").map(Some)
+}
+
+/// Takes `!N` or an inline node without reading it, and returns its text.
+pub(crate) fn skip_node<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
+    let start = cursor.position();
+    cursor.eat_keyword("distinct");
+    if node_number(cursor)?.is_none() {
+        if !cursor.eat("!") {
+            return Err(cursor.expected("a metadata node"));
+        }
+        cursor.word();
+        if !matches!(cursor.peek(), Some(b'(' | b'{' | b'"')) {
+            return Err(cursor.expected("a metadata node"));
+        }
+        cursor.token()?;
+    }
+    Ok(cursor.since(start))
+}
+
+/// The meaning of `!DIExpression(…)`, if it has one.
+pub(crate) fn parse_expr(text: &str) -> Option<Expr> {
+    text.split_once('(')?.1.strip_suffix(')')?.parse().ok()
+}
+
+/// Takes `name:`. A kind from a later LLVM may list its operands without names.
+fn field_name(cursor: &mut Cursor, kind: Kind) -> Result<Key> {
+    let start = *cursor;
+    let name = cursor.word();
+    if cursor.eat(":") {
+        cursor.skip_lines();
+        return Ok(Key::from_name(name));
+    }
+    *cursor = start;
+    if kind == Kind::Other { Ok(Key::Other) } else { Err(cursor.expected("a field name and `:`")) }
+}
+
+fn scalar<'a>(cursor: &mut Cursor<'a>) -> Result<Value<'a>> {
+    let start = *cursor;
+    let word = cursor.word();
+    if cursor.at("|") {
+        while cursor.eat("|") {
+            cursor.skip_lines();
+            cursor.word();
+        }
+        return Ok(Value::Word(cursor.since(start.position())));
+    }
+    if !cursor.at_line_end() && !matches!(cursor.peek(), Some(b',' | b')' | b'}')) {
+        *cursor = start;
+        return typed_constant(cursor).map(Value::Constant);
+    }
+    Ok(match word.as_bytes() {
+        [] => return Err(cursor.expected("a value")),
+        b"null" => Value::Null,
+        b"true" => Value::Bool(true),
+        b"false" => Value::Bool(false),
+        [b'-' | b'0'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_digit) => {
+            word.parse().map_or(Value::WideInt(word), Value::Int)
+        }
+        _ => Value::Word(word),
+    })
+}
+
+/// Takes a type and a value.
+pub(crate) fn typed_constant<'a>(cursor: &mut Cursor<'a>) -> Result<Constant<'a>> {
+    let start = cursor.position();
+    let ty = cursor.ir_type()?;
+    cursor.item()?;
+    Ok(Constant::new(cursor.since(start), ty.len()))
+}
+
+fn location<'a>(
+    fields: impl Iterator<Item = (Key, Value<'a>)>,
+) -> std::result::Result<DebugLoc, String> {
+    fn number<T: TryFrom<i128>>(key: Key, value: &Value) -> std::result::Result<T, String> {
+        let number = value.as_int().and_then(|number| number.try_into().ok());
+        number.ok_or_else(|| format!("the `{}` of this location is out of range", key.name()))
+    }
+    let (mut line, mut column, mut atom_group, mut atom_rank) = (0, 0, 0, 0);
+    let (mut scope, mut inlined_at) = (None, None);
+    for (key, value) in fields {
+        match key {
+            Key::Line => line = number(key, &value)?,
+            Key::Column => column = number(key, &value)?,
+            Key::AtomGroup => atom_group = number(key, &value)?,
+            Key::AtomRank => atom_rank = number(key, &value)?,
+            Key::Scope => scope = value.as_node(),
+            Key::InlinedAt => inlined_at = value.as_node(),
+            _ => {}
+        }
+    }
+    let scope = scope.ok_or("expected a `scope` in this location")?;
+    Ok(DebugLoc { line, column, scope, inlined_at, atom_group, atom_rank })
+}

@@ -1,0 +1,344 @@
+//! Reads a machine function's blocks and instructions.
+
+use super::nodes::NewNodes;
+use crate::cursor::Cursor;
+use crate::error::Result;
+use crate::metadata::Numbering;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use varloc_ir::machine::{
+    Block, BlockId, Instruction, InstructionFlags, MachineFunction, Operand, RegisterFlags, Run,
+    StackId,
+};
+
+/// The blocks that `%bb.N` stands for.
+#[derive(Default)]
+pub(super) struct BlockNumbers(FxHashMap<u32, BlockId>);
+
+impl BlockNumbers {
+    pub(super) fn get(&self, number: u32) -> Option<BlockId> {
+        self.0.get(&number).copied()
+    }
+
+    /// Takes `%bb.N`, with any name after it.
+    pub(super) fn reference(&self, cursor: &mut Cursor) -> Result<BlockId> {
+        let start = *cursor;
+        cursor.expect("%bb.")?;
+        let number = numbered_name(cursor)?;
+        self.get(number).ok_or_else(|| start.error(format!("there is no block `bb.{number}`")))
+    }
+}
+
+/// Takes `N` or `N.name`.
+pub(super) fn numbered_name(cursor: &mut Cursor) -> Result<u32> {
+    let number = cursor.number("a number")?;
+    if cursor.eat(".") {
+        cursor.name()?;
+    }
+    Ok(number)
+}
+
+pub(super) struct BodyReader<'r, 'a> {
+    pub(super) function: &'r mut MachineFunction<'a>,
+    pub(super) nodes: &'r mut NewNodes<'a>,
+    pub(super) numbering: &'r Numbering,
+    pub(super) register_sigil: char,
+    pub(super) blocks: BlockNumbers,
+    /// The frame's objects, by whether they are fixed and by number.
+    pub(super) objects: FxHashMap<(bool, u32), StackId>,
+}
+
+impl<'r, 'a> BodyReader<'r, 'a> {
+    pub(super) fn new(
+        function: &'r mut MachineFunction<'a>,
+        nodes: &'r mut NewNodes<'a>,
+        numbering: &'r Numbering,
+        register_sigil: char,
+    ) -> Self {
+        let objects = function.stack.iter().map(|(id, it)| ((it.fixed, it.number), id)).collect();
+        let blocks = BlockNumbers::default();
+        BodyReader { function, nodes, numbering, register_sigil, blocks, objects }
+    }
+
+    /// Reads the value of the `body` key.
+    pub(super) fn read(mut self, text: &'a str, body: Range<usize>) -> Result<BlockNumbers> {
+        let cursor = &mut Cursor::new(text, body);
+        cursor.skip_blanks();
+        if !cursor.at("|") && !cursor.at_line_end() && !cursor.at("''") {
+            return Err(cursor.expected("`|` and the function's blocks"));
+        }
+        cursor.next_line();
+        self.number_blocks(*cursor)?;
+        while skip_comments(cursor) {
+            let block = self.block(cursor)?;
+            self.function.blocks.push(block);
+        }
+        self.function.operand_arena.shrink_to_fit();
+        Ok(self.blocks)
+    }
+
+    /// Finds the labels first, so that a branch can name a later block.
+    fn number_blocks(&mut self, mut cursor: Cursor) -> Result<()> {
+        while skip_comments(&mut cursor) {
+            let start = cursor;
+            if cursor.eat("bb.") {
+                let number = cursor.number("a block number")?;
+                let id = BlockId::new(self.blocks.0.len());
+                if self.blocks.0.insert(number, id).is_some() {
+                    return Err(start.error(format!("`bb.{number}` is defined twice")));
+                }
+            }
+            cursor.next_line();
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, cursor: &mut Cursor<'a>) -> Result<Block<'a>> {
+        let start = cursor.position();
+        let mut block = label(cursor)?;
+        loop {
+            block.header = cursor.span_since(start);
+            end_line(cursor)?;
+            if cursor.eat("successors:") {
+                self.successors(cursor, block.successors.get_or_insert_default())?;
+            } else if cursor.eat("liveins:") {
+                live_ins(cursor, &mut block.live_ins)?;
+            } else {
+                break;
+            }
+        }
+
+        let first = self.function.instructions.len();
+        let mut open_bundle = None;
+        while cursor.peek().is_some() && !cursor.at("bb.") {
+            if open_bundle.is_some() && cursor.eat("}") {
+                open_bundle = None;
+            } else {
+                let mut instruction = self.instruction(cursor)?;
+                if open_bundle.is_some() {
+                    instruction.flags |= InstructionFlags::BUNDLED;
+                } else if cursor.at("{") {
+                    open_bundle = Some(*cursor);
+                    cursor.eat("{");
+                    instruction.flags |= InstructionFlags::BUNDLE_HEADER;
+                }
+                self.function.instructions.push(instruction);
+            }
+            end_line(cursor)?;
+        }
+        if let Some(brace) = open_bundle {
+            return Err(brace.error("this bundle has no closing `}`"));
+        }
+        block.instructions = Run::new(first..self.function.instructions.len());
+        Ok(block)
+    }
+
+    fn successors(&self, cursor: &mut Cursor, successors: &mut Vec<BlockId>) -> Result<()> {
+        while !cursor.at_line_end() {
+            successors.push(self.blocks.reference(cursor)?);
+            if cursor.at("(") {
+                cursor.token()?;
+            }
+            cursor.eat(",");
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, cursor: &mut Cursor<'a>) -> Result<Instruction<'a>> {
+        let start = cursor.position();
+        let first_operand = self.function.operand_arena.len();
+        let first_memory_operand = self.function.memory_arena.len();
+        let mut instruction = Instruction::default();
+
+        self.definitions(cursor)?;
+        instruction.opcode = loop {
+            let before = *cursor;
+            match cursor.word() {
+                "frame-setup" => instruction.flags |= InstructionFlags::FRAME_SETUP,
+                "frame-destroy" => instruction.flags |= InstructionFlags::FRAME_DESTROY,
+                word if !word.starts_with(|first: char| first.is_ascii_alphabetic()) => {
+                    return Err(before.expected("an opcode"));
+                }
+                word if is_other_flag(word) => {}
+                opcode => break opcode,
+            }
+        };
+
+        if instruction.opcode == "CFI_INSTRUCTION" {
+            self.function.operand_arena.push(Operand::Cfi(cfi(cursor)?));
+        }
+        while !at_operands_end(cursor) {
+            self.operand_or_annotation(cursor, &mut instruction)?;
+            if !cursor.eat(",") && !at_operands_end(cursor) {
+                return Err(cursor.expected("`,` or the end of the instruction"));
+            }
+        }
+        let mut more = cursor.eat("::");
+        while more {
+            let operand = self.memory_operand(cursor)?;
+            self.function.memory_arena.push(operand);
+            more = cursor.eat(",");
+        }
+
+        instruction.operands = Run::new(first_operand..self.function.operand_arena.len());
+        instruction.memory_operands =
+            Run::new(first_memory_operand..self.function.memory_arena.len());
+        instruction.span = cursor.span_since(start);
+        Ok(instruction)
+    }
+
+    /// Takes the registers before `=`, if there are any.
+    fn definitions(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+        if cursor.peek().is_some_and(|first| first.is_ascii_uppercase()) {
+            return Ok(());
+        }
+        let Some(first) = self.register(cursor, RegisterFlags::DEF)? else { return Ok(()) };
+        self.function.operand_arena.push(first);
+        while cursor.eat(",") {
+            let next = self.register(cursor, RegisterFlags::DEF)?;
+            self.function.operand_arena.push(next.ok_or_else(|| cursor.expected("a register"))?);
+        }
+        cursor.expect("=")
+    }
+
+    fn operand_or_annotation(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        instruction: &mut Instruction,
+    ) -> Result<()> {
+        const IGNORED: [&str; 7] = [
+            "pre-instr-symbol ",
+            "post-instr-symbol ",
+            "heap-alloc-marker ",
+            "pcsections ",
+            "mmra ",
+            "cfi-type ",
+            "deactivation-symbol ",
+        ];
+        if cursor.peek().is_some_and(|first| first.is_ascii_lowercase()) {
+            if cursor.eat("debug-location") {
+                instruction.debug_location = Some(self.nodes.reference(cursor, self.numbering)?);
+                return Ok(());
+            } else if cursor.eat("debug-instr-number") {
+                instruction.debug_instr_number = Some(cursor.number("an instruction number")?);
+                return Ok(());
+            } else if IGNORED.iter().any(|annotation| cursor.at(annotation)) {
+                return operand_text(cursor).map(drop);
+            }
+        }
+        let operand = self.operand(cursor)?;
+        self.function.operand_arena.push(operand);
+        Ok(())
+    }
+}
+
+/// Moves to the next thing to read, and says whether there is one.
+fn skip_comments(cursor: &mut Cursor) -> bool {
+    cursor.skip_lines();
+    while cursor.at("#") {
+        cursor.next_line();
+        cursor.skip_lines();
+    }
+    cursor.peek().is_some()
+}
+
+fn end_line(cursor: &mut Cursor) -> Result<()> {
+    if !cursor.at_line_end() {
+        return Err(cursor.expected("the end of the line"));
+    }
+    skip_comments(cursor);
+    Ok(())
+}
+
+#[inline]
+fn at_operands_end(cursor: &Cursor) -> bool {
+    cursor.at_line_end() || cursor.at("::") || cursor.at("{")
+}
+
+/// Takes the rest of an operand, whatever it is.
+pub(super) fn operand_text<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
+    let start = cursor.position();
+    while !at_operands_end(cursor) && !cursor.at(",") {
+        if cursor.token()? == "!" && cursor.at("{") {
+            cursor.token()?;
+        }
+    }
+    Ok(cursor.since(start))
+}
+
+/// Takes the operand of a `CFI_INSTRUCTION`, which has commas of its own.
+fn cfi<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
+    let start = cursor.position();
+    loop {
+        operand_text(cursor)?;
+        let text = cursor.since(start);
+        if !cursor.eat(",") || cursor.at("debug-") {
+            return Ok(text);
+        }
+    }
+}
+
+fn label<'a>(cursor: &mut Cursor) -> Result<Block<'a>> {
+    let mut block = Block::default();
+    if !cursor.eat("bb.") {
+        return Err(cursor.expected("a block's label, such as `bb.0:`"));
+    }
+    block.number = numbered_name(cursor)?;
+    if cursor.eat("(") {
+        loop {
+            match cursor.word() {
+                "align" => block.alignment = Some(cursor.number("an alignment")?),
+                "landing-pad" => block.landing_pad = true,
+                "inlineasm-br-indirect-target" => block.address_taken = true,
+                attribute => block.address_taken |= attribute.ends_with("address-taken"),
+            }
+            cursor.item()?;
+            if !cursor.eat(",") {
+                break;
+            }
+        }
+        cursor.expect(")")?;
+    }
+    cursor.expect(":")?;
+    Ok(block)
+}
+
+fn live_ins<'a>(cursor: &mut Cursor<'a>, registers: &mut Vec<&'a str>) -> Result<()> {
+    while !cursor.at_line_end() {
+        if !cursor.eat("$") && !cursor.eat("%") {
+            return Err(cursor.expected("a register"));
+        }
+        registers.push(cursor.word());
+        if cursor.eat(":") {
+            cursor.word();
+        }
+        cursor.eat(",");
+    }
+    Ok(())
+}
+
+/// Whether a word before the opcode is a flag that says nothing about where values are.
+fn is_other_flag(word: &str) -> bool {
+    matches!(
+        word,
+        "nnan"
+            | "ninf"
+            | "nsz"
+            | "arcp"
+            | "contract"
+            | "afn"
+            | "reassoc"
+            | "nuw"
+            | "nsw"
+            | "nusw"
+            | "exact"
+            | "nofpexcept"
+            | "nomerge"
+            | "unpredictable"
+            | "noconvergent"
+            | "nneg"
+            | "disjoint"
+            | "samesign"
+            | "inbounds"
+    )
+}

@@ -1,0 +1,102 @@
+//! MIR files: an IR module and its machine functions, each a YAML document.
+
+mod body;
+mod documents;
+mod edit;
+mod function;
+mod nodes;
+mod operand;
+mod syntax;
+mod yaml;
+
+pub use edit::{DebugOperand, DebugValue, InsertAt, MirEdits};
+
+use crate::error::{ParseError, Result};
+use crate::metadata::{MetadataReader, Numbering};
+use crate::{content_start, module, records};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use varloc_ir::machine::MachineFunction;
+use varloc_ir::{DebugRecord, Linkage, Module};
+
+/// A MIR file, as read by [`read_mir`].
+#[derive(Debug)]
+pub struct MirFile<'a> {
+    /// The IR module; empty if the file has none.
+    pub module: Module<'a>,
+    /// The machine functions, in file order.
+    pub functions: Vec<MachineFunction<'a>>,
+    text: &'a str,
+    numbering: Numbering,
+    module_end: usize,
+    layouts: Vec<function::Layout>,
+}
+
+/// Reads a MIR file. Functions are read in parallel, on the current rayon pool.
+///
+/// Every node, block and frame object that is referred to exists. Whether a node is of the kind
+/// that its use needs, and whether nodes form a cycle, is not checked.
+pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
+    let documents = documents::split(text, content_start(text)?)?;
+    let module_text = documents.module.unwrap_or_default();
+    let mut metadata = MetadataReader::default();
+    let mut module = tracing::debug_span!("module")
+        .in_scope(|| module::read(text, module_text.clone(), &mut metadata))?;
+
+    let _span = tracing::debug_span!("functions", count = documents.functions.len()).entered();
+    let (numbering, module_nodes) = (&metadata.numbering, metadata.store.len());
+    // Errors are collected too, so that the first in the file is reported whatever the threads do.
+    let read: Vec<Result<_>> = (documents.functions.into_par_iter())
+        .map(|document| function::read(text, document, numbering, module_nodes))
+        .collect();
+
+    let by_name: FxHashMap<&str, usize> =
+        module.functions.iter().enumerate().map(|(index, it)| (&*it.name, index)).collect();
+    let (mut functions, mut layouts) = (Vec::new(), Vec::new());
+    for read in read {
+        let function::ReadFunction { mut function, nodes, layout } = read?;
+        nodes.commit(text, &mut function, &mut metadata)?;
+        function.ir_function = by_name.get(&*function.name).copied();
+        function.subprogram = function.ir_function.and_then(|it| module.functions[it].subprogram);
+        functions.push(function);
+        layouts.push(layout);
+    }
+    module.metadata = metadata.store;
+    let (numbering, module_end) = (metadata.numbering, module_text.end);
+    Ok(MirFile { module, functions, text, numbering, module_end, layouts })
+}
+
+impl<'a> MirFile<'a> {
+    /// The text that was read, which every span indexes.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The debug records in the IR that a machine function was made from, in order.
+    ///
+    /// The body is scanned on each call. A malformed record is left out.
+    pub fn debug_records(&self, function: &MachineFunction) -> Vec<DebugRecord> {
+        let body = function.ir_function.and_then(|index| self.module.functions[index].body);
+        records::scan(self.text, body.unwrap_or_default(), &self.module.metadata, &self.numbering)
+    }
+
+    /// Fails unless each function that the module defines has a machine function.
+    ///
+    /// That is so in llc's output unless it was cut between two documents. A file written by hand
+    /// may leave functions out.
+    pub fn check_complete(&self) -> std::result::Result<(), ParseError> {
+        let mut has_code = vec![false; self.module.functions.len()];
+        for index in self.functions.iter().filter_map(|function| function.ir_function) {
+            has_code[index] = true;
+        }
+        for (function, has_code) in self.module.functions.iter().zip(has_code) {
+            let is_compiled = function.linkage != Linkage::AvailableExternally;
+            if let Some(body) = function.body.filter(|_| is_compiled && !has_code) {
+                let name = &function.name;
+                let message = format!("`{name}` has no machine function: is the file cut short?");
+                return Err(ParseError::at(self.text, body.range().start - 1, message));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! Reads the top level of an IR module: its symbols and metadata.
+
+use crate::cursor::Cursor;
+use crate::error::Result;
+use crate::metadata::{MetadataReader, skip_node};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use varloc_ir::{Function, Global, Linkage, Module, Span};
+
+/// Reads the module in `part` of the text. Its metadata goes to `metadata`, not to the result.
+pub(crate) fn read<'a>(
+    text: &'a str,
+    part: Range<usize>,
+    metadata: &mut MetadataReader<'a>,
+) -> Result<Module<'a>> {
+    let mut module = Module::default();
+    let mut groups = FxHashMap::default();
+    let mut group_uses = Vec::new();
+    let cursor = &mut Cursor::new(text, part);
+    loop {
+        cursor.skip_lines();
+        let start = *cursor;
+        match cursor.peek() {
+            None => break,
+            Some(b'!') => metadata.definition(cursor)?,
+            Some(b'@') => module.globals.extend(global(cursor, metadata)?),
+            Some(b'%' | b'$' | b'^') => skip_entity(cursor)?,
+            Some(_) => match cursor.word() {
+                keyword @ ("define" | "declare") => {
+                    let (function, uses) = function(cursor, keyword == "define", metadata)?;
+                    module.functions.push(function);
+                    group_uses.push(uses);
+                }
+                "attributes" => {
+                    cursor.expect("#")?;
+                    let number: u32 = cursor.number("an attribute group's number")?;
+                    cursor.expect("=")?;
+                    groups.insert(number, cursor.token()?.trim_matches(['{', '}', ' ']));
+                }
+                "source_filename" => {
+                    cursor.expect("=")?;
+                    module.source_filename = Some(cursor.string()?.decode());
+                }
+                "target" => target(cursor, &mut module)?,
+                "module" | "uselistorder" | "uselistorder_bb" | "deplibs" => skip_entity(cursor)?,
+                _ => return Err(start.expected("a global, a function or metadata")),
+            },
+        }
+    }
+    for (function, uses) in module.functions.iter_mut().zip(group_uses) {
+        function.attributes.extend(uses.iter().filter_map(|number| groups.get(number).copied()));
+    }
+    metadata.check_defined(text)?;
+    Ok(module)
+}
+
+fn skip_entity(cursor: &mut Cursor) -> Result<()> {
+    while !cursor.at_line_end() {
+        cursor.token()?;
+    }
+    Ok(())
+}
+
+fn target<'a>(cursor: &mut Cursor<'a>, module: &mut Module<'a>) -> Result<()> {
+    let field = if cursor.eat_keyword("triple") {
+        &mut module.triple
+    } else if cursor.eat_keyword("datalayout") {
+        &mut module.data_layout
+    } else {
+        return Err(cursor.expected("`triple` or `datalayout`"));
+    };
+    cursor.expect("=")?;
+    *field = Some(cursor.string()?.0);
+    Ok(())
+}
+
+/// Reads `@name = …`; an alias or ifunc gives `None`.
+fn global<'a>(
+    cursor: &mut Cursor<'a>,
+    metadata: &mut MetadataReader<'a>,
+) -> Result<Option<Global<'a>>> {
+    let mut global = Global::default();
+    cursor.expect("@")?;
+    global.name = cursor.name()?.decode();
+    global.is_definition = true;
+    cursor.expect("=")?;
+    let mut is_variable = false;
+    while !cursor.at_line_end() {
+        if cursor.eat_keyword("!dbg") {
+            global.debug.push(metadata.reference(cursor)?);
+            continue;
+        }
+        match cursor.token()? {
+            "@" | "%" | "!" => drop(cursor.token()?),
+            "," => cursor.skip_lines(),
+            "global" | "constant" => is_variable = true,
+            "thread_local" => global.thread_local = true,
+            "section" => global.section = Some(cursor.string()?.decode()),
+            word => {
+                global.linkage = linkage(word).unwrap_or(global.linkage);
+                global.is_definition &= !matches!(word, "external" | "extern_weak");
+            }
+        }
+    }
+    Ok(is_variable.then_some(global))
+}
+
+/// Reads what follows `define` or `declare`. Also returns the numbers of its attribute groups.
+fn function<'a>(
+    cursor: &mut Cursor<'a>,
+    is_definition: bool,
+    metadata: &mut MetadataReader<'a>,
+) -> Result<(Function<'a>, Vec<u32>)> {
+    let mut function = Function::default();
+    while !cursor.eat("@") {
+        if cursor.eat_keyword("!dbg") {
+            function.subprogram = Some(metadata.reference(cursor)?);
+        } else if cursor.peek().is_none() {
+            return Err(cursor.expected("the function's name"));
+        } else {
+            function.linkage = linkage(cursor.token()?).unwrap_or(function.linkage);
+        }
+        cursor.skip_lines();
+    }
+    function.name = cursor.name()?.decode();
+    if !cursor.at("(") {
+        return Err(cursor.expected("`(`"));
+    }
+    cursor.token()?;
+
+    let attributes = cursor.position();
+    let mut groups = Vec::new();
+    loop {
+        if is_definition {
+            cursor.skip_lines();
+        }
+        if cursor.at_line_end() || cursor.at("{") {
+            break;
+        } else if cursor.eat_keyword("!dbg") {
+            function.subprogram = Some(metadata.reference(cursor)?);
+        } else if cursor.eat("!") {
+            cursor.word();
+            skip_node(cursor)?;
+        } else if cursor.eat("#") {
+            groups.push(cursor.number("an attribute group's number")?);
+        } else if matches!(cursor.token()?, "prefix" | "prologue") {
+            cursor.ir_type()?;
+            cursor.token()?;
+        }
+    }
+    function.attributes.push(cursor.since(attributes));
+
+    if is_definition {
+        if !cursor.at("{") {
+            return Err(cursor.expected("the function's body"));
+        }
+        let start = cursor.position();
+        function.body = Some(Span::new(start + 1..start + cursor.token()?.len() - 1));
+    }
+    Ok((function, groups))
+}
+
+fn linkage(word: &str) -> Option<Linkage> {
+    Some(match word {
+        "private" => Linkage::Private,
+        "internal" => Linkage::Internal,
+        "available_externally" => Linkage::AvailableExternally,
+        "linkonce" => Linkage::Linkonce,
+        "linkonce_odr" => Linkage::LinkonceOdr,
+        "weak" => Linkage::Weak,
+        "weak_odr" => Linkage::WeakOdr,
+        "common" => Linkage::Common,
+        "appending" => Linkage::Appending,
+        "extern_weak" => Linkage::ExternWeak,
+        _ => return None,
+    })
+}

@@ -1,0 +1,110 @@
+//! Picks the debug records out of an IR function's body, without reading the rest.
+
+use crate::cursor::Cursor;
+use crate::metadata::{Numbering, node_number, parse_expr, skip_node, typed_constant};
+use memchr::memmem;
+use rustc_hash::FxHashMap;
+use varloc_expr::Expr;
+use varloc_ir::{Constant, DebugRecord, MdId, Metadata, RecordKind, Span};
+
+/// The well-formed records and `llvm.dbg` calls in `body`, in order.
+pub(crate) fn scan(
+    text: &str,
+    body: Span,
+    metadata: &Metadata,
+    numbering: &Numbering,
+) -> Vec<DebugRecord> {
+    let mut scanner = Scanner { metadata, numbering, exprs: FxHashMap::default() };
+    let body = body.range();
+    let marks = memmem::find_iter(text[body.clone()].as_bytes(), "dbg").map(|at| body.start + at);
+    marks
+        .filter(|&at| text[..at].ends_with('#') || text[..at].ends_with("@llvm."))
+        .filter_map(|at| scanner.record(&mut Cursor::new(text, at..body.end)))
+        .collect()
+}
+
+struct Scanner<'a> {
+    metadata: &'a Metadata<'a>,
+    numbering: &'a Numbering,
+    exprs: FxHashMap<&'a str, Option<Expr>>,
+}
+
+impl<'a> Scanner<'a> {
+    fn record(&mut self, cursor: &mut Cursor<'a>) -> Option<DebugRecord> {
+        let name = cursor.word();
+        let kind = match name.get(4..)? {
+            "value" => RecordKind::Value,
+            "declare" | "addr" => RecordKind::Declare,
+            "assign" => RecordKind::Assign,
+            _ => return None,
+        };
+        cursor.eat("(").then_some(())?;
+        cursor.eat_keyword("metadata");
+        let operand_bits = operand_bits(cursor)?;
+        next_argument(cursor)?;
+        if cursor.eat_keyword("i64") {
+            // The offset operand, which went with LLVM 6.
+            cursor.word();
+            next_argument(cursor)?;
+        }
+        let variable = self.numbered(cursor)?;
+        next_argument(cursor)?;
+        let expression = self.expression(cursor)?;
+
+        // A record's location is its last argument; a call's is attached to it.
+        let mut location = None;
+        while next_argument(cursor).is_some() {
+            location = self.numbered(cursor);
+            cursor.item().ok()?;
+        }
+        if name.starts_with("dbg.") {
+            while !cursor.at_line_end() && !cursor.eat_keyword("!dbg") {
+                cursor.token().ok()?;
+            }
+            location = self.numbered(cursor);
+        }
+        Some(DebugRecord { kind, variable, expression, location, operand_bits })
+    }
+
+    fn numbered(&self, cursor: &mut Cursor) -> Option<MdId> {
+        self.numbering.get(node_number(cursor).ok()??)
+    }
+
+    fn expression(&mut self, cursor: &mut Cursor<'a>) -> Option<Expr> {
+        if !cursor.at("!DIExpression") {
+            return self.metadata.expr(self.numbered(cursor)?).cloned();
+        }
+        let text = skip_node(cursor).ok()?;
+        self.exprs.entry(text).or_insert_with(|| parse_expr(text)).clone()
+    }
+}
+
+fn next_argument(cursor: &mut Cursor) -> Option<()> {
+    cursor.eat(",").then_some(())?;
+    cursor.skip_lines();
+    cursor.eat_keyword("metadata");
+    Some(())
+}
+
+fn operand_bits(cursor: &mut Cursor) -> Option<Vec<Option<u32>>> {
+    let mut widths = Vec::new();
+    if cursor.eat("!DIArgList(") {
+        while !cursor.eat(")") {
+            widths.push(type_bits(typed_constant(cursor).ok()?.ty()));
+            cursor.eat(",");
+        }
+    } else if cursor.at("!") {
+        // An empty node stands for a value that is gone.
+        skip_node(cursor).ok()?;
+    } else {
+        widths.push(type_bits(typed_constant(cursor).ok()?.ty()));
+    }
+    Some(widths)
+}
+
+fn type_bits(ty: &str) -> Option<u32> {
+    let scalar = |ty: &str| Constant::new(ty, ty.len()).bits();
+    let Some(vector) = ty.strip_prefix('<') else { return scalar(ty) };
+    let (lanes, element) = vector.strip_suffix('>')?.split_once(" x ")?;
+    lanes.parse::<u32>().ok()?.checked_mul(scalar(element)?)
+}
