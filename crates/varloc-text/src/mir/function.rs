@@ -1,6 +1,7 @@
 //! Reads a machine function's document: its YAML entries here, its body through [`super::body`].
 
 use super::body::{BlockNumbers, BodyReader};
+use super::call_sites::{self, CallOffset};
 use super::documents::Entries;
 use super::nodes::{NewNodes, range_in};
 use super::yaml::{self, entry};
@@ -10,8 +11,8 @@ use crate::metadata::Numbering;
 use std::ops::Range;
 use varloc_ir::Span;
 use varloc_ir::machine::{
-    BlockId, CallArgument, CallSite, EntryValue, FrameInfo, InstId, InstrRef, JumpTable,
-    MachineFunction, PoolEntry, StackKind, StackObject, StackVariable, Substitution,
+    EntryValue, FrameInfo, InstrRef, JumpTable, MachineFunction, PoolEntry, StackKind, StackObject,
+    StackVariable, Substitution,
 };
 
 /// A function whose inline metadata is not in the store yet.
@@ -27,14 +28,6 @@ pub(super) struct Layout {
     /// `$`, or `%` before LLVM 7.
     pub(super) register_sigil: char,
     pub(super) call_offsets: Vec<CallOffset>,
-}
-
-/// The `offset` of an entry of `callSites`, which counts instructions from its block's first.
-#[derive(Debug)]
-pub(super) struct CallOffset {
-    pub(super) block: BlockId,
-    pub(super) call: InstId,
-    pub(super) text: Range<usize>,
 }
 
 pub(super) fn read<'a>(
@@ -58,7 +51,7 @@ pub(super) fn read<'a>(
     let reader = BodyReader::new(&mut function, &mut nodes, numbering, register_sigil);
     let blocks = reader.read(text, body)?;
     read_jump_tables(text, entries, &mut function, &blocks)?;
-    let call_offsets = read_call_sites(text, entries, &mut function, &blocks)?;
+    let call_offsets = call_sites::read(text, entries, &mut function, &blocks)?;
     Ok(ReadFunction { function, nodes, layout: Layout { register_sigil, call_offsets } })
 }
 
@@ -76,7 +69,7 @@ fn register_sigil(body: &str) -> char {
     marks.into_iter().find_map(sigil_after).unwrap_or_else(by_noreg)
 }
 
-fn register_name(text: &str) -> &str {
+pub(super) fn register_name(text: &str) -> &str {
     text.trim_start_matches(['$', '%'])
 }
 
@@ -205,33 +198,4 @@ fn read_jump_tables<'a>(
         function.jump_tables.push(JumpTable { number: table.id, blocks });
     }
     Ok(())
-}
-
-fn read_call_sites<'a>(
-    text: &'a str,
-    entries: &Entries,
-    function: &mut MachineFunction<'a>,
-    blocks: &BlockNumbers,
-) -> Result<Vec<CallOffset>> {
-    let mut offsets = Vec::new();
-    for site in entry::<Vec<yaml::CallSite>>(text, entries, "callSites")? {
-        let offset_text = range_in(text, site.offset);
-        let start = Cursor::new(text, offset_text.clone());
-        let offset: usize = { start }.number("an instruction's position")?;
-        let missing = || start.error(format!("`bb.{}` has no instruction at this offset", site.bb));
-        let block = blocks.get(site.bb).ok_or_else(missing)?;
-        let call = function.blocks[block].instructions.range().nth(offset).ok_or_else(missing)?;
-        let call = InstId::new(call);
-        let arguments = site.arguments.iter().flatten();
-        let arguments = arguments
-            .map(|argument| CallArgument {
-                index: argument.arg,
-                register: register_name(argument.reg),
-            })
-            .collect();
-        function.call_sites.push(CallSite { call, arguments });
-        offsets.push(CallOffset { block, call, text: offset_text });
-    }
-    function.call_sites.sort_by_key(|site| site.call);
-    Ok(offsets)
 }

@@ -1,6 +1,7 @@
 //! MIR files: an IR module and its machine functions, each a YAML document.
 
 mod body;
+mod call_sites;
 mod documents;
 mod edit;
 mod function;

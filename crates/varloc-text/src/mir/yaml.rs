@@ -82,21 +82,6 @@ pub(super) enum StackKind {
 }
 
 #[derive(Deserialize)]
-pub(super) struct CallSite<'a> {
-    pub(super) bb: u32,
-    /// Kept as text, so that the printer knows where to change it.
-    pub(super) offset: &'a str,
-    #[serde(borrow, default, rename = "fwdArgRegs")]
-    pub(super) arguments: Option<Vec<CallArgument<'a>>>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct CallArgument<'a> {
-    pub(super) arg: u32,
-    pub(super) reg: &'a str,
-}
-
-#[derive(Deserialize)]
 pub(super) struct Substitution {
     pub(super) srcinst: u32,
     pub(super) srcop: u32,
