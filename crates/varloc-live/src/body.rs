@@ -1,0 +1,106 @@
+//! A checked copy of the host's function, so that the rest works on concrete types.
+
+use crate::sink::{Bind, Effect, Origin};
+use crate::{Block, Function, HostError, Inst, Machine, Place, Sink};
+use smallvec::SmallVec;
+use std::ops::Range;
+use varloc_core::{IdVec, Reg, RegisterSet, ScopeId, VariableId};
+
+pub(crate) struct Body {
+    pub(crate) blocks: IdVec<Block, BlockData>,
+    pub(crate) insts: IdVec<Inst, InstData>,
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) binds: Vec<Bind>,
+    pub(crate) sets: Vec<RegisterSet>,
+    /// Scope 0 is its own parent.
+    pub(crate) parents: IdVec<ScopeId, ScopeId>,
+    pub(crate) variable_scopes: IdVec<VariableId, ScopeId>,
+}
+
+pub(crate) struct BlockData {
+    pub(crate) insts: Range<usize>,
+    pub(crate) successors: SmallVec<[Block; 2]>,
+}
+
+pub(crate) struct InstData {
+    pub(crate) scope: Option<ScopeId>,
+    effects: Range<u32>,
+}
+
+impl Body {
+    pub(crate) fn read(function: &impl Function, machine: &Machine<'_>) -> Result<Body, HostError> {
+        let mut parents = IdVec::from(vec![ScopeId::new(0)]);
+        for scope in (1..function.scope_count()).map(ScopeId::new) {
+            let parent = function.parent_scope(scope);
+            parents.push(if parent < scope { parent } else { Err(HostError::ParentScope(scope))? });
+        }
+        let variable_scopes = (0..function.variable_count())
+            .map(VariableId::new)
+            .map(|variable| {
+                let scope = function.variable_scope(variable);
+                parents.get(scope).map(|_| scope).ok_or(HostError::VariableScope(variable))
+            })
+            .collect::<Result<IdVec<_, _>, _>>()?;
+
+        let limits = Limits {
+            registers: machine.registers.registers().len(),
+            variables: variable_scopes.len(),
+        };
+        let (mut blocks, mut insts, mut sink) = (IdVec::default(), IdVec::default(), Sink::new());
+        for block in (0..function.block_count()).map(Block::new) {
+            let Range { start, end } = function.instructions(block);
+            if start.index() != insts.len() || end < start {
+                return Err(HostError::Layout(block));
+            }
+            let successors = SmallVec::from_slice(function.successors(block));
+            if successors.iter().any(|next: &Block| next.index() >= function.block_count()) {
+                return Err(HostError::Successor(block));
+            }
+            blocks.push(BlockData { insts: start.index()..end.index(), successors });
+            for inst in (start.index()..end.index()).map(Inst::new) {
+                let first = sink.effects.len();
+                function.effects(inst, &mut sink);
+                let scope = function.instruction_scope(inst);
+                if scope.is_some_and(|scope| scope.index() >= parents.len())
+                    || !sink.effects[first..].iter().all(|effect| limits.allow(effect, &sink.binds))
+                {
+                    return Err(HostError::Reference(inst));
+                }
+                insts.push(InstData { scope, effects: first as u32..sink.effects.len() as u32 });
+            }
+        }
+        let Sink { effects, binds, sets } = sink;
+        Ok(Body { blocks, insts, effects, binds, sets, parents, variable_scopes })
+    }
+
+    pub(crate) fn effects_of(&self, inst: Inst) -> &[Effect] {
+        let Range { start, end } = self.insts[inst].effects;
+        &self.effects[start as usize..end as usize]
+    }
+}
+
+struct Limits {
+    registers: usize,
+    variables: usize,
+}
+
+impl Limits {
+    fn allow(&self, effect: &Effect, binds: &[Bind]) -> bool {
+        let reg = |reg: Reg| reg.index() < self.registers;
+        let place = |place| !matches!(place, Place::Reg(named) if !reg(named));
+        match *effect {
+            Effect::Def(to) | Effect::Constant { to, .. } | Effect::FrameAddress { to, .. } => {
+                place(to)
+            }
+            Effect::Add { to, from, .. } => place(to) && place(from),
+            Effect::Bind(index) => {
+                let Bind { variable, inputs, .. } = &binds[index];
+                variable.index() < self.variables
+                    && inputs.iter().all(|it| !matches!(it.origin, Origin::Place(at) if !place(at)))
+            }
+            Effect::Unbind { variable, .. } => variable.index() < self.variables,
+            Effect::Argument(register) => reg(register),
+            Effect::Clobber(_) | Effect::ClobberStack { .. } | Effect::Call => true,
+        }
+    }
+}

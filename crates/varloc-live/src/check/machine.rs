@@ -1,0 +1,209 @@
+//! The machine that the checker runs. Values are bytes, least significant first.
+
+use crate::body::Body;
+use crate::sink::{Effect, Origin};
+use crate::{Input, Label, Machine, Place};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use varloc_core::{IdVec, Location, Operand, Reg, Source, Unit, VariableId};
+use varloc_expr::{Expr, Fragment};
+
+pub(super) struct Concrete<'a> {
+    machine: &'a Machine<'a>,
+    random: Rng,
+    units: IdVec<Unit, [u8; 8]>,
+    units_on_entry: IdVec<Unit, [u8; 8]>,
+    /// A byte that is absent gets a random value when it is first read.
+    stack: BTreeMap<i64, u8>,
+    labels: BTreeMap<Label, Vec<u8>>,
+    frame_base: u64,
+    variables: IdVec<VariableId, Vec<Binding>>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Binding {
+    expr: Expr,
+    operands: Vec<Vec<u8>>,
+}
+
+impl<'a> Concrete<'a> {
+    pub(super) fn new(machine: &'a Machine<'a>, variables: usize, mut random: Rng) -> Concrete<'a> {
+        let units: IdVec<_, _> =
+            (0..machine.registers.unit_count()).map(|_| random.u64(..).to_le_bytes()).collect();
+        Concrete {
+            machine,
+            units_on_entry: units.clone(),
+            units,
+            stack: BTreeMap::new(),
+            labels: BTreeMap::new(),
+            frame_base: random.u64(..),
+            variables: vec![Vec::new(); variables].into(),
+            random,
+        }
+    }
+
+    pub(super) fn run(&mut self, effect: Effect, body: &Body) {
+        match effect {
+            Effect::Def(place) => self.write(place, &[]),
+            Effect::Add { to, from, addend: 0 } if to == from => {}
+            Effect::Add { to, from, addend } => {
+                let value = self.read(from);
+                self.write(to, &sum(&value, addend, value.len() as u32 * 8));
+            }
+            Effect::Constant { to, value } => {
+                self.write(to, &sum(&value.to_le_bytes(), 0, self.bits(to)))
+            }
+            Effect::FrameAddress { to, offset } => {
+                self.write(to, &self.frame_base.wrapping_add_signed(offset).to_le_bytes());
+            }
+            Effect::Clobber(set) => {
+                for unit in
+                    body.sets[set].units().take_while(|it| it.index() < self.units_on_entry.len())
+                {
+                    self.units[unit] = self.random.u64(..).to_le_bytes();
+                }
+            }
+            Effect::ClobberStack { start, end } => {
+                self.stack.retain(|at, _| !(start..end).contains(at))
+            }
+            Effect::Bind(index) => {
+                let bind = &body.binds[index];
+                self.unbind(bind.variable, bind.expr.fragment());
+                if let Some(operands) = bind.inputs.iter().map(|input| self.input(input)).collect()
+                {
+                    self.variables[bind.variable]
+                        .push(Binding { expr: bind.expr.clone(), operands });
+                }
+            }
+            Effect::Unbind { variable, fragment } => self.unbind(variable, fragment),
+            Effect::Argument(_) | Effect::Call => {}
+        }
+    }
+
+    /// Whether the location gives what the variable is bound to.
+    pub(super) fn gives(&mut self, location: &Location, variable: VariableId) -> bool {
+        let operands = location.operands.iter().map(|operand| self.operand(operand)).collect();
+        let Some(operands) = operands else { return false };
+        let claim = Binding { expr: location.expr.clone(), operands };
+        self.variables.get(variable).is_some_and(|bindings| bindings.contains(&claim))
+    }
+
+    pub(super) fn operand(&mut self, operand: &Operand) -> Option<Vec<u8>> {
+        let exists = |reg: Reg| {
+            let registers = self.machine.registers;
+            reg.index() < registers.registers().len() && registers.bits(reg) >= operand.bits
+        };
+        let value = match operand.source {
+            Source::Register(reg) if exists(reg) => self.register(reg),
+            Source::EntryValue(reg) if exists(reg) && self.machine.entry_values.contains(&reg) => {
+                self.gather(&self.units_on_entry, reg)
+            }
+            Source::Frame(offset) => self.memory(offset, operand.bits.div_ceil(8).into()),
+            Source::FrameBase => self.frame_base.to_le_bytes().into(),
+            Source::Constant(value) => value.to_le_bytes().into(),
+            Source::WideConstant(ref bytes) => bytes.to_vec(),
+            Source::Parts(ref parts) => {
+                parts.iter().map(|part| self.operand(part)).collect::<Option<Vec<_>>>()?.concat()
+            }
+            _ => return None,
+        };
+        Some(sum(&value, operand.addend, operand.bits))
+    }
+
+    pub(super) fn register(&self, reg: Reg) -> Vec<u8> {
+        self.gather(&self.units, reg)
+    }
+
+    fn input(&mut self, input: &Input) -> Option<Vec<u8>> {
+        let value = match input.origin {
+            Origin::Place(place) if self.bits(place) < input.bits => return None,
+            Origin::Place(place) => self.read(place),
+            Origin::Constant(value) => value.to_le_bytes().into(),
+            Origin::WideConstant(ref bytes) => bytes.to_vec(),
+            Origin::FrameBase => self.frame_base.to_le_bytes().into(),
+        };
+        Some(sum(&value, input.addend, input.bits))
+    }
+
+    fn unbind(&mut self, variable: VariableId, fragment: Option<Fragment>) {
+        self.variables[variable].retain(|binding| {
+            binding.expr.fragment().zip(fragment).is_some_and(|(a, b)| a != b && !a.overlaps(b))
+        });
+    }
+
+    fn bits(&self, place: Place) -> u32 {
+        match place {
+            Place::Reg(reg) => self.machine.registers.bits(reg),
+            Place::Stack { bytes, .. } => u32::from(bytes) * 8,
+            Place::Label { bits, .. } => bits.into(),
+        }
+    }
+
+    fn gather(&self, units: &IdVec<Unit, [u8; 8]>, reg: Reg) -> Vec<u8> {
+        let registers = self.machine.registers;
+        let word = registers.word_bits() as usize / 8;
+        let bytes = registers.units(reg).iter().flat_map(|&unit| &units[unit][..word]);
+        bytes.copied().take(registers.bits(reg).div_ceil(8) as usize).collect()
+    }
+
+    /// The addresses of a value in memory, from its least significant byte.
+    fn addresses(&self, offset: i64, bytes: i64) -> impl Iterator<Item = i64> + use<> {
+        let big_endian = self.machine.big_endian;
+        (0..bytes).map(move |at| offset.wrapping_add(if big_endian { bytes - 1 - at } else { at }))
+    }
+
+    fn memory(&mut self, offset: i64, bytes: i64) -> Vec<u8> {
+        self.addresses(offset, bytes)
+            .map(|at| *self.stack.entry(at).or_insert_with(|| self.random.u8(..)))
+            .collect()
+    }
+
+    fn read(&mut self, place: Place) -> Vec<u8> {
+        match place {
+            Place::Reg(reg) => self.register(reg),
+            Place::Stack { offset, bytes } => self.memory(offset.into(), bytes.into()),
+            Place::Label { label, bits } => {
+                let (value, length) =
+                    (self.labels.entry(label).or_default(), bits.div_ceil(8).into());
+                value.resize_with(value.len().max(length), || self.random.u8(..));
+                value[..length].into()
+            }
+        }
+    }
+
+    /// Writes the low bytes of a place, and random ones to the rest of it.
+    fn write(&mut self, place: Place, value: &[u8]) {
+        let length = self.bits(place).div_ceil(8) as usize;
+        let mut random = self.random.fork();
+        let noise = std::iter::repeat_with(|| random.u8(..));
+        let mut bytes = value.iter().copied().take(length).chain(noise);
+        match place {
+            Place::Reg(reg) => {
+                let word = self.machine.registers.word_bits() as usize / 8;
+                for &unit in self.machine.registers.units(reg) {
+                    self.units[unit][..word].iter_mut().zip(&mut bytes).for_each(|(a, b)| *a = b);
+                }
+            }
+            Place::Stack { offset, bytes: count } => {
+                self.stack.extend(self.addresses(offset.into(), count.into()).zip(bytes));
+            }
+            Place::Label { label, .. } => {
+                let old = self.labels.entry(label).or_default();
+                old.resize(old.len().max(length), 0);
+                old.iter_mut().take(length).zip(bytes).for_each(|(a, b)| *a = b);
+            }
+        }
+    }
+}
+
+/// The low `bits` of a zero-extended value plus an addend.
+fn sum(value: &[u8], addend: i64, bits: u32) -> Vec<u8> {
+    let mut carry = i128::from(addend);
+    let bytes = (0..bits.div_ceil(8)).map(|at| {
+        carry += i128::from(value.get(at as usize).copied().unwrap_or(0));
+        let byte = carry as u8 & u8::MAX >> 8u32.saturating_sub(bits - at * 8);
+        carry >>= 8;
+        byte
+    });
+    bytes.collect()
+}

@@ -1,0 +1,83 @@
+//! Works out where each variable lives at each instruction of a function.
+//!
+//! The host implements [`Function`]: blocks, successors, scopes, and for each instruction what it
+//! does to registers, stack slots and variables. [`analyze`] follows *values*, so a variable
+//! survives while any place still holds its value or one a constant away from it. [`check`] runs
+//! the same function along many paths and verifies every range.
+//!
+//! ```
+//! use std::ops::Range;
+//! use varloc_core::{Reg, RegisterFile, ScopeId, VariableId};
+//! use varloc_expr::Expr;
+//! use varloc_live::{Block, Function, Input, Inst, Machine, Options, Place, Sink};
+//!
+//! /// `x = r0; r1 = r0 + 1; r0 = ...; return`
+//! struct Tiny([Reg; 2]);
+//!
+//! impl Function for Tiny {
+//!     fn block_count(&self) -> usize { 1 }
+//!     fn instructions(&self, _: Block) -> Range<Inst> { Inst::new(0)..Inst::new(4) }
+//!     fn successors(&self, _: Block) -> &[Block] { &[] }
+//!     fn variable_count(&self) -> usize { 1 }
+//!     fn effects(&self, inst: Inst, sink: &mut Sink) {
+//!         let [r0, r1] = self.0.map(Place::Reg);
+//!         match inst.index() {
+//!             0 => sink.bind(VariableId::new(0), &Expr::default(), [Input::place(r0, 32)]),
+//!             1 => sink.add(r1, r0, 1),
+//!             2 => sink.def(r0),
+//!             _ => {}
+//!         }
+//!     }
+//! }
+//!
+//! let mut registers = RegisterFile::new(32);
+//! let function = Tiny([registers.add("r0", 32, Some(0)), registers.add("r1", 32, Some(1))]);
+//! let machine = Machine::new(&registers);
+//! let output = varloc_live::analyze(&function, &machine, &Options::default())?;
+//!
+//! let places: Vec<_> =
+//!     output.ranges.iter().map(|range| range.location.display(&registers).to_string()).collect();
+//! assert_eq!(places, ["r0", "r1-1"]);
+//! varloc_live::check(&function, &machine, &output, 1)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod body;
+mod cells;
+mod check;
+mod dataflow;
+mod host;
+mod locate;
+mod output;
+mod program;
+mod ranges;
+mod scopes;
+mod sink;
+mod store;
+mod value;
+
+pub use check::{CheckError, check};
+pub use host::{Block, Function, HostError, Inst, Machine, Options};
+pub use output::{Argument, End, LiveRange, Output, Position};
+pub use sink::{Input, Label, Place, Sink};
+
+/// Finds the location of every variable at every instruction.
+///
+/// Time and memory grow with the function and the result; there is no size at which it gives up.
+///
+/// # Errors
+///
+/// If the function breaks a precondition of [`Function`].
+pub fn analyze(
+    function: &impl Function,
+    machine: &Machine<'_>,
+    options: &Options,
+) -> Result<Output, HostError> {
+    Ok(analyze_body(&body::Body::read(function, machine)?, machine, options))
+}
+
+fn analyze_body(body: &body::Body, machine: &Machine<'_>, options: &Options) -> Output {
+    let program = program::Program::compile(body, machine);
+    let solution = dataflow::solve(body, &program);
+    ranges::collect(body, &program, &solution, machine, options)
+}

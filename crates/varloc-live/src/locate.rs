@@ -1,0 +1,207 @@
+//! Finds a place that holds a value, and spells it as an operand.
+
+use crate::Machine;
+use crate::cells::Word;
+use crate::program::{FixedRoot, Program, Shape, ShapeOperand};
+use crate::value::{Cell, Root, Value};
+use varloc_core::{IdVec, Location, Operand, Reg, Source, Unit};
+
+/// Where one word of an operand is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Cell {
+        cell: Cell,
+        addend: i32,
+    },
+    /// A root that needs no place: a constant, the frame base or an entry value.
+    Root {
+        root: Root,
+        addend: i32,
+    },
+}
+
+/// The values of all cells at one point, with the readable ones indexed by root.
+pub(crate) struct Holders<'a> {
+    program: &'a Program,
+    pub(crate) values: IdVec<Cell, Value>,
+    /// The newest holder of each root; `links` leads to the older ones.
+    first: IdVec<Root, Option<Cell>>,
+    links: IdVec<Cell, Link>,
+    /// Lower for a cell that is likely to keep its value longer.
+    ranks: IdVec<Cell, u8>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Link {
+    newer: Option<Cell>,
+    older: Option<Cell>,
+}
+
+/// Any holder is right, so the search for the best one may stop early.
+const HOLDERS_COMPARED: usize = 16;
+
+impl<'a> Holders<'a> {
+    pub(crate) fn new(program: &'a Program, root_count: usize) -> Holders<'a> {
+        let readable = &program.cells.readable;
+        let mut ranks: IdVec<Cell, u8> =
+            readable.values().iter().map(|word| matches!(word, Word::Unit(_)).into()).collect();
+        for &cell in program.kill_lists[..program.register_sets].iter().flatten() {
+            ranks[cell] = 2;
+        }
+        Holders {
+            program,
+            values: vec![Value::UNKNOWN; program.cell_count()].into(),
+            first: vec![None; root_count].into(),
+            links: vec![Link::default(); readable.len()].into(),
+            ranks,
+        }
+    }
+
+    /// Gives a readable cell another value.
+    pub(crate) fn replace(&mut self, cell: Cell, value: Value) {
+        let old = std::mem::replace(&mut self.values[cell], value);
+        if old.is_known() {
+            let Link { newer, older } = self.links[cell];
+            match newer {
+                Some(newer) => self.links[newer].older = older,
+                None => self.first[old.root()] = older,
+            }
+            if let Some(older) = older {
+                self.links[older].newer = newer;
+            }
+        }
+        if value.is_known() {
+            let older = self.first[value.root()].replace(cell);
+            self.links[cell] = Link { newer: None, older };
+            if let Some(older) = older {
+                self.links[older].newer = Some(cell);
+            }
+        }
+    }
+
+    /// Where to take a value from. The preferred cell wins if it will do.
+    pub(crate) fn choose(&self, value: Value, preferred: Option<Cell>) -> Option<Choice> {
+        let root = Some(value.root()).filter(|_| value.is_known())?;
+        let by_root = Choice::Root { root, addend: value.offset() };
+        let fixed = self.program.fixed_root(root);
+        if root == Root::ZERO || root == Root::FRAME_BASE {
+            return Some(by_root);
+        }
+        if let Some(FixedRoot::Constant(_)) = fixed {
+            return Some(by_root);
+        }
+        let holds = |&cell: &Cell| {
+            self.values[cell].root() == root && self.values[cell].width() >= value.width()
+        };
+        let addend = |cell| value.offset().wrapping_sub(self.values[cell].offset());
+        let best = preferred.filter(holds).or_else(|| {
+            std::iter::successors(self.first[root], |&cell| self.links[cell].older)
+                .filter(holds)
+                .take(HOLDERS_COMPARED)
+                .min_by_key(|&cell| (addend(cell) != 0, self.ranks[cell], cell))
+        });
+        best.map(|cell| Choice::Cell { cell, addend: addend(cell) }).or(fixed.map(|_| by_root))
+    }
+}
+
+/// Turns choices into the operands of the result.
+pub(crate) struct Speller<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) machine: &'a Machine<'a>,
+}
+
+impl Speller<'_> {
+    /// `choices` has one entry for each word of the shape's operands.
+    pub(crate) fn location(&self, shape: &Shape, mut choices: &[Choice]) -> Option<Location> {
+        let word_bits = self.program.word.bits();
+        let operands = shape.operands.iter().map(|operand| match *operand {
+            ShapeOperand::Fixed(ref operand) => Some(Operand::clone(operand)),
+            ShapeOperand::Words { bits, addend } => {
+                let own = choices.split_off(..bits.div_ceil(word_bits) as usize)?;
+                Some(self.operand(own, bits)?.plus(addend))
+            }
+        });
+        Some(Location { expr: shape.expr.clone(), operands: operands.collect::<Option<_>>()? })
+    }
+
+    pub(crate) fn operand(&self, choices: &[Choice], bits: u32) -> Option<Operand> {
+        if let [choice] = *choices {
+            return self.word(choice, bits);
+        }
+        let word_bits = self.program.word.bits();
+        let parts = (choices.iter().zip(0..))
+            .map(|(&choice, index)| self.word(choice, (bits - index * word_bits).min(word_bits)))
+            .collect::<Option<Box<[_]>>>()?;
+        let whole = self.whole(choices, &parts, bits);
+        Some(Operand::new(whole.unwrap_or(Source::Parts(parts)), bits))
+    }
+
+    /// The one source that several words make up, if there is one.
+    fn whole(&self, choices: &[Choice], parts: &[Operand], bits: u32) -> Option<Source> {
+        let word_bits = self.program.word.bits();
+        if let [Operand { source: Source::Constant(low), .. }, high] = parts
+            && let Source::Constant(high) = high.source
+            && bits <= 64
+        {
+            return Some(Source::Constant(low | high << word_bits));
+        }
+        let word = |index: usize| match choices[index] {
+            Choice::Cell { cell, addend: 0 } => Some(self.program.cells.readable[cell]),
+            _ => None,
+        };
+        match word(0)? {
+            Word::Unit(first) => {
+                let registers = self.machine.registers;
+                let spans = |&&reg: &&Reg| {
+                    let units = registers.units(reg);
+                    units.len() == choices.len()
+                        && registers.bits(reg) >= bits
+                        && (0..units.len()).all(|at| word(at) == Some(Word::Unit(units[at])))
+                };
+                registers.owners(first).iter().find(spans).map(|&reg| Source::Register(reg))
+            }
+            Word::Stack(first) => {
+                let step = i64::from(word_bits / 8) * if self.machine.big_endian { -1 } else { 1 };
+                (0..choices.len())
+                    .all(|at| word(at) == Some(Word::Stack(first + step * at as i64)))
+                    .then(|| self.frame(first, bits))
+            }
+            Word::Label(..) => None,
+        }
+    }
+
+    fn word(&self, choice: Choice, bits: u32) -> Option<Operand> {
+        let constant = |value: u64| {
+            Some(Operand::new(Source::Constant(value & u64::MAX >> (64 - bits)), bits))
+        };
+        let (source, addend) = match choice {
+            Choice::Cell { cell, addend } => match self.program.cells.readable[cell] {
+                Word::Unit(unit) => (Source::Register(self.register(unit, bits)?), addend),
+                Word::Stack(offset) => (self.frame(offset, bits), addend),
+                Word::Label(..) => return None,
+            },
+            Choice::Root { root: Root::ZERO, addend } => return constant(i64::from(addend) as u64),
+            Choice::Root { root: Root::FRAME_BASE, addend } => (Source::FrameBase, addend),
+            Choice::Root { root, addend } => match self.program.fixed_root(root)? {
+                FixedRoot::Entry(reg) => (Source::EntryValue(reg), addend),
+                FixedRoot::Constant(value) => {
+                    return constant(value.wrapping_add_signed(addend.into()));
+                }
+            },
+        };
+        Some(Operand::new(source, bits).plus(addend.into()))
+    }
+
+    /// A register whose low bits are the unit's: one of a single word if there is any.
+    fn register(&self, unit: Unit, bits: u32) -> Option<Reg> {
+        let registers = self.machine.registers;
+        let fits = |reg: &Reg| registers.units(*reg)[0] == unit && registers.bits(*reg) >= bits;
+        let mut owners = registers.owners(unit).iter().copied().filter(fits);
+        owners.clone().find(|&reg| registers.units(reg).len() == 1).or_else(|| owners.next())
+    }
+
+    fn frame(&self, least_significant: i64, bits: u32) -> Source {
+        let below = if self.machine.big_endian { bits.div_ceil(8) - 1 } else { 0 };
+        Source::Frame(least_significant - i64::from(below))
+    }
+}

@@ -1,0 +1,97 @@
+//! What the analysis returns.
+
+use crate::{Block, Inst};
+use std::ops::Range;
+use varloc_core::{Location, Operand, Reg, VariableId};
+
+/// The locations of a function's variables.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    /// Sorted by variable, fragment and start. The ranges of one fragment are disjoint, and
+    /// fragments that overlap are never located at one position.
+    pub ranges: Vec<LiveRange>,
+    /// The call arguments whose values outlive the start of the call, in the order of the code.
+    pub arguments: Vec<Argument>,
+}
+
+/// A variable's location over a half-open run of the code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LiveRange {
+    /// The variable. The location's expression names the fragment, if any.
+    pub variable: VariableId,
+    /// The first position at which the location is right.
+    pub start: Position,
+    /// The position after the last.
+    pub end: Position,
+    /// Where the variable is.
+    pub location: Location,
+    /// Why the range goes no further.
+    pub reason: End,
+}
+
+/// Why a range ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum End {
+    /// Another range of the same fragment starts here.
+    Replaced,
+    /// This instruction overwrote the last copy of the value.
+    Overwritten(Inst),
+    /// This instruction unbound the variable, or bound a fragment that overlaps.
+    Unbound(Inst),
+    /// The paths into this block do not all keep the variable in one place.
+    Join(Block),
+    /// The variable's scope ended.
+    OutOfScope,
+    /// The function's code ended.
+    EndOfCode,
+}
+
+/// How to work out, while the callee runs, what a register held when a call began.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Argument {
+    /// The call.
+    pub inst: Inst,
+    /// The register.
+    pub register: Reg,
+    /// Its value, in the caller's frame.
+    pub value: Operand,
+}
+
+/// A point at which a debugger can look at a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    inst: Inst,
+    inside: bool,
+}
+
+impl Position {
+    /// The instruction is about to run.
+    pub fn before(inst: Inst) -> Position {
+        Position { inst, inside: false }
+    }
+
+    /// The instruction is a call, and its callee is running.
+    pub fn inside(inst: Inst) -> Position {
+        Position { inst, inside: true }
+    }
+
+    /// The instruction.
+    pub fn inst(self) -> Inst {
+        self.inst
+    }
+
+    /// Whether this is inside a call.
+    pub fn is_inside(self) -> bool {
+        self.inside
+    }
+
+    /// The address of this position, given the bytes of its instruction. Debuggers look a caller up
+    /// one byte before the return address, so that byte stands for the inside of a call.
+    pub fn address(self, code: Range<u64>) -> u64 {
+        if self.inside { code.end.saturating_sub(1).max(code.start) } else { code.start }
+    }
+}

@@ -1,0 +1,131 @@
+//! A function as a list of operations on cells, and what each operation does.
+
+mod compile;
+mod pieces;
+
+pub(crate) use pieces::{Piece, Pieces};
+
+use crate::cells::Cells;
+use crate::value::{Cell, Root, Value, Width};
+use smallvec::SmallVec;
+use std::ops::Range;
+use varloc_core::{Operand, Reg};
+use varloc_expr::Expr;
+
+pub(crate) struct Program {
+    pub(crate) cells: Cells,
+    pub(crate) pieces: Pieces,
+    pub(crate) ops: Vec<Op>,
+    /// The first operation of each instruction, and one more for the end.
+    starts: Vec<u32>,
+    /// The cells of each [`Op::KillList`].
+    pub(crate) kill_lists: Vec<Vec<Cell>>,
+    /// How many of the kill lists, from the first, are the host's register sets.
+    pub(crate) register_sets: usize,
+    pub(crate) shapes: Vec<Shape>,
+    /// What each root from [`Root::FIRST_FREE`] on stands for. Later roots name operations.
+    pub(crate) fixed_roots: Vec<FixedRoot>,
+    /// The cells that are known on entry.
+    pub(crate) entry: Vec<(Cell, Value)>,
+    pub(crate) word: Width,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Op {
+    Kill(Cell),
+    KillList(u32),
+    Set(Cell, Value),
+    /// Keeps as many bits, up to the width, as are known of the source.
+    Copy(Transfer),
+    /// Keeps exactly the width: a variable needs all its bits.
+    Read(Transfer),
+    Argument(Cell, Reg),
+    Call,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer {
+    pub(crate) to: Cell,
+    pub(crate) from: Cell,
+    pub(crate) addend: i32,
+    pub(crate) width: Width,
+}
+
+/// A bind without the values of its operands. Paths that meet must agree on it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub(crate) expr: Expr,
+    pub(crate) operands: SmallVec<[ShapeOperand; 1]>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum ShapeOperand {
+    /// The next cells of the piece, one a word, and what is added to them as a whole.
+    Words {
+        bits: u32,
+        addend: i64,
+    },
+    Fixed(Box<Operand>),
+}
+
+/// A value that a debugger can get without any cell.
+#[derive(Clone, Copy)]
+pub(crate) enum FixedRoot {
+    Entry(Reg),
+    Constant(u64),
+}
+
+/// The values of all cells at one point.
+pub(crate) trait Values {
+    fn get(&self, cell: Cell) -> Value;
+    fn set(&mut self, cell: Cell, value: Value);
+}
+
+impl Program {
+    /// The operations of a run of instructions.
+    pub(crate) fn ops_of(&self, insts: Range<usize>) -> Range<usize> {
+        self.starts[insts.start] as usize..self.starts[insts.end] as usize
+    }
+
+    pub(crate) fn cell_count(&self) -> usize {
+        self.pieces.cell_end()
+    }
+
+    /// The number of roots, less those that joins make.
+    pub(crate) fn root_count(&self) -> usize {
+        Root::FIRST_FREE + self.fixed_roots.len() + self.ops.len()
+    }
+
+    pub(crate) fn fixed_root(&self, root: Root) -> Option<FixedRoot> {
+        self.fixed_roots.get(root.index().checked_sub(Root::FIRST_FREE)?).copied()
+    }
+
+    /// The transfer function of one operation.
+    #[inline]
+    pub(crate) fn apply(&self, index: usize, values: &mut impl Values) {
+        match self.ops[index] {
+            Op::Kill(cell) => values.set(cell, Value::UNKNOWN),
+            Op::KillList(list) => {
+                for &cell in &self.kill_lists[list as usize] {
+                    values.set(cell, Value::UNKNOWN);
+                }
+            }
+            Op::Set(cell, value) => values.set(cell, value),
+            Op::Copy(transfer) => self.transfer(index, transfer, Width::Bits8, values),
+            Op::Read(transfer) => self.transfer(index, transfer, transfer.width, values),
+            Op::Argument(..) | Op::Call => {}
+        }
+    }
+
+    #[inline]
+    fn transfer(&self, index: usize, transfer: Transfer, least: Width, values: &mut impl Values) {
+        let mut value = values.get(transfer.from);
+        if !value.is_known() || value.width() < least {
+            // A value gets its name when it is first related to another, which keeps states sparse.
+            let root = Root::new(Root::FIRST_FREE + self.fixed_roots.len() + index);
+            value = Value::new(root, 0, self.word);
+            values.set(transfer.from, value);
+        }
+        values.set(transfer.to, value.plus(transfer.addend, transfer.width));
+    }
+}

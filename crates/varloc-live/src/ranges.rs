@@ -1,0 +1,319 @@
+//! Walks the code in order and turns the solved states into ranges.
+//!
+//! A piece is looked at only when its own cells change, when a place that it uses changes, or when
+//! a value that it waits for turns up. Outside its scope it sleeps from the first such event until
+//! the scope opens again, so many inlined copies can share one value at no cost.
+
+use crate::body::Body;
+use crate::dataflow::Solution;
+use crate::locate::{Choice, Holders, Speller};
+use crate::program::{Op, Piece, Program, ShapeOperand, Values};
+use crate::scopes::OpenScopes;
+use crate::store::State;
+use crate::value::{Cell, Root, Value, Width};
+use crate::{Argument, Block, End, Inst, LiveRange, Machine, Options, Output, Position};
+use varloc_core::{Id, IdVec, Reg, ScopeId};
+
+pub(crate) fn collect(
+    body: &Body,
+    program: &Program,
+    solution: &Solution,
+    machine: &Machine<'_>,
+    options: &Options,
+) -> Output {
+    let mut walk = Walk {
+        body,
+        program,
+        options,
+        speller: Speller { program, machine },
+        holders: Holders::new(program, solution.root_count),
+        scopes: OpenScopes::new(&body.parents),
+        pieces: vec![PieceState::default(); program.pieces.data.len()].into(),
+        chosen: vec![Choice::Root { root: Root::ZERO, addend: 0 }; program.cell_count()],
+        preferred: vec![None; program.cell_count()],
+        users: Lists::new(program.cells.readable.len()),
+        waiters: Lists::new(solution.root_count),
+        sleepers: Lists::new(body.parents.len()),
+        queue: Vec::new(),
+        choices: Vec::new(),
+        cause: Cause::Edge(Block::new(0)),
+        passed: Vec::new(),
+        ranges: Vec::new(),
+        arguments: Vec::new(),
+    };
+    let mut previous = State::EMPTY;
+    for (block, states) in solution.states.iter() {
+        walk.cause = Cause::Edge(block);
+        solution.store.differences(previous, states.start, &mut |cell, _, new| walk.set(cell, new));
+        body.blocks[block].insts.clone().for_each(|inst| walk.step(Inst::new(inst)));
+        previous = states.end;
+    }
+    walk.finish()
+}
+
+struct Walk<'a> {
+    body: &'a Body,
+    program: &'a Program,
+    options: &'a Options,
+    speller: Speller<'a>,
+    holders: Holders<'a>,
+    scopes: OpenScopes<'a>,
+    pieces: IdVec<Piece, PieceState>,
+    /// For each word of a piece with an open range: where that range takes it from.
+    chosen: Vec<Choice>,
+    /// For each word of a piece: the cell to keep using while it is right.
+    preferred: Vec<Option<Cell>>,
+    users: Lists<Cell>,
+    waiters: Lists<Root>,
+    sleepers: Lists<ScopeId>,
+    /// The pieces to look at before the next position.
+    queue: Vec<Piece>,
+    choices: Vec<Choice>,
+    cause: Cause,
+    /// The arguments of the call that is about to run.
+    passed: Vec<(Reg, Value)>,
+    ranges: Vec<(Piece, LiveRange)>,
+    arguments: Vec<Argument>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct PieceState {
+    open: Option<OpenRange>,
+    status: Status,
+    /// The last change to the piece's own shape, or else the first to anything that it uses.
+    cause: Option<Cause>,
+}
+
+#[derive(Clone, Copy)]
+struct OpenRange {
+    index: u32,
+    shape: Value,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Status {
+    #[default]
+    Settled,
+    Queued,
+    Asleep,
+}
+
+#[derive(Clone, Copy)]
+enum Cause {
+    Inst(Inst),
+    Edge(Block),
+}
+
+impl Values for Walk<'_> {
+    #[inline]
+    fn get(&self, cell: Cell) -> Value {
+        self.holders.values[cell]
+    }
+
+    #[inline]
+    fn set(&mut self, cell: Cell, value: Value) {
+        let old = self.holders.values[cell];
+        if old == value {
+            return;
+        }
+        if cell.index() < self.program.cells.readable.len() {
+            self.holders.replace(cell, value);
+            while let Some(piece) = self.users.pop(cell) {
+                self.disturb(piece);
+            }
+            while let Some(piece) = self.waiters.pop(value.root()) {
+                self.disturb(piece);
+            }
+        } else {
+            self.holders.values[cell] = value;
+            if let Some(piece) = self.program.pieces.owner(cell) {
+                self.disturb(piece);
+                if old.root() == Root::SHAPE {
+                    self.pieces[piece].cause = Some(self.cause);
+                }
+            }
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn step(&mut self, inst: Inst) {
+        if let Some(scope) = self.body.insts[inst].scope {
+            let at = Position::before(inst);
+            self.scopes.enter(scope, at, |opened| {
+                while let Some(piece) = self.sleepers.pop(opened) {
+                    self.pieces[piece].status = Status::Queued;
+                    self.queue.push(piece);
+                }
+            });
+            self.settle(at);
+        }
+        self.cause = Cause::Inst(inst);
+        let program = self.program;
+        for index in program.ops_of(inst.index()..inst.index() + 1) {
+            program.apply(index, self);
+            match program.ops[index] {
+                Op::Read(read) if self.options.follow_binds => self.follow(read.to, read.from),
+                Op::Argument(cell, register) => self.passed.push((register, self.get(cell))),
+                Op::Call => self.call(inst),
+                _ => {}
+            }
+        }
+        self.passed.clear();
+    }
+
+    fn follow(&mut self, word: Cell, place: Cell) {
+        if let Some(piece) = self.program.pieces.owner(word) {
+            self.preferred[word.index()] = self.program.cells.readable.get(place).map(|_| place);
+            self.disturb(piece);
+        }
+    }
+
+    fn call(&mut self, inst: Inst) {
+        if self.body.insts[inst].scope.is_some() {
+            self.settle(Position::inside(inst));
+        }
+        for (register, value) in self.passed.drain(..) {
+            let bits = self.speller.machine.registers.bits(register).min(value.width().bits());
+            let choice = self.holders.choose(value.plus(0, Width::covering(bits)), None);
+            if let Some(operand) = choice.filter(|_| value.is_known())
+                && let Some(value) = self.speller.operand(&[operand], bits)
+            {
+                self.arguments.push(Argument { inst, register, value });
+            }
+        }
+    }
+
+    #[inline]
+    fn disturb(&mut self, piece: Piece) {
+        let state = &mut self.pieces[piece];
+        if state.status == Status::Settled {
+            state.status = Status::Queued;
+            state.cause = Some(self.cause);
+            self.queue.push(piece);
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, at: Position) {
+        while let Some(piece) = self.queue.pop() {
+            self.pieces[piece].status = Status::Settled;
+            self.update(piece, at);
+        }
+    }
+
+    fn update(&mut self, piece: Piece, at: Position) {
+        let first = self.program.pieces.data[piece].cells.start;
+        let shape = self.get(Cell::new(first));
+        let scope = self.scope_of(piece);
+        let visible = self.scopes.is_open(scope);
+        let open = self.pieces[piece].open;
+        let located = shape.is_known() && (visible || open.is_some()) && self.choose(piece, shape);
+        let words = first + 1..first + 1 + self.choices.len();
+        if let Some(open) = open {
+            if located && open.shape == shape && self.chosen[words.clone()] == self.choices[..] {
+                return;
+            }
+            let reason = match self.pieces[piece].cause {
+                _ if located => End::Replaced,
+                Some(Cause::Edge(block)) => End::Join(block),
+                Some(Cause::Inst(inst)) if shape.is_known() => End::Overwritten(inst),
+                Some(Cause::Inst(inst)) => End::Unbound(inst),
+                None => End::EndOfCode,
+            };
+            self.close(piece, at, reason);
+        }
+        if !visible && shape.is_known() {
+            self.pieces[piece].status = Status::Asleep;
+            self.sleepers.push(scope, piece);
+        } else if located {
+            self.chosen[words].copy_from_slice(&self.choices);
+            self.open(piece, shape, at);
+        }
+    }
+
+    /// Fills `choices` with a source for each word, and asks to hear when that could change.
+    fn choose(&mut self, piece: Piece, shape: Value) -> bool {
+        let word_bits = self.program.word.bits();
+        let words: u32 = (self.program.shapes[shape.offset() as usize].operands.iter())
+            .map(|operand| match operand {
+                ShapeOperand::Words { bits, .. } => bits.div_ceil(word_bits),
+                ShapeOperand::Fixed(_) => 0,
+            })
+            .sum();
+        self.choices.clear();
+        for word in self.program.pieces.data[piece].cells.clone().skip(1).take(words as usize) {
+            let value = self.get(Cell::new(word));
+            let choice = self.holders.choose(value, self.preferred[word]);
+            if let Some(Choice::Cell { cell, .. }) = choice {
+                self.preferred[word] = Some(cell);
+                self.users.push(cell, piece);
+            } else if value.root().index() >= Root::FIRST_FREE {
+                self.waiters.push(value.root(), piece);
+            }
+            let Some(choice) = choice else { return false };
+            self.choices.push(choice);
+        }
+        true
+    }
+
+    fn open(&mut self, piece: Piece, shape: Value, at: Position) {
+        let spelled = &self.program.shapes[shape.offset() as usize];
+        let Some(location) = self.speller.location(spelled, &self.choices) else { return };
+        let variable = self.program.pieces.data[piece].variable;
+        self.pieces[piece].open = Some(OpenRange { index: self.ranges.len() as u32, shape });
+        let range = LiveRange { variable, start: at, end: at, location, reason: End::EndOfCode };
+        self.ranges.push((piece, range));
+    }
+
+    fn close(&mut self, piece: Piece, at: Position, reason: End) {
+        let Some(open) = self.pieces[piece].open.take() else { return };
+        let left = self.scopes.left_before(self.scope_of(piece), at);
+        let (_, range) = &mut self.ranges[open.index as usize];
+        (range.end, range.reason) = left.map_or((at, reason), |left| (left, End::OutOfScope));
+    }
+
+    fn scope_of(&self, piece: Piece) -> ScopeId {
+        if self.options.prune_by_scope {
+            self.body.variable_scopes[self.program.pieces.data[piece].variable]
+        } else {
+            ScopeId::new(0)
+        }
+    }
+
+    fn finish(mut self) -> Output {
+        let end = Position::before(Inst::new(self.body.insts.len()));
+        for piece in (0..self.pieces.len()).map(Piece::new) {
+            self.close(piece, end, End::EndOfCode);
+        }
+        self.ranges.retain(|(_, range)| range.start < range.end);
+        self.ranges.sort_by_cached_key(|&(piece, _)| piece);
+        let ranges = self.ranges.into_iter().map(|(_, range)| range).collect();
+        Output { ranges, arguments: self.arguments }
+    }
+}
+
+/// A stack of pieces for each key, all in one vector.
+struct Lists<K> {
+    /// One more than the index of the top entry, or 0.
+    tops: IdVec<K, u32>,
+    entries: Vec<(Piece, u32)>,
+}
+
+impl<K: Id> Lists<K> {
+    fn new(keys: usize) -> Lists<K> {
+        Lists { tops: vec![0; keys].into(), entries: Vec::new() }
+    }
+
+    fn push(&mut self, key: K, piece: Piece) {
+        self.entries.push((piece, self.tops[key]));
+        self.tops[key] = self.entries.len() as u32;
+    }
+
+    #[inline]
+    fn pop(&mut self, key: K) -> Option<Piece> {
+        let (piece, below) = self.entries[self.tops[key].checked_sub(1)? as usize];
+        self.tops[key] = below;
+        Some(piece)
+    }
+}

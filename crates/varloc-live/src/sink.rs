@@ -1,0 +1,220 @@
+//! How a host says what an instruction does.
+
+use smallvec::SmallVec;
+use std::ops::Range;
+use varloc_core::{Reg, RegisterSet, VariableId, define_id};
+use varloc_expr::{Expr, Fragment};
+
+define_id! {
+    /// Names a [`Place::Label`].
+    pub struct Label;
+}
+
+/// Something that holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Place {
+    /// A register. Writing one that is narrower than a word loses the rest of the word.
+    Reg(Reg),
+    /// Frame memory that changes only where the host says so, such as a spill slot.
+    Stack {
+        /// The distance of its first byte from the frame base.
+        offset: i32,
+        /// Its size.
+        bytes: u16,
+    },
+    /// A place that only the host can see. A copy into one remembers a value, for a later bind or
+    /// copy; no location names it.
+    Label {
+        /// Which one.
+        label: Label,
+        /// Its width.
+        bits: u16,
+    },
+}
+
+/// An operand of a bind, read when the bind happens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    pub(crate) origin: Origin,
+    pub(crate) bits: u32,
+    pub(crate) addend: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Place(Place),
+    Constant(u64),
+    WideConstant(Box<[u8]>),
+    FrameBase,
+}
+
+impl Input {
+    /// The low `bits` of a place. A bind that asks for more than the place has is an unbind.
+    pub fn place(place: Place, bits: u32) -> Input {
+        Input { origin: Origin::Place(place), bits, addend: 0 }
+    }
+
+    /// The low `bits` of a constant.
+    pub fn constant(value: u64, bits: u32) -> Input {
+        Input { origin: Origin::Constant(value), bits, addend: 0 }
+    }
+
+    /// The low `bits` of a constant of any width, least significant byte first.
+    pub fn wide_constant(bytes: &[u8], bits: u32) -> Input {
+        let mut word = [0; 8];
+        if bits > 64 {
+            return Input { origin: Origin::WideConstant(bytes.into()), bits, addend: 0 };
+        }
+        word.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+        Input::constant(u64::from_le_bytes(word), bits)
+    }
+
+    /// The low `bits` of the address at this distance from the frame base.
+    pub fn frame_address(offset: i64, bits: u32) -> Input {
+        Input { origin: Origin::FrameBase, bits, addend: offset }
+    }
+
+    /// This input with a constant added, wrapping at its width. The addend is best put here and
+    /// not in the expression, because paths that meet must agree on the expression.
+    #[must_use]
+    pub fn plus(self, addend: i64) -> Input {
+        Input { addend: self.addend.wrapping_add(addend), ..self }
+    }
+
+    /// The input's width.
+    pub fn bits(&self) -> u32 {
+        self.bits
+    }
+}
+
+/// Takes the effects of one instruction. They happen one after the other.
+///
+/// Every write to a register, or to frame memory that some [`Place::Stack`] covers, must be told.
+#[derive(Debug)]
+pub struct Sink {
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) binds: Vec<Bind>,
+    pub(crate) sets: Vec<RegisterSet>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Effect {
+    Def(Place),
+    Add {
+        to: Place,
+        from: Place,
+        addend: i64,
+    },
+    Constant {
+        to: Place,
+        value: u64,
+    },
+    FrameAddress {
+        to: Place,
+        offset: i64,
+    },
+    /// An index into [`Sink::sets`].
+    Clobber(usize),
+    ClobberStack {
+        start: i64,
+        end: i64,
+    },
+    /// An index into [`Sink::binds`].
+    Bind(usize),
+    Unbind {
+        variable: VariableId,
+        fragment: Option<Fragment>,
+    },
+    Argument(Reg),
+    Call,
+}
+
+#[derive(Debug)]
+pub(crate) struct Bind {
+    pub(crate) variable: VariableId,
+    pub(crate) expr: Expr,
+    pub(crate) inputs: SmallVec<[Input; 1]>,
+}
+
+impl Sink {
+    pub(crate) fn new() -> Sink {
+        Sink { effects: Vec::new(), binds: Vec::new(), sets: Vec::new() }
+    }
+
+    /// The place gets a new value.
+    pub fn def(&mut self, place: Place) {
+        self.effects.push(Effect::Def(place));
+    }
+
+    /// A move, spill or reload. If the sizes differ, the low bits are copied and the rest of `to`
+    /// gets a new value.
+    pub fn copy(&mut self, to: Place, from: Place) {
+        self.add(to, from, 0);
+    }
+
+    /// `to = from + addend`, wrapping. The two may be one place.
+    pub fn add(&mut self, to: Place, from: Place, addend: i64) {
+        self.effects.push(Effect::Add { to, from, addend });
+    }
+
+    /// The place gets a constant, zero-extended.
+    pub fn constant(&mut self, to: Place, value: u64) {
+        self.effects.push(Effect::Constant { to, value });
+    }
+
+    /// The place gets the address at this distance from the frame base.
+    pub fn frame_address(&mut self, to: Place, offset: i64) {
+        self.effects.push(Effect::FrameAddress { to, offset });
+    }
+
+    /// Every register in the set gets a new value.
+    pub fn clobber(&mut self, registers: &RegisterSet) {
+        // A function has few calling conventions, so a short look back finds nearly every repeat.
+        let recent = self.sets.iter().enumerate().rev().take(8).find(|(_, set)| *set == registers);
+        let index = recent.map(|(index, _)| index).unwrap_or_else(|| {
+            self.sets.push(registers.clone());
+            self.sets.len() - 1
+        });
+        self.effects.push(Effect::Clobber(index));
+    }
+
+    /// The frame memory at these distances from the frame base gets new values.
+    pub fn clobber_stack(&mut self, offsets: Range<i64>) {
+        self.effects.push(Effect::ClobberStack { start: offsets.start, end: offsets.end });
+    }
+
+    /// The variable, or the expression's fragment of it, is now this expression of these inputs.
+    /// Earlier fragments that overlap it end.
+    pub fn bind(
+        &mut self,
+        variable: VariableId,
+        expr: &Expr,
+        inputs: impl IntoIterator<Item = Input>,
+    ) {
+        self.effects.push(Effect::Bind(self.binds.len()));
+        self.binds.push(Bind {
+            variable,
+            expr: expr.clone(),
+            inputs: inputs.into_iter().collect(),
+        });
+    }
+
+    /// The variable, or this fragment of it, now has a value that cannot be described.
+    pub fn unbind(&mut self, variable: VariableId, fragment: Option<Fragment>) {
+        self.effects.push(Effect::Unbind { variable, fragment });
+    }
+
+    /// The call that follows takes this one-word register. Asks for an
+    /// [`Argument`](crate::Argument).
+    pub fn argument(&mut self, register: Reg) {
+        self.effects.push(Effect::Argument(register));
+    }
+
+    /// The callee runs now. Tell what it may overwrite before this, and its results after.
+    ///
+    /// A backtrace sees the caller in this state, at [`Position::inside`](crate::Position::inside).
+    pub fn call(&mut self) {
+        self.effects.push(Effect::Call);
+    }
+}

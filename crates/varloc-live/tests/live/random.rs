@@ -1,0 +1,170 @@
+//! Random control-flow graphs, irreducible ones too, judged by the checker.
+
+use crate::listing::{Listing, Step};
+use fastrand::Rng;
+use varloc_core::Reg;
+use varloc_expr::Fragment;
+use varloc_live::{Input, Inst, Label, Machine, Options, Output, Place, Position, analyze, check};
+
+const VARIABLES: usize = 5;
+
+struct Generator {
+    random: Rng,
+    word_bits: u32,
+}
+
+impl Generator {
+    fn place(&mut self) -> Place {
+        let word = self.word_bits as u16 / 8;
+        match self.random.u8(..16) {
+            0..9 => Place::Reg(Reg::new(self.random.usize(..6))),
+            9..11 => Place::Reg(Reg::new(self.random.usize(6..23))),
+            11..14 => {
+                Place::Stack { offset: self.random.i32(-2..2) * i32::from(word), bytes: word }
+            }
+            14 => {
+                Place::Stack { offset: self.random.i32(-4..4) * 2, bytes: 1 << self.random.u8(..5) }
+            }
+            _ => Place::Label { label: Label::new(self.random.usize(..2)), bits: word * 8 },
+        }
+    }
+
+    fn number(&mut self) -> i64 {
+        match self.random.u8(..12) {
+            0 => self.random.i64(..),
+            1 => (1 << self.random.u32(27..33)) - self.random.i64(0..2),
+            2..6 => self.random.i64(-2..3),
+            _ => 0,
+        }
+    }
+
+    fn input(&mut self) -> Input {
+        let widths = [1, 8, self.word_bits / 2, self.word_bits * 2];
+        let bits = widths.get(self.random.usize(..12)).copied().unwrap_or(self.word_bits);
+        let input = match self.random.u8(..12) {
+            0 | 1 => Input::constant(self.number() as u64, bits),
+            2 => Input::frame_address(self.number(), bits),
+            _ => Input::place(self.place(), bits),
+        };
+        input.plus(self.number())
+    }
+
+    fn fragment(&mut self, variable: usize) -> Option<Fragment> {
+        let fragment =
+            Fragment { offset: 32 * self.random.u64(..3), bits: 32 << self.random.u8(..2) };
+        (variable == 0 && self.random.u8(..5) > 0).then_some(fragment)
+    }
+
+    fn step(&mut self) -> Step {
+        let variable = self.random.usize(..VARIABLES);
+        match self.random.u8(..32) {
+            0..4 => Step::Def(self.place()),
+            4..16 => Step::Add(self.place(), self.place(), self.number()),
+            16..18 => Step::Constant(self.place(), self.number() as u64),
+            18 => Step::FrameAddress(self.place(), self.number()),
+            19 => Step::ClobberStack(self.random.i64(-20..4)..self.random.i64(-4..12)),
+            20 | 21 => Step::Call,
+            22 => Step::Unbind(variable, self.fragment(variable)),
+            23 => Step::Nop,
+            _ => {
+                let count = if self.random.u8(..8) == 0 { 2 } else { 1 };
+                let inputs = (0..count).map(|_| self.input()).collect();
+                Step::Bind(variable, self.fragment(variable), inputs)
+            }
+        }
+    }
+}
+
+fn function(seed: u64) -> Listing {
+    let word_bits = if seed % 2 == 0 { 32 } else { 64 };
+    let mut generator = Generator { random: Rng::with_seed(seed), word_bits };
+    let mut random = generator.random.fork();
+    let mut listing = Listing::new(word_bits, VARIABLES);
+    let blocks = random.usize(1..10);
+    for block in 0..blocks {
+        let mut steps = Vec::new();
+        if block == 0 {
+            // Most paths would otherwise reach a join with nothing to lose.
+            let register = |variable| Input::place(Place::Reg(Reg::new(variable)), word_bits);
+            steps.extend((0..VARIABLES).map(|it| Step::Bind(it, None, vec![register(it)])));
+        }
+        steps.extend((0..random.usize(..9)).map(|_| generator.step()));
+        let mut successors: Vec<_> =
+            (0..random.usize(..2)).map(|_| random.usize(..blocks)).collect();
+        successors.extend(Some(block + 1).filter(|&next| next < blocks && random.u8(..8) > 0));
+        listing.block(steps, &successors);
+    }
+    listing.parents = vec![0, 0, 1, 0];
+    listing.variable_scopes = (0..VARIABLES).map(|_| random.usize(..4)).collect();
+    listing.steps.iter_mut().for_each(|(_, scope)| *scope = random.usize(..4));
+    listing
+}
+
+fn machine<'a>(listing: &'a Listing, entry_values: &'a [Reg], seed: u64) -> Machine<'a> {
+    let mut machine = Machine::new(&listing.registers);
+    machine.entry_values = entry_values;
+    machine.big_endian = seed % 3 == 0;
+    machine
+}
+
+#[test]
+fn every_range_passes_the_checker() {
+    let mut ranges = 0;
+    for seed in 0..2000 {
+        let listing = function(seed);
+        let entry_values = [listing.reg("r0"), listing.reg("r1")];
+        let machine = machine(&listing, &entry_values, seed);
+        let mut options = Options::default();
+        options.prune_by_scope = seed % 5 != 0;
+        options.follow_binds = seed % 7 == 0;
+        let output = analyze(&listing, &machine, &options).unwrap();
+        if let Err(error) = check(&listing, &machine, &output, seed) {
+            panic!("seed {seed}: {error:?}\n{:#?}\n{:?}", listing.steps, listing.blocks);
+        }
+        ranges += output.ranges.len();
+    }
+    assert!(ranges > 10_000, "only {ranges} ranges were judged");
+}
+
+#[test]
+fn pruning_loses_nothing_inside_a_scope() {
+    for seed in 0..1000 {
+        let listing = function(seed);
+        let machine = machine(&listing, &[], seed);
+        let mut options = Options::default();
+        let pruned = analyze(&listing, &machine, &options).unwrap();
+        options.prune_by_scope = false;
+        let full = analyze(&listing, &machine, &options).unwrap();
+        for (index, (step, scope)) in listing.steps.iter().enumerate() {
+            let open = [*scope, listing.parents[*scope], 0];
+            let at = Position::before(Inst::new(index));
+            let shown = |output: &Output| -> Vec<_> {
+                (output.ranges.iter())
+                    .filter(|range| (range.start..range.end).contains(&at))
+                    .filter(|range| open.contains(&listing.variable_scopes[range.variable.index()]))
+                    .map(|range| (range.variable, range.location.expr.fragment()))
+                    .collect()
+            };
+            if !matches!(step, Step::Bind(..) | Step::Unbind(..)) {
+                assert_eq!(shown(&pruned), shown(&full), "seed {seed}, instruction {index}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_checker_notices_ignored_defs() {
+    let caught = (0..300).filter(|&seed| {
+        let listing = function(seed);
+        let mut careless = listing.clone();
+        for (step, _) in &mut careless.steps {
+            if matches!(step, Step::Def(_)) {
+                *step = Step::Nop;
+            }
+        }
+        let machine = machine(&listing, &[], seed);
+        let output = analyze(&careless, &machine, &Options::default()).unwrap();
+        check(&listing, &machine, &output, seed).is_err()
+    });
+    assert!(caught.count() > 50);
+}
