@@ -33,17 +33,24 @@
 mod bits;
 mod code;
 mod elements;
+mod evaluate;
 mod expr;
 mod loads;
+mod lower;
 mod op;
 mod repair;
 mod text;
+mod typing;
 mod validate;
 
 pub use code::element_named;
 pub use elements::DecodeError;
+pub use evaluate::{EvalError, Evaluated, Integer};
 pub use expr::{Expr, Fragment, Kind};
 pub use loads::{Load, LoadSize, OperandUse};
+pub use lower::{
+    Dialect, DwarfOp, Input, InputSource, LowerError, Lowered, MAX_DEPTH, Program, Word,
+};
 pub use op::{BinaryOp, Op, Signedness, StackOp, UnaryOp};
 pub use repair::RepairError;
 pub use text::ParseError;

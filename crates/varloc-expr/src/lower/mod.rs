@@ -1,0 +1,229 @@
+//! Lowers an expression to DWARF operations that mean the same in every debugger.
+//!
+//! The expression becomes a graph of fixed-width integer terms (`translate`), which simplifies
+//! itself as it grows (`term`), is cut into address-sized words where it can be (`slice`), and is
+//! written as a stack program with the masks that it needs and no others (`emit`).
+
+mod emit;
+mod slice;
+mod term;
+mod translate;
+
+use crate::typing::Type;
+use crate::{BinaryOp, Expr, Invalid, Kind, MAX_BITS, Signedness};
+use smallvec::{SmallVec, smallvec};
+use term::{Term, Terms};
+
+/// The deepest that operations may nest, after simplification, in an expression that is lowered.
+pub const MAX_DEPTH: u32 = 400;
+
+/// The DWARF that a consumer reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Dialect {
+    /// The width of an address: 16, 32 or 64.
+    pub address_bits: u32,
+    /// The DWARF version. Typed operations need version 5.
+    pub version: u16,
+    /// Whether the most significant byte comes first in memory.
+    pub big_endian: bool,
+}
+
+/// An operand as the machine holds it: the low `bits` of `source + addend`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// Where the bits come from.
+    pub source: InputSource,
+    /// The operand's width.
+    pub bits: u32,
+    /// Added to the source, wrapping.
+    pub addend: i64,
+}
+
+/// Something that a DWARF expression can read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputSource {
+    /// The content of a register, from bit `offset` up.
+    Register {
+        /// The DWARF register number.
+        number: u16,
+        /// The width of the whole register.
+        register_bits: u32,
+        /// The first bit, from the least significant.
+        offset: u32,
+        /// Whether it is read as it was on entry to the function.
+        on_entry: bool,
+    },
+    /// Memory at this many bytes from the frame base.
+    Frame(i64),
+    /// The frame base itself.
+    FrameBase,
+    /// An address that the caller writes itself: see [`DwarfOp::Symbol`].
+    Symbol,
+    /// A constant.
+    Constant(u128),
+    /// Several inputs side by side, least significant first.
+    Parts(Vec<Input>),
+}
+
+/// A DWARF operation, apart from its encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DwarfOp {
+    /// An operation without arguments, by its `DW_OP_*` code.
+    Simple(u8),
+    /// `DW_OP_constu`, or a shorter form of it.
+    Constu(u64),
+    /// `DW_OP_consts`.
+    Consts(i64),
+    /// `DW_OP_plus_uconst`.
+    PlusUconst(u64),
+    /// `DW_OP_pick`, or a shorter form of it.
+    Pick(u8),
+    /// `DW_OP_deref_size`.
+    DerefSize(u8),
+    /// `DW_OP_bregx`, or a shorter form of it: a register's number and an offset.
+    BaseRegister(u16, i64),
+    /// `DW_OP_fbreg`.
+    FrameBase(i64),
+    /// `DW_OP_entry_value` of a register.
+    EntryValue(u16),
+    /// `DW_OP_regval_type` with the unsigned 64-bit type.
+    WideRegister(u16),
+    /// `DW_OP_entry_value` of a [`DwarfOp::WideRegister`].
+    WideEntryValue(u16),
+    /// `DW_OP_convert` to a 64-bit type, or to the generic one.
+    Convert(Option<Signedness>),
+    /// Pushes the address that [`InputSource::Symbol`] stands for.
+    Symbol,
+}
+
+/// A run of DWARF operations that leaves one entry on the stack.
+pub type Program = SmallVec<[DwarfOp; 4]>;
+
+/// A variable's location in DWARF's terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lowered {
+    /// The variable is in memory, at the address that the program computes.
+    Memory(Program),
+    /// The variable has this value.
+    Constant(u128),
+    /// The variable's value is these words side by side, least significant first.
+    Value(SmallVec<[Word; 1]>),
+}
+
+/// A computed part of a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Word {
+    /// The width of the part.
+    pub bits: u32,
+    /// Leaves an entry whose low bits are the part.
+    pub program: Program,
+}
+
+/// Why an expression cannot be written exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LowerError {
+    /// The expression is malformed.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// The operand with this index was not given.
+    #[error("operand {0} was not given")]
+    MissingOperand(u32),
+    /// Widths are out of range, or do not fit together.
+    #[error("the widths of the operands, the operations and the variable do not fit together")]
+    Widths,
+    /// The computation needs integers wider than this DWARF version has.
+    #[error("the computation is too wide for this version of DWARF")]
+    TooWide,
+    /// Operations nest deeper than [`MAX_DEPTH`], or the program would be too long.
+    #[error("the expression is too complex")]
+    TooComplex,
+    /// An implicit pointer, a bare register, or the entry value of something that is no register.
+    #[error("an operation has no exact form in DWARF")]
+    Unsupported,
+}
+
+impl Dialect {
+    /// The dialect of a unit with these properties.
+    pub fn new(address_bits: u32, version: u16, big_endian: bool) -> Dialect {
+        Dialect { address_bits, version, big_endian }
+    }
+
+    fn has_types(self) -> bool {
+        self.version >= 5
+    }
+}
+
+impl Expr {
+    /// Lowers the expression for a variable or fragment of `bits`, if that is known.
+    ///
+    /// The result is never a register location: a caller checks [`Kind::Operand`] for that.
+    pub fn lower(
+        &self,
+        inputs: &[Input],
+        bits: Option<u64>,
+        dialect: Dialect,
+    ) -> Result<Lowered, LowerError> {
+        let mut terms = Terms::new(dialect)?;
+        let (result, ty) = translate::expression(&mut terms, self, inputs)?;
+        let word_bits = dialect.address_bits;
+        if self.kind() == Kind::Memory {
+            let address = terms.resize(result, word_bits, ty.extension());
+            return emit::program(&terms, address).map(Lowered::Memory);
+        }
+        let bits = bits.unwrap_or(ty.settled().bits(word_bits).into());
+        // An untyped result says nothing of the bits above an address.
+        let limit = if ty == Type::Untyped { word_bits } else { MAX_BITS };
+        if !(1..=limit.into()).contains(&bits) {
+            return Err(LowerError::Widths);
+        }
+        let bits = bits as u32;
+        let value = terms.resize(result, bits, ty.extension());
+        if let Term::Constant(constant) = terms.term(value) {
+            return Ok(Lowered::Constant(constant));
+        }
+        let words: SmallVec<[_; 2]> = (0..bits)
+            .step_by(word_bits as usize)
+            .map(|offset| terms.slice(value, offset, word_bits.min(bits - offset)))
+            .collect();
+        let words =
+            if words.iter().any(|&word| terms.is_typed(word)) { smallvec![value] } else { words };
+        let word = |id| Ok(Word { bits: terms.bits(id), program: emit::program(&terms, id)? });
+        words.into_iter().map(word).collect::<Result<_, _>>().map(Lowered::Value)
+    }
+
+    /// Lowers the expression to a program that leaves the value itself on the stack, as call sites
+    /// want it. A value in memory is read, as `bits` wide.
+    pub fn lower_value(
+        &self,
+        inputs: &[Input],
+        bits: u32,
+        dialect: Dialect,
+    ) -> Result<Program, LowerError> {
+        let mut terms = Terms::new(dialect)?;
+        let (mut value, ty) = translate::expression(&mut terms, self, inputs)?;
+        if !(1..=64).contains(&bits) {
+            return Err(LowerError::Widths);
+        }
+        if self.kind() == Kind::Memory {
+            let address = terms.resize(value, dialect.address_bits, ty.extension());
+            value = terms.load(address, bits.div_ceil(8));
+        }
+        let value = terms.resize(value, bits, ty.extension());
+        let value = terms.resize(value, terms.stack_bits(bits), Signedness::Unsigned);
+        emit::program(&terms, value)
+    }
+}
+
+impl DwarfOp {
+    fn binary(op: BinaryOp) -> DwarfOp {
+        DwarfOp::simple(crate::Op::Binary(op))
+    }
+
+    fn simple(op: crate::Op) -> DwarfOp {
+        DwarfOp::Simple(crate::code::plain_code(op) as u8)
+    }
+}
