@@ -76,7 +76,7 @@ impl Generator {
 }
 
 fn function(seed: u64) -> Listing {
-    let word_bits = if seed % 2 == 0 { 32 } else { 64 };
+    let word_bits = if seed.is_multiple_of(2) { 32 } else { 64 };
     let mut generator = Generator { random: Rng::with_seed(seed), word_bits };
     let mut random = generator.random.fork();
     let mut listing = Listing::new(word_bits, VARIABLES);
@@ -103,7 +103,7 @@ fn function(seed: u64) -> Listing {
 fn machine<'a>(listing: &'a Listing, entry_values: &'a [Reg], seed: u64) -> Machine<'a> {
     let mut machine = Machine::new(&listing.registers);
     machine.entry_values = entry_values;
-    machine.big_endian = seed % 3 == 0;
+    machine.big_endian = seed.is_multiple_of(3);
     machine
 }
 

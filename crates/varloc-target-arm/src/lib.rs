@@ -1,0 +1,97 @@
+//! The 32-bit ARM target: A32 and Thumb-2, with the VFP and NEON registers.
+//!
+//! ```
+//! use varloc_target::{Action, Instruction, Operand, Target};
+//!
+//! let arm = varloc_target_arm::Arm::little_endian();
+//! let r7 = arm.registers().find("r7").unwrap();
+//!
+//! // add r7, r7, #1
+//! let always = [Operand::Immediate(14), Operand::NoRegister];
+//! let operands = [Operand::Def(r7), Operand::Use(r7), Operand::Immediate(1), always[0], always[1]];
+//! let description = arm.describe(&Instruction::new("ADDri", &operands));
+//! assert_eq!(description.actions[..], [Action::Add { to: r7, from: r7, addend: 1 }]);
+//! ```
+
+mod assembly;
+mod describe;
+mod encoding;
+mod opcodes;
+mod registers;
+
+use registers::Registers;
+use rustc_hash::FxHashMap;
+use varloc_core::{RegisterFile, RegisterSet};
+use varloc_target::{Abi, Decoded, Description, Instruction, InstructionSet, Target};
+
+/// The target.
+pub struct Arm {
+    registers: Registers,
+    abi: Abi,
+    masks: Vec<(&'static str, RegisterSet)>,
+    opcodes: FxHashMap<&'static str, opcodes::Opcode>,
+}
+
+impl Arm {
+    /// For `arm` and `thumb` triples.
+    pub fn little_endian() -> Arm {
+        Arm::new(false)
+    }
+
+    /// For `armeb` and `thumbeb` triples.
+    pub fn big_endian() -> Arm {
+        Arm::new(true)
+    }
+
+    fn new(big_endian: bool) -> Arm {
+        let registers = Registers::new();
+        let core = |numbers: &[usize]| numbers.iter().map(|&n| registers.core[n]).collect();
+        let mut abi = Abi::new(32, registers.sp());
+        abi.big_endian = big_endian;
+        abi.stack_alignment = 8;
+        // The frame pointers of A32 and Thumb, and the base pointer.
+        abi.frame_registers = core(&[11, 7, 6]);
+        abi.entry_values = core(&[0, 1, 2, 3]);
+        Arm { abi, masks: registers.call_masks(), registers, opcodes: opcodes::table() }
+    }
+}
+
+impl Target for Arm {
+    fn registers(&self) -> &RegisterFile {
+        &self.registers.file
+    }
+
+    fn abi(&self) -> &Abi {
+        &self.abi
+    }
+
+    fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet> {
+        // Variants such as `_thisreturn` preserve more than the mask that they are named after.
+        let known = self.masks.iter().find(|(name, _)| {
+            mask.strip_prefix(name).is_some_and(|rest| matches!(rest, "" | "_thisreturn"))
+        });
+        known.map(|(_, set)| set)
+    }
+
+    fn describe(&self, instruction: &Instruction<'_>) -> Description {
+        describe::describe(&self.registers, self.opcodes.get(instruction.opcode), instruction)
+    }
+
+    fn decode(&self, code: &[u8], set: InstructionSet) -> Option<Decoded> {
+        // Code in an object has the data's byte order; it is the linker that makes it BE8.
+        let big = self.abi.big_endian;
+        if set == InstructionSet::Primary {
+            let bytes = *code.first_chunk()?;
+            let word = if big { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) };
+            return Some(Decoded::new(4, word));
+        }
+        let half = |at: usize| {
+            let bytes = *code.get(at..)?.first_chunk()?;
+            Some(u32::from(if big { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) }))
+        };
+        match half(0)? {
+            first @ 0xe800.. => Some(Decoded::new(4, first << 16 | half(2)?)),
+            only => Some(Decoded::new(2, only)),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a target says of an instruction.
+
+use crate::{Instruction, Operand};
+use smallvec::SmallVec;
+use varloc_core::Reg;
+
+/// What an instruction does, and what its code looks like.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Description {
+    /// All that it does to registers and memory, in order, but for what its register mask says.
+    pub actions: SmallVec<[Action; 2]>,
+    /// Where control goes.
+    pub flow: Flow,
+    /// If present, the instruction does nothing unless this holds.
+    pub condition: Option<Condition>,
+    /// Whether it can change which conditions hold.
+    pub sets_conditions: bool,
+    /// Its code.
+    pub layout: Layout,
+}
+
+impl Description {
+    /// One instruction that does nothing.
+    pub fn nothing() -> Description {
+        Description {
+            actions: SmallVec::new(),
+            flow: Flow::Next,
+            condition: None,
+            sets_conditions: false,
+            layout: Layout::Unknown,
+        }
+    }
+
+    /// What is safe to assume from the operands alone: each def gets a new value, memory may be
+    /// written, and an instruction with a register mask is a call.
+    pub fn opaque(instruction: &Instruction<'_>) -> Description {
+        let mut actions: SmallVec<_> = instruction.defs().map(Action::Def).collect();
+        actions.push(Action::StoreElsewhere);
+        let is_call = instruction.operands.contains(&Operand::RegisterMask);
+        let flow = if is_call { Flow::Call } else { Flow::Next };
+        Description { actions, flow, sets_conditions: true, ..Description::nothing() }
+    }
+}
+
+/// One step of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// The register gets a new value.
+    Def(Reg),
+    /// `to = from + addend`, wrapping; a move if the addend is 0.
+    Add {
+        /// The register written.
+        to: Reg,
+        /// The register read.
+        from: Reg,
+        /// The constant.
+        addend: i32,
+    },
+    /// The register gets a constant.
+    Constant {
+        /// The register written.
+        to: Reg,
+        /// Its new value.
+        value: u64,
+    },
+    /// The whole register is read from memory.
+    Load {
+        /// The register written.
+        to: Reg,
+        /// The first byte read.
+        address: Address,
+    },
+    /// The whole register is written to memory.
+    Store {
+        /// The register read.
+        from: Reg,
+        /// The first byte written.
+        address: Address,
+    },
+    /// Memory may be written at an address that only the instruction's memory operands tell.
+    StoreElsewhere,
+}
+
+/// A register plus a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// The register.
+    pub base: Reg,
+    /// The constant, in bytes.
+    pub offset: i32,
+}
+
+/// Where control goes after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flow {
+    /// To the next instruction, or to a block that an operand names.
+    Next,
+    /// Elsewhere in the function.
+    Jump,
+    /// To a callee, and back.
+    Call,
+    /// To a callee that returns in this function's stead.
+    TailCall,
+    /// Out of the function.
+    Return,
+}
+
+/// A predicate, in the target's own numbering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition(pub u8);
+
+/// What an instruction puts in the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Nothing.
+    Empty,
+    /// One instruction that matches the pattern.
+    One(Pattern),
+    /// One instruction, unless the opcode is a pseudo-instruction that the target does not know.
+    Unknown,
+    /// Exactly this many instructions.
+    Several(u32),
+    /// This many instructions and then any number of bytes, as inline assembly does.
+    AtLeast(u32),
+    /// Bytes that are never run.
+    Data {
+        /// Their number.
+        bytes: u32,
+        /// The first is aligned to this many bytes.
+        alignment: u32,
+    },
+}
+
+/// The bits that an instruction's [word](crate::Decoded::word) must have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pattern {
+    /// The bits that matter.
+    pub mask: u32,
+    /// Their values.
+    pub bits: u32,
+}
+
+impl Pattern {
+    /// Whether a word has those bits.
+    pub fn matches(self, word: u32) -> bool {
+        word & self.mask == self.bits
+    }
+}

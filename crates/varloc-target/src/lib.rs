@@ -1,0 +1,102 @@
+//! What a target supplies to varloc: its registers, and what each instruction does.
+//!
+//! A host shows a target an [`Instruction`] and gets back a [`Description`] in terms that are the
+//! same for every machine. No opcode or register name is known outside a target's own crate.
+//!
+//! ```
+//! use varloc_core::RegisterFile;
+//! use varloc_target::{Action, Description, Instruction, Operand};
+//!
+//! let mut registers = RegisterFile::new(32);
+//! let (a, b) = (registers.add("a", 32, Some(0)), registers.add("b", 32, Some(1)));
+//!
+//! // All that is safe to say of an opcode that the target knows nothing of.
+//! let operands = [Operand::Def(a), Operand::Use(b)];
+//! let description = Description::opaque(&Instruction::new("frobnicate", &operands));
+//! assert_eq!(description.actions[..], [Action::Def(a), Action::StoreElsewhere]);
+//! ```
+
+mod description;
+mod instruction;
+
+pub use description::{Action, Address, Condition, Description, Flow, Layout, Pattern};
+pub use instruction::{Instruction, Operand};
+
+use varloc_core::{Reg, RegisterFile, RegisterSet};
+
+/// One machine, in one byte order.
+pub trait Target: Send + Sync {
+    /// Its registers.
+    fn registers(&self) -> &RegisterFile;
+
+    /// The facts of its calling convention and memory.
+    fn abi(&self) -> &Abi;
+
+    /// What a call with the register mask of this name may overwrite; `None` for an unknown name.
+    fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet>;
+
+    /// What an instruction does, and what its code looks like.
+    fn describe(&self, instruction: &Instruction<'_>) -> Description;
+
+    /// The instruction at the start of `code`, if there is a whole one.
+    fn decode(&self, code: &[u8], set: InstructionSet) -> Option<Decoded>;
+}
+
+/// Facts of a target's calling convention and memory.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Abi {
+    /// The width of an address.
+    pub address_bits: u32,
+    /// Whether memory holds the most significant byte first.
+    pub big_endian: bool,
+    /// The stack pointer. The stack grows down.
+    pub stack_pointer: Reg,
+    /// The alignment of the stack on entry, in bytes. A frame that needs more is realigned.
+    pub stack_alignment: u64,
+    /// The other registers through which a function may reach its frame.
+    pub frame_registers: Vec<Reg>,
+    /// The argument registers whose values a debugger can get from the caller.
+    pub entry_values: Vec<Reg>,
+}
+
+impl Abi {
+    /// A little-endian machine with word-aligned stack, no frame pointer and no entry values.
+    pub fn new(address_bits: u32, stack_pointer: Reg) -> Abi {
+        Abi {
+            address_bits,
+            big_endian: false,
+            stack_pointer,
+            stack_alignment: u64::from(address_bits / 8),
+            frame_registers: Vec::new(),
+            entry_values: Vec::new(),
+        }
+    }
+}
+
+/// Which of a machine's encodings a function uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstructionSet {
+    /// The main one, or the only one.
+    Primary,
+    /// The denser one, which the low bit of a function's symbol selects.
+    Compact,
+}
+
+/// One instruction of an object's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decoded {
+    /// Its length in bytes; never 0.
+    pub length: u32,
+    /// What a [`Pattern`] is matched against.
+    pub word: u32,
+}
+
+impl Decoded {
+    /// An instruction of this length, which is taken as at least 1.
+    pub fn new(length: u32, word: u32) -> Decoded {
+        Decoded { length: length.max(1), word }
+    }
+}
