@@ -30,7 +30,10 @@ pub(super) fn split(text: &str, start: usize) -> Result<Documents> {
             Some((first, true)) => {
                 // An unindented comment also ends the module's block scalar.
                 documents.module.get_or_insert(first..line);
-                if !(opens || closes || cursor.at("#")) {
+                if cursor.at("name:") {
+                    // llc lets the first function do without its `---`.
+                    open = Some((line, false));
+                } else if !(opens || closes || cursor.at("#")) {
                     return Err(cursor.expected("an indented line of IR, or `...`"));
                 }
             }

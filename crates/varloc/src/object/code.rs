@@ -1,0 +1,195 @@
+//! Finds functions and data in the object.
+
+use super::tables::Tables;
+use super::{DebugSection, ObjectError, debug, write};
+use object::elf;
+use object::{Endian, write::elf::Sym};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+varloc_core::define_id! {
+    /// A section of a [`CodeObject`].
+    pub(crate) struct SectionId;
+}
+
+/// A relocatable ELF object.
+pub(crate) struct CodeObject<'a> {
+    pub(super) tables: Tables<'a>,
+    /// The index of each named symbol.
+    pub(super) by_name: FxHashMap<&'a [u8], usize>,
+    /// For each section, its mapping symbols in order.
+    mappings: Vec<Vec<Mapping>>,
+    /// For each section of code, its relocations in order.
+    relocations: Vec<Vec<CodeRelocation<'a>>>,
+}
+
+/// Where a symbol is defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Symbol {
+    pub(crate) section: SectionId,
+    /// The offset in the section, without the Thumb bit.
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+    pub(crate) thread_local: bool,
+}
+
+/// A function's code. The offsets of mappings and relocations count from its start.
+#[derive(Clone, Debug)]
+pub(crate) struct FunctionCode<'a> {
+    pub(crate) section: SectionId,
+    /// The offset in the section, without the Thumb bit.
+    pub(crate) offset: u64,
+    pub(crate) bytes: &'a [u8],
+    /// Whether the symbol has the Thumb bit.
+    pub(crate) thumb: bool,
+    /// Where the contents change kind. The one in force at the start is given offset 0.
+    pub(crate) mapping: Vec<Mapping>,
+    pub(crate) relocations: Vec<CodeRelocation<'a>>,
+}
+
+/// An ARM mapping symbol: what the bytes from here on are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mapping {
+    pub(crate) offset: u64,
+    pub(crate) kind: MappingKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MappingKind {
+    Arm,
+    Thumb,
+    Data,
+}
+
+/// A place in the code that the linker fills in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CodeRelocation<'a> {
+    pub(crate) offset: u64,
+    /// The target's name; empty for a section symbol.
+    pub(crate) symbol: &'a str,
+}
+
+impl<'a> CodeObject<'a> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, ObjectError> {
+        let tables = Tables::parse(bytes)?;
+        let mut by_name = FxHashMap::default();
+        let mut mappings = vec![Vec::new(); tables.sections.len()];
+        for (index, symbol) in tables.symbols.iter().enumerate() {
+            let entry = &symbol.entry;
+            if let Some((section, kind)) = entry.section.zip(mapping_kind(symbol.name, entry)) {
+                mappings[section as usize].push(Mapping { offset: entry.st_value, kind });
+            } else if !matches!(entry.st_info.st_type(), elf::STT_FILE | elf::STT_SECTION) {
+                by_name.insert(symbol.name, index);
+            }
+        }
+        mappings.iter_mut().for_each(|list| list.sort_by_key(|mapping| mapping.offset));
+
+        let mut relocations = vec![Vec::new(); tables.sections.len()];
+        for section in &tables.sections {
+            let is_code =
+                |&it: &usize| tables.sections[it].header.sh_flags.contains(elf::SHF_EXECINSTR);
+            let Some(target) = section.relocated_section().filter(is_code) else { continue };
+            relocations[target].extend(section.relocations.iter().map(|entry| CodeRelocation {
+                offset: entry.r_offset,
+                symbol:
+                    str::from_utf8(tables.symbols[entry.r_sym as usize].name).unwrap_or_default(),
+            }));
+            relocations[target].sort_by_key(|relocation| relocation.offset);
+        }
+        Ok(CodeObject { tables, by_name, mappings, relocations })
+    }
+
+    /// The ELF machine, such as `EM_ARM`.
+    pub(crate) fn machine(&self) -> elf::Machine {
+        self.tables.header.e_machine
+    }
+
+    pub(crate) fn is_big_endian(&self) -> bool {
+        self.tables.endian.is_big_endian()
+    }
+
+    /// The size of an address in bytes.
+    pub(crate) fn address_size(&self) -> u8 {
+        if self.tables.is_64 { 8 } else { 4 }
+    }
+
+    /// The index of the symbol for an IR name, which has `.L` before it if it is private.
+    pub(super) fn symbol_index(&self, name: &str) -> Option<usize> {
+        // A leading byte 1 tells LLVM to use the rest as it is.
+        let name = name.strip_prefix('\u{1}').unwrap_or(name);
+        let private = || self.by_name.get(format!(".L{name}").as_bytes());
+        self.by_name.get(name.as_bytes()).or_else(private).copied()
+    }
+
+    /// Where the global or function with this IR name is, if a section of this object has it.
+    pub(crate) fn symbol(&self, name: &str) -> Option<Symbol> {
+        let entry = &self.tables.symbols[self.symbol_index(name)?].entry;
+        Some(Symbol {
+            section: SectionId::new(entry.section? as usize),
+            offset: entry.st_value - u64::from(self.is_thumb(entry)),
+            size: entry.st_size,
+            thread_local: entry.st_info.st_type() == elf::STT_TLS,
+        })
+    }
+
+    /// The code of the function with this IR name.
+    pub(crate) fn function(&self, name: &str) -> Option<FunctionCode<'_>> {
+        let entry = &self.tables.symbols[self.symbol_index(name)?].entry;
+        let Symbol { section, offset, size, .. } = self.symbol(name)?;
+        let range = offset..offset.checked_add(size)?;
+        let contents = &self.tables.sections[section.index()].bytes;
+        let bytes = contents.get(range.start.try_into().ok()?..range.end.try_into().ok()?)?;
+
+        let mappings = &self.mappings[section.index()];
+        let in_force = mappings[..mappings.partition_point(|it| it.offset <= offset)].last();
+        let later = within(mappings, offset.saturating_add(1)..range.end, |it| it.offset);
+        let mapping = in_force.into_iter().chain(later);
+        let relocations = within(&self.relocations[section.index()], range, |it| it.offset).iter();
+        (entry.st_info.st_type() == elf::STT_FUNC).then(|| FunctionCode {
+            section,
+            offset,
+            bytes,
+            thumb: self.is_thumb(entry),
+            mapping: mapping
+                .map(|it| Mapping { offset: it.offset.saturating_sub(offset), ..*it })
+                .collect(),
+            relocations: relocations
+                .map(|it| CodeRelocation { offset: it.offset - offset, ..*it })
+                .collect(),
+        })
+    }
+
+    /// The object's bytes, with these sections in place of the DWARF that it had.
+    ///
+    /// `.debug_frame` is unwind data, and stays.
+    pub(crate) fn with_debug_sections(
+        &self,
+        sections: &[DebugSection],
+    ) -> Result<Vec<u8>, ObjectError> {
+        let mut tables = self.tables.clone();
+        debug::add_sections(self, &mut tables, sections)?;
+        write::write(tables, &debug::old_sections(&self.tables))
+    }
+
+    fn is_thumb(&self, symbol: &Sym) -> bool {
+        self.machine() == elf::EM_ARM
+            && symbol.st_info.st_type() == elf::STT_FUNC
+            && symbol.st_value & 1 == 1
+    }
+}
+
+fn mapping_kind(name: &[u8], symbol: &Sym) -> Option<MappingKind> {
+    let kind = match name.split(|&byte| byte == b'.').next()? {
+        b"$a" => MappingKind::Arm,
+        b"$t" => MappingKind::Thumb,
+        b"$d" => MappingKind::Data,
+        _ => return None,
+    };
+    (symbol.st_info.st_type() == elf::STT_NOTYPE).then_some(kind)
+}
+
+/// The part of a sorted list whose offsets are in a range.
+fn within<T>(items: &[T], range: Range<u64>, offset: impl Fn(&T) -> u64) -> &[T] {
+    let items = &items[..items.partition_point(|item| offset(item) < range.end)];
+    &items[items.partition_point(|item| offset(item) < range.start)..]
+}
