@@ -1,0 +1,90 @@
+//! What every check is given: the command, the corpus, and somewhere to write.
+
+use crate::corpus::{Mode, Program, Sources, TARGET, Unit};
+use crate::tools::{self, CLANG, CommandExt};
+use crate::workspace::{self, Workspace};
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub(super) struct Context {
+    /// The command under test.
+    pub(super) varloc: PathBuf,
+    pub(super) sources: Sources,
+    /// Holds LLVM's outputs from run to run.
+    pub(super) cache: PathBuf,
+    /// Holds this run's outputs.
+    output: PathBuf,
+}
+
+/// A unit, and its code with our DWARF.
+pub(super) struct Emitted {
+    pub(super) unit: Unit,
+    pub(super) ours: PathBuf,
+}
+
+impl Context {
+    pub(super) fn new() -> Result<Self> {
+        tools::require_all()?;
+        let workspace = Workspace::with_dependencies()?;
+        let context = Context {
+            varloc: workspace.build_varloc()?,
+            sources: Sources::fetch(&workspace)?,
+            cache: workspace.target_directory.join("corpus"),
+            output: workspace.target_directory.join("conformance"),
+        };
+        if context.output.exists() {
+            fs::remove_dir_all(&context.output)?;
+        }
+        Ok(context)
+    }
+
+    /// A directory for a check's files, which stay until the next run.
+    pub(super) fn scratch(&self, name: &str) -> Result<PathBuf> {
+        let directory = self.output.join(name);
+        fs::create_dir_all(&directory)?;
+        Ok(directory)
+    }
+
+    /// A path in the directory of LLVM's tests, which is not part of the checkout.
+    pub(super) fn shared(&self, path: &str) -> Result<PathBuf> {
+        let given = std::env::var_os("VARLOC_SHARED").map(PathBuf::from);
+        let path = given.unwrap_or_else(|| workspace::root().join("../shared")).join(path);
+        ensure!(path.exists(), "{} is missing; set VARLOC_SHARED to the directory", path.display());
+        Ok(path)
+    }
+
+    /// A program's files as LLVM compiles them, each also with our DWARF.
+    pub(super) fn corpus(&self, program: Program, mode: Mode) -> Result<Vec<Emitted>> {
+        let units = Unit::compile_all(&self.sources.files(program)?, mode, &self.cache)?;
+        let directory = self.scratch(mode.name())?;
+        let emit = |unit: Unit| {
+            let ours = directory.join(format!("{}.o", unit.name));
+            if !ours.exists() {
+                unit.emit(&self.varloc, &ours).read_without_warnings()?;
+            }
+            Ok(Emitted { unit, ours })
+        };
+        units.into_par_iter().map(emit).collect()
+    }
+
+    /// Links objects of the corpus into a static executable, with the program's `main`.
+    ///
+    /// Lua's takes a script's path, such as `testdata/programs/workout.lua`. LZ4's takes nothing.
+    pub(super) fn link<'p>(
+        &self,
+        program: Program,
+        objects: impl IntoIterator<Item = &'p Path>,
+        output: &Path,
+    ) -> Result<()> {
+        let (main, headers) = match program {
+            Program::Lua => ("programs/lua-host.c", &self.sources.lua),
+            Program::Lz4 => ("programs/lz4-host.c", &self.sources.lz4),
+        };
+        let mut clang = Command::new(CLANG);
+        clang.args([TARGET, "-O2", "-static", "-I"]).arg(headers).arg(workspace::testdata(main));
+        clang.args(objects).args(["-lm", "-o"]).arg(output).read().map(drop)
+    }
+}

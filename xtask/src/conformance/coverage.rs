@@ -1,0 +1,85 @@
+//! Bytes of scope in which a variable has a location, ours against LLVM's on the same code.
+
+use super::Context;
+use super::context::Emitted;
+use crate::corpus::{Mode, Program};
+use crate::tools::{CommandExt, DWARFDUMP};
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::Deserialize;
+use std::path::Path;
+use std::process::Command;
+
+/// The least that each program's covered bytes may be, as a multiple of LLVM's.
+const GOALS: [(Program, f64); 2] = [(Program::Lua, 1.04), (Program::Lz4, 1.15)];
+
+/// Part of the output of `llvm-dwarfdump --statistics`.
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Statistics {
+    #[serde(rename = "sum_all_variables(#bytes in parent scope)")]
+    scope: u64,
+    #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_AT_location)")]
+    located: u64,
+    #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_OP_entry_value)")]
+    entry_values: u64,
+}
+
+impl Statistics {
+    fn of(object: &Path) -> Result<Self> {
+        Ok(serde_json::from_str(&Command::new(DWARFDUMP).arg("--statistics").arg(object).read()?)?)
+    }
+
+    /// Entry values are left out, since a debugger can seldom evaluate them.
+    fn covered(self) -> u64 {
+        self.located.saturating_sub(self.entry_values)
+    }
+
+    fn add(&mut self, other: Statistics) {
+        self.scope += other.scope;
+        self.located += other.located;
+        self.entry_values += other.entry_values;
+    }
+}
+
+pub(super) fn check(context: &Context) -> Result<()> {
+    let mut shortfalls = Vec::new();
+    for mode in Mode::ALL {
+        println!("{:10} {:>19} {:>19}  ratio", mode.name(), "LLVM", "varloc");
+        for (program, goal) in GOALS {
+            let corpus = context.corpus(program, mode)?;
+            let measure =
+                |it: &Emitted| Ok((Statistics::of(&it.unit.peer)?, Statistics::of(&it.ours)?));
+            let rows: Vec<_> = corpus.par_iter().map(measure).collect::<Result<_>>()?;
+            let (mut llvm_total, mut our_total) = (Statistics::default(), Statistics::default());
+            for (Emitted { unit, .. }, (llvm, ours)) in corpus.iter().zip(rows) {
+                print_row(&unit.name, llvm, ours);
+                if ours.covered() < llvm.covered() {
+                    shortfalls.push(format!("{} {} is below LLVM", mode.name(), unit.name));
+                }
+                llvm_total.add(llvm);
+                our_total.add(ours);
+            }
+            print_row(&format!("all {program:?}"), llvm_total, our_total);
+            ensure!(llvm_total.covered() > 0, "LLVM's objects have no locations");
+            if ratio(our_total.covered(), llvm_total.covered()) < goal {
+                shortfalls.push(format!("{} {program:?} is below {goal} times LLVM", mode.name()));
+            }
+        }
+    }
+    ensure!(shortfalls.is_empty(), "{}", shortfalls.join("; "));
+    Ok(())
+}
+
+fn print_row(name: &str, llvm: Statistics, ours: Statistics) {
+    let cell = |it: Statistics| {
+        format!("{:11} ({:4.1}%)", it.covered(), 100.0 * ratio(it.covered(), it.scope))
+    };
+    if llvm.scope > 0 {
+        let ratio = ratio(ours.covered(), llvm.covered());
+        println!("  {name:8} {} {}  {ratio:.3}", cell(llvm), cell(ours));
+    }
+}
+
+fn ratio(part: u64, whole: u64) -> f64 {
+    part as f64 / whole as f64
+}

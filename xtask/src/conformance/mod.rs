@@ -1,0 +1,78 @@
+//! The checks that need LLVM, gdb or qemu. A check is a function and a line in [`CHECKS`].
+
+mod context;
+mod coverage;
+mod llvm_tests;
+mod objects;
+
+use anyhow::{Result, bail, ensure};
+use context::Context;
+use std::time::Instant;
+
+struct Check {
+    name: &'static str,
+    /// What is true if it passes.
+    claim: &'static str,
+    run: fn(&Context) -> Result<()>,
+}
+
+const CHECKS: &[Check] = &[
+    Check {
+        name: "review",
+        claim: "`live` passes the CHECK lines of LLVM's range-extension test",
+        run: llvm_tests::range_extension,
+    },
+    Check {
+        name: "round-trip",
+        claim: "LLVM's MIR tests are read and print back unchanged",
+        run: llvm_tests::round_trip,
+    },
+    Check {
+        name: "objects",
+        claim: "the corpus's DWARF verifies, and all else in its objects is unchanged",
+        run: objects::verify,
+    },
+    Check { name: "jobs", claim: "the output is the same for any `--jobs`", run: objects::jobs },
+    Check {
+        name: "coverage",
+        claim: "more bytes of scope have a location than with LLVM",
+        run: coverage::check,
+    },
+];
+
+pub(crate) fn list() -> Result<()> {
+    for check in CHECKS {
+        println!("{:12} {}", check.name, check.claim);
+    }
+    Ok(())
+}
+
+/// Runs the named checks, or all. One that fails does not stop the rest.
+pub(crate) fn run(names: &[String], skipped: &[String]) -> Result<()> {
+    if let Some(name) =
+        names.iter().chain(skipped).find(|&name| CHECKS.iter().all(|check| check.name != name))
+    {
+        bail!("there is no check `{name}`; `--list` names them");
+    }
+    let context = Context::new()?;
+    let mut failed = Vec::new();
+    for check in
+        CHECKS.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.name))
+    {
+        if skipped.iter().any(|name| name == check.name) {
+            println!("== {}: SKIPPED, as asked\n", check.name);
+            continue;
+        }
+        println!("== {}: {}", check.name, check.claim);
+        let start = Instant::now();
+        match (check.run)(&context) {
+            Ok(()) => println!("passed in {:.1?}\n", start.elapsed()),
+            Err(error) => {
+                println!("FAILED: {error:#}\n");
+                failed.push(check.name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}

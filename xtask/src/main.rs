@@ -1,0 +1,56 @@
+//! The workspace's tests, conformance checks and benchmarks: `cargo xtask --help`.
+
+mod conformance;
+mod corpus;
+mod tools;
+mod workspace;
+
+use clap::Parser;
+use std::process::ExitCode;
+use tools::CommandExt;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Runs the unit, property and text suites, and the tidy check. Needs only Rust.
+    Test {
+        /// Rewrites the text suites' expectations from what the command prints now.
+        #[arg(long)]
+        bless: bool,
+    },
+    /// Runs the checks that need LLVM, gdb or qemu.
+    Conformance {
+        /// The checks to run; all of them if none is named.
+        checks: Vec<String>,
+        /// A check to leave out.
+        #[arg(long, value_name = "CHECK")]
+        skip: Vec<String>,
+        /// Lists the checks and runs none.
+        #[arg(long)]
+        list: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test { bless } => test(bless),
+        Task::Conformance { list: true, .. } => conformance::list(),
+        Task::Conformance { checks, skip, .. } => conformance::run(&checks, &skip),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test(bless: bool) -> anyhow::Result<()> {
+    let mut cargo = workspace::cargo();
+    cargo.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
+    if bless {
+        cargo.env("VARLOC_BLESS", "1");
+    }
+    cargo.run()
+}

@@ -1,0 +1,90 @@
+//! The workspace as cargo sees it.
+
+use crate::tools::CommandExt;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The checkout.
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// A path under `testdata/`.
+pub(crate) fn testdata(path: &str) -> PathBuf {
+    root().join("testdata").join(path)
+}
+
+/// The cargo that started us, to be run in the checkout.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(root());
+    // Build scripts watch these, so passing on xtask's own would make cargo rebuild.
+    for (name, _) in std::env::vars_os() {
+        let is_ours = |it: &str| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_");
+        if name.to_str().is_some_and(is_ours) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// The output of `cargo metadata`.
+#[derive(Deserialize)]
+pub(crate) struct Workspace {
+    pub(crate) packages: Vec<Package>,
+    pub(crate) target_directory: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    pub(crate) manifest_path: PathBuf,
+}
+
+impl Workspace {
+    /// The workspace and all that it depends on, which this fetches.
+    pub(crate) fn with_dependencies() -> Result<Self> {
+        Self::load("--locked")
+    }
+
+    fn load(flag: &str) -> Result<Self> {
+        let json = cargo().args(["metadata", "--format-version=1", flag]).read()?;
+        serde_json::from_str(&json).context("reading `cargo metadata`")
+    }
+
+    /// The directory that holds a package's source.
+    pub(crate) fn package_directory(&self, name: &str) -> Result<&Path> {
+        let package = self.packages.iter().find(|package| package.name == name);
+        package.and_then(|it| it.manifest_path.parent()).with_context(|| format!("no crate {name}"))
+    }
+
+    /// Builds the command with optimizations, and returns its path.
+    pub(crate) fn build_varloc(&self) -> Result<PathBuf> {
+        if let Some(given) = std::env::var_os("VARLOC") {
+            return Ok(std::path::absolute(given)?);
+        }
+        cargo().args(["build", "--release", "--locked", "--package", "varloc"]).run()?;
+        Ok(self.target_directory.join("release/varloc"))
+    }
+}
+
+/// The files with this extension at any depth under a directory, sorted.
+pub(crate) fn files_under(directory: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![directory.to_owned()]);
+    while let Some(directory) = pending.pop() {
+        let entries =
+            directory.read_dir().with_context(|| format!("reading {}", directory.display()));
+        for entry in entries? {
+            let path = entry?.path();
+            if path.is_dir() {
+                pending.push(path);
+            } else if path.extension().is_some_and(|each| each == extension) {
+                files.push(path);
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
