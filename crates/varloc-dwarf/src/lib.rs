@@ -1,0 +1,3 @@
+//! Writes DWARF with gimli. A host that owns its unit needs only [`location`].
+
+pub mod location;

@@ -1,0 +1,183 @@
+//! Writes pieces and programs as gimli expressions.
+
+use super::Storage;
+use super::piece::{Piece, Place, integer};
+use gimli::write::{AttributeValue, Expression, Unit, UnitEntryId};
+use gimli::{DwOp, Register};
+use varloc_expr::{DwarfOp, Signedness};
+
+/// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 16
+/// bytes, but for a constant's own.
+const MAX_BYTES: usize = u16::MAX as usize;
+const MAX_OP_BYTES: usize = 16;
+
+#[derive(Debug)]
+pub(super) struct Encoder {
+    pub(super) big_endian: bool,
+    signed_type: Option<UnitEntryId>,
+    unsigned_type: Option<UnitEntryId>,
+}
+
+impl Encoder {
+    pub(super) fn new(big_endian: bool) -> Encoder {
+        Encoder { big_endian, signed_type: None, unsigned_type: None }
+    }
+
+    /// The location description of a variable of `size`.
+    pub(super) fn pieces(
+        &mut self,
+        unit: &mut Unit,
+        pieces: &[Piece],
+        size: Option<u64>,
+    ) -> Option<Expression> {
+        if pieces.is_empty() || unit.version() < 5 && size_bound(pieces) > MAX_BYTES {
+            return None;
+        }
+        let mut expression = Expression::new();
+        let mut done = 0;
+        for piece in pieces {
+            end_piece(&mut expression, piece.offset - done, 0);
+            let offset = self.place(unit, &mut expression, piece)?;
+            if offset == 0 && piece.is_whole(size) {
+                return Some(expression);
+            }
+            end_piece(&mut expression, piece.bits, offset);
+            done = piece.end();
+        }
+        // gdb 13 shows zeros for the bits after the last piece.
+        end_piece(&mut expression, size.map_or(0, |size| size - done), 0);
+        Some(expression)
+    }
+
+    /// Writes where a piece is, and returns its offset in bits there.
+    fn place(
+        &mut self,
+        unit: &mut Unit,
+        expression: &mut Expression,
+        piece: &Piece,
+    ) -> Option<u32> {
+        match &piece.place {
+            Place::Register { number, offset } => {
+                expression.op_reg(Register(*number));
+                return Some(*offset);
+            }
+            Place::Memory(program, storage) => self.program(unit, expression, program, *storage)?,
+            Place::Value(program, storage) => {
+                self.program(unit, expression, program, *storage)?;
+                expression.op(gimli::DW_OP_stack_value);
+            }
+            Place::Constant(bytes) if bytes.len() > unit.address_size().into() => {
+                expression.op_implicit_value(self.in_memory_order(bytes).into());
+            }
+            Place::Constant(bytes) => {
+                match (integer(bytes) as u64, signed(bytes, piece.bits)) {
+                    (128.., negative @ ..0) => expression.op_consts(negative),
+                    (value, _) => expression.op_constu(value),
+                }
+                expression.op(gimli::DW_OP_stack_value);
+            }
+        }
+        Some(0)
+    }
+
+    pub(super) fn program(
+        &mut self,
+        unit: &mut Unit,
+        expression: &mut Expression,
+        program: &[DwarfOp],
+        storage: Storage,
+    ) -> Option<()> {
+        for &op in program {
+            match op {
+                DwarfOp::Simple(code) => expression.op(DwOp(code)),
+                DwarfOp::Constu(value) => expression.op_constu(value),
+                DwarfOp::Consts(value) => expression.op_consts(value),
+                DwarfOp::PlusUconst(value) => expression.op_plus_uconst(value),
+                DwarfOp::Pick(index) => expression.op_pick(index),
+                DwarfOp::DerefSize(bytes) => expression.op_deref_size(bytes),
+                DwarfOp::BaseRegister(number, offset) => {
+                    expression.op_breg(Register(number), offset)
+                }
+                DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
+                DwarfOp::EntryValue(number) => {
+                    let mut inner = Expression::new();
+                    inner.op_reg(Register(number));
+                    expression.op_entry_value(inner);
+                }
+                DwarfOp::WideRegister(number) => {
+                    let base = self.base_type(unit, Signedness::Unsigned);
+                    expression.op_regval_type(Register(number), base);
+                }
+                DwarfOp::WideEntryValue(number) => {
+                    let mut inner = Expression::new();
+                    self.program(unit, &mut inner, &[DwarfOp::WideRegister(number)], storage)?;
+                    expression.op_entry_value(inner);
+                }
+                DwarfOp::Convert(to) => {
+                    expression.op_convert(to.map(|to| self.base_type(unit, to)))
+                }
+                DwarfOp::Symbol => match storage {
+                    Storage::None => return None,
+                    Storage::Static(address) => expression.op_addr(address),
+                    // Only before the GNU operation does gdb leave an address unrelocated.
+                    Storage::ThreadLocal(offset) => {
+                        expression.op_addr(offset);
+                        expression.op(gimli::DW_OP_GNU_push_tls_address);
+                    }
+                },
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn const_value(&self, bytes: &[u8], bits: u64, is_signed: bool) -> AttributeValue {
+        match bits {
+            65.. => AttributeValue::Block(self.in_memory_order(bytes)),
+            _ if is_signed => AttributeValue::Sdata(signed(bytes, bits)),
+            _ => AttributeValue::Udata(integer(bytes) as u64),
+        }
+    }
+
+    fn in_memory_order(&self, bytes: &[u8]) -> Vec<u8> {
+        if self.big_endian { bytes.iter().rev().copied().collect() } else { bytes.to_vec() }
+    }
+
+    fn base_type(&mut self, unit: &mut Unit, signedness: Signedness) -> UnitEntryId {
+        let (known, name, encoding) = match signedness {
+            Signedness::Signed => (&mut self.signed_type, "DW_ATE_signed_64", gimli::DW_ATE_signed),
+            Signedness::Unsigned => {
+                (&mut self.unsigned_type, "DW_ATE_unsigned_64", gimli::DW_ATE_unsigned)
+            }
+        };
+        *known.get_or_insert_with(|| {
+            let id = unit.add(unit.root(), gimli::DW_TAG_base_type);
+            let entry = unit.get_mut(id);
+            entry.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
+            entry.set(gimli::DW_AT_encoding, AttributeValue::Encoding(encoding));
+            entry.set(gimli::DW_AT_byte_size, AttributeValue::Data1(8));
+            id
+        })
+    }
+}
+
+fn end_piece(expression: &mut Expression, bits: u64, offset: u32) {
+    match (bits, offset) {
+        (0, _) => {}
+        (_, 0) if bits.is_multiple_of(8) => expression.op_piece(bits / 8),
+        _ => expression.op_bit_piece(bits, offset.into()),
+    }
+}
+
+/// The signed reading of a constant of 1 to 64 bits.
+fn signed(bytes: &[u8], bits: u64) -> i64 {
+    (integer(bytes) as i64) << (64 - bits) >> (64 - bits)
+}
+
+fn size_bound(pieces: &[Piece]) -> usize {
+    let place_bound = |piece: &Piece| match &piece.place {
+        Place::Register { .. } => 0,
+        Place::Memory(program, _) | Place::Value(program, _) => program.len() * MAX_OP_BYTES,
+        Place::Constant(bytes) => bytes.len(),
+    };
+    pieces.iter().map(|piece| place_bound(piece) + 3 * MAX_OP_BYTES).sum()
+}

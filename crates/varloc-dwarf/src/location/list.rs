@@ -1,0 +1,123 @@
+//! Location lists: merging the ranges of fragments, and the shortest encoding.
+
+use super::Code;
+use super::piece::{self, Pieces};
+use gimli::leb128::write::uleb128_size;
+use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Unit};
+use std::ops::Range;
+
+pub(super) struct Entry {
+    pub(super) code: Range<u64>,
+    pub(super) pieces: Pieces,
+}
+
+/// Turns entries that may overlap into ones that are in order, disjoint, not empty and different
+/// from a neighbour that they touch.
+pub(super) fn merge(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
+    let mut entries: Vec<_> =
+        entries.filter(|entry| !entry.code.is_empty() && !entry.pieces.is_empty()).collect();
+    entries.sort_by_key(|entry| entry.code.start);
+    if entries.windows(2).any(|pair| pair[0].code.end > pair[1].code.start) {
+        entries = disjoint(&entries);
+    }
+    entries.dedup_by(|next, last| {
+        let continues = last.code.end == next.code.start && last.pieces == next.pieces;
+        if continues {
+            last.code.end = next.code.end;
+        }
+        continues
+    });
+    entries
+}
+
+fn disjoint(sorted: &[Entry]) -> Vec<Entry> {
+    let mut merged = Vec::with_capacity(sorted.len());
+    let mut waiting = sorted.iter().peekable();
+    let mut active = Vec::<&Entry>::new();
+    let mut start = 0;
+    loop {
+        active.retain(|entry| entry.code.end > start);
+        active.extend(std::iter::from_fn(|| waiting.next_if(|entry| entry.code.start <= start)));
+        let next_start = waiting.peek().map(|entry| entry.code.start);
+        let Some(end) = active.iter().map(|entry| entry.code.end).chain(next_start).min() else {
+            return merged;
+        };
+        if !active.is_empty() {
+            let pieces = piece::compose(active.iter().map(|entry| &entry.pieces));
+            merged.push(Entry { code: start..end, pieces });
+        }
+        start = end;
+    }
+}
+
+/// The one description that merged entries give throughout a scope, if there is one.
+pub(super) fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Option<&'a Pieces> {
+    let mut covering = scope.iter().filter(|range| !range.is_empty()).map(|range| {
+        let entry = entries.get(entries.partition_point(|entry| entry.code.end < range.end))?;
+        (entry.code.start <= range.start).then_some(&entry.pieces)
+    });
+    let first = covering.next()??;
+    covering.all(|pieces| pieces == Some(first)).then_some(first)
+}
+
+/// Adds a list of ordered entries to the unit.
+pub(super) fn attribute(
+    unit: &mut Unit,
+    code: Code,
+    mut entries: Vec<(Range<u64>, Expression)>,
+) -> Option<AttributeValue> {
+    let first = entries.first()?.0.start;
+    let compact = unit.version() >= 5;
+    let pairs_size = |offset_of: &dyn Fn(u64) -> u64| -> usize {
+        let ends = entries.iter().flat_map(|(range, _)| [range.start, range.end]);
+        ends.map(|end| uleb128_size(offset_of(end))).sum()
+    };
+    let base_size = 1 + usize::from(unit.address_size());
+    let from_unit = distance(code.unit_base, code.function).filter(|&distance| {
+        !compact || pairs_size(&|end| end + distance) <= base_size + pairs_size(&|end| end - first)
+    });
+
+    let begin = offset(code.function, first);
+    let mut list = Vec::with_capacity(entries.len() + 1);
+    if from_unit.is_none() {
+        if compact && let [(range, _)] = &entries[..] {
+            let length = range.end - range.start;
+            list.extend(entries.pop().map(|(_, data)| Location::StartLength {
+                begin,
+                length,
+                data,
+            }));
+        } else {
+            list.push(Location::BaseAddress { address: begin });
+        }
+    }
+    let from_base = |end: u64| from_unit.map_or(end - first, |distance| end + distance);
+    list.extend(entries.into_iter().map(|(range, data)| Location::OffsetPair {
+        begin: from_base(range.start),
+        end: from_base(range.end),
+        data,
+    }));
+    Some(AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
+}
+
+/// How far `to` is after `from`, if that is known before linking. A base of zero may be a unit's
+/// lack of one.
+fn distance(from: Address, to: Address) -> Option<u64> {
+    match (from, to) {
+        (Address::Constant(from @ 1..), Address::Constant(to)) => to.checked_sub(from),
+        (
+            Address::Symbol { symbol, addend: from },
+            Address::Symbol { symbol: other, addend: to },
+        ) => (symbol == other).then_some(to.checked_sub(from)?.try_into().ok()?),
+        _ => None,
+    }
+}
+
+fn offset(address: Address, by: u64) -> Address {
+    match address {
+        Address::Constant(address) => Address::Constant(address.wrapping_add(by)),
+        Address::Symbol { symbol, addend } => {
+            Address::Symbol { symbol, addend: addend.wrapping_add_unsigned(by) }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Locations as attributes of a gimli unit that the host owns.
+//!
+//! What DWARF cannot say exactly is left out, so a debugger shows it as optimized out.
+//!
+//! ```
+//! use gimli::write::{Address, DwarfUnit};
+//! use varloc_core::{Location, LocationRange, Operand, RegisterFile, Source};
+//! use varloc_dwarf::location::{Code, Locations, Variable};
+//!
+//! let mut registers = RegisterFile::new(32);
+//! let r4 = registers.add("r4", 32, Some(4));
+//! let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version: 5, address_size: 4 };
+//! let unit = &mut DwarfUnit::new(encoding).unit;
+//!
+//! // An `int` that is in a register, and then spilled.
+//! let range = |start, end, source| {
+//!     LocationRange { start, end, location: Location::of(Operand::new(source, 32)) }
+//! };
+//! let ranges = [range(0, 8, Source::Register(r4)), range(8, 40, Source::Frame(-12))];
+//! let variable = Variable { bits: Some(32), signed: true, ranges: &ranges, scope: &[0..40] };
+//! let code = Code { function: Address::Constant(0x1000), unit_base: Address::Constant(0) };
+//!
+//! let mut locations = Locations::new(&registers, gimli::RunTimeEndian::Little);
+//! let entry = unit.add(unit.root(), gimli::DW_TAG_variable);
+//! if let Some((name, value)) = locations.variable(unit, code, &variable) {
+//!     unit.get_mut(entry).set(name, value);
+//! }
+//! assert!(unit.get(entry).get(gimli::DW_AT_location).is_some());
+//! ```
+
+mod encode;
+mod list;
+mod piece;
+
+use encode::Encoder;
+use gimli::write::{Address, AttributeValue, Expression, Unit};
+use gimli::{DwAt, Endianity, RunTimeEndian};
+use list::Entry;
+use piece::{Describer, Piece, Pieces, Place};
+use std::ops::Range;
+use varloc_core::{Location, LocationRange, RegisterFile};
+use varloc_expr::{Dialect, Expr};
+
+/// Writes the locations of one unit, to which it adds the base types that they need.
+#[derive(Debug)]
+pub struct Locations<'a> {
+    registers: &'a RegisterFile,
+    encoder: Encoder,
+}
+
+/// Where a function's code is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code {
+    /// The function's first byte, from which ranges count.
+    pub function: Address,
+    /// The unit's `DW_AT_low_pc`. A unit without one has the constant 0.
+    pub unit_base: Address,
+}
+
+/// A local variable or a parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable<'a> {
+    /// The size of its type, if known.
+    pub bits: Option<u64>,
+    /// Whether its type is a signed integer.
+    pub signed: bool,
+    /// Where it is, in any order. Ranges of different fragments may overlap.
+    pub ranges: &'a [LocationRange],
+    /// The code of its scope. A location that holds in all of it needs no list.
+    pub scope: &'a [Range<u64>],
+}
+
+/// A global variable, or a fragment of one.
+#[derive(Clone, Debug)]
+pub struct GlobalPart {
+    /// The address that the expression starts from.
+    pub storage: Storage,
+    /// The expression of LLVM's `DIGlobalVariableExpression`. Empty, it means "at that address".
+    pub expr: Expr,
+}
+
+/// Where a global variable is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Storage {
+    /// Nowhere: only a constant can describe it.
+    None,
+    /// At this address.
+    Static(Address),
+    /// At this offset in each thread's block. The host relocates it as such.
+    ThreadLocal(Address),
+}
+
+impl<'a> Locations<'a> {
+    /// A writer for one unit of a machine with these registers and this byte order.
+    pub fn new(registers: &'a RegisterFile, endian: RunTimeEndian) -> Locations<'a> {
+        Locations { registers, encoder: Encoder::new(endian.is_big_endian()) }
+    }
+
+    /// The variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
+    pub fn variable(
+        &mut self,
+        unit: &mut Unit,
+        code: Code,
+        variable: &Variable<'_>,
+    ) -> Option<(DwAt, AttributeValue)> {
+        let describer = self.describer(unit);
+        let entries = list::merge(variable.ranges.iter().map(|range| Entry {
+            code: range.start..range.end,
+            pieces: describer.location(&range.location, variable.bits),
+        }));
+        if let Some(pieces) = list::throughout(&entries, variable.scope) {
+            return self.single(unit, pieces, variable.bits, variable.signed);
+        }
+        let expressions = entries.into_iter().filter_map(|entry| {
+            Some((entry.code, self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
+        });
+        let expressions = expressions.collect();
+        Some((gimli::DW_AT_location, list::attribute(unit, code, expressions)?))
+    }
+
+    /// One location description, for an object of `bits` if that is known.
+    pub fn location(
+        &mut self,
+        unit: &mut Unit,
+        location: &Location,
+        bits: Option<u64>,
+    ) -> Option<Expression> {
+        let pieces = self.describer(unit).location(location, bits);
+        self.encoder.pieces(unit, &pieces, bits)
+    }
+
+    /// An expression that computes the location's value, for `DW_AT_call_value` and
+    /// `DW_AT_call_target`. The value is as wide as the widest operand.
+    pub fn value(&mut self, unit: &mut Unit, location: &Location) -> Option<Expression> {
+        let program = self.describer(unit).value(location)?;
+        let mut expression = Expression::new();
+        self.encoder.program(unit, &mut expression, &program, Storage::None)?;
+        Some(expression)
+    }
+
+    /// A function's `DW_AT_frame_base`, from ranges whose value is the base. One location is taken
+    /// to hold throughout, if the ranges leave no gap from the function's start on.
+    pub fn frame_base(
+        &mut self,
+        unit: &mut Unit,
+        code: Code,
+        ranges: &[LocationRange],
+    ) -> Option<AttributeValue> {
+        let describer = self.describer(unit);
+        let entries = list::merge(ranges.iter().map(|range| Entry {
+            code: range.start..range.end,
+            pieces: describer.frame_base(&range.location).into_iter().collect(),
+        }));
+        let whole = 0..ranges.iter().map(|range| range.end).max()?;
+        if let Some(pieces) = list::throughout(&entries, &[whole]) {
+            return self.encoder.pieces(unit, pieces, None).map(AttributeValue::Exprloc);
+        }
+        let expressions = entries.into_iter().filter_map(|entry| {
+            Some((entry.code, self.encoder.pieces(unit, &entry.pieces, None)?))
+        });
+        let expressions = expressions.collect();
+        list::attribute(unit, code, expressions)
+    }
+
+    /// A global variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
+    pub fn global(
+        &mut self,
+        unit: &mut Unit,
+        parts: &[GlobalPart],
+        bits: Option<u64>,
+        signed: bool,
+    ) -> Option<(DwAt, AttributeValue)> {
+        let describer = self.describer(unit);
+        let described: Vec<_> = parts.iter().map(|part| describer.global(part, bits)).collect();
+        self.single(unit, &piece::compose(described.iter()), bits, signed)
+    }
+
+    fn single(
+        &mut self,
+        unit: &mut Unit,
+        pieces: &Pieces,
+        bits: Option<u64>,
+        signed: bool,
+    ) -> Option<(DwAt, AttributeValue)> {
+        if let [piece @ Piece { place: Place::Constant(bytes), .. }] = &pieces[..]
+            && piece.is_whole(bits)
+        {
+            let value = self.encoder.const_value(bytes, piece.bits, signed);
+            return Some((gimli::DW_AT_const_value, value));
+        }
+        let expression = self.encoder.pieces(unit, pieces, bits)?;
+        Some((gimli::DW_AT_location, AttributeValue::Exprloc(expression)))
+    }
+
+    fn describer(&self, unit: &Unit) -> Describer<'a> {
+        let address_bits = u32::from(unit.address_size()) * 8;
+        let dialect = Dialect::new(address_bits, unit.version(), self.encoder.big_endian);
+        Describer { registers: self.registers, dialect }
+    }
+}

@@ -1,0 +1,271 @@
+//! Cuts a location into the pieces that DWARF can name.
+
+use super::{GlobalPart, Storage};
+use smallvec::{SmallVec, smallvec};
+use varloc_core::{Location, Operand, Reg, RegisterFile, Source};
+use varloc_expr::{Dialect, DwarfOp, Expr, Input, InputSource, Kind, Lowered, MAX_BITS, Program};
+
+/// A run of a variable's bits, and where it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Piece {
+    /// The first bit, counted from the start of the variable in memory.
+    pub(super) offset: u64,
+    pub(super) bits: u64,
+    /// Whether the location named a fragment, or was cut.
+    pub(super) partial: bool,
+    pub(super) place: Place,
+}
+
+/// Pieces in order, none of which overlap.
+pub(super) type Pieces = SmallVec<[Piece; 1]>;
+
+/// A constant's bytes, least significant first.
+pub(super) type Bytes = SmallVec<[u8; 16]>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Register { number: u16, offset: u32 },
+    Memory(Program, Storage),
+    Value(Program, Storage),
+    Constant(Bytes),
+}
+
+pub(super) struct Describer<'a> {
+    pub(super) registers: &'a RegisterFile,
+    pub(super) dialect: Dialect,
+}
+
+impl Piece {
+    pub(super) fn end(&self) -> u64 {
+        self.offset + self.bits
+    }
+
+    /// Whether this is all of a variable of that size.
+    pub(super) fn is_whole(&self, size: Option<u64>) -> bool {
+        size.map_or(!self.partial, |size| self.offset == 0 && self.bits == size)
+    }
+}
+
+/// Joins the pieces of locations that hold at once. Of two that overlap, the later one stays.
+pub(super) fn compose<'a>(locations: impl Iterator<Item = &'a Pieces>) -> Pieces {
+    let mut all = Pieces::new();
+    for piece in locations.flatten() {
+        let first = all.partition_point(|other| other.end() <= piece.offset);
+        let after = all.partition_point(|other| other.offset < piece.end());
+        all.drain(first..after);
+        all.insert(first, piece.clone());
+    }
+    all
+}
+
+impl Describer<'_> {
+    /// The pieces that a location gives of a variable of `size`.
+    pub(super) fn location(&self, location: &Location, size: Option<u64>) -> Pieces {
+        let Location { expr, operands } = location;
+        self.placed(expr, size, |bits, pieces| match &operands[..] {
+            [operand, ..] if expr.kind() == Kind::Operand => {
+                let bits = bits.unwrap_or(operand.bits.into());
+                // Only the padding of its last byte is known to extend a narrow operand.
+                let known = bits.min(u64::from(operand.bits).next_multiple_of(8));
+                self.operand(operand, 0, known.try_into().ok()?, pieces);
+                Some(bits)
+            }
+            _ => {
+                let lowered = expr.lower(&self.inputs(operands)?, bits, self.dialect).ok()?;
+                Some(self.lowered(lowered, 0, bits, Storage::None, pieces))
+            }
+        })
+    }
+
+    pub(super) fn global(&self, part: &GlobalPart, size: Option<u64>) -> Pieces {
+        self.placed(&part.expr, size, |bits, pieces| {
+            let address =
+                [Input { source: InputSource::Symbol, bits: self.dialect.address_bits, addend: 0 }];
+            let inputs = if part.storage == Storage::None { &[][..] } else { &address };
+            // Without a size, a constant keeps all its 64 bits.
+            let bits = bits.or(part.expr.as_constant().map(|_| 64));
+            let lowered = part.expr.indirect().lower(inputs, bits, self.dialect).ok()?;
+            Some(self.lowered(lowered, 0, bits, part.storage, pieces))
+        })
+    }
+
+    pub(super) fn value(&self, location: &Location) -> Option<Program> {
+        let widest = location.operands.iter().map(|operand| operand.bits).max();
+        let inputs = self.inputs(&location.operands)?;
+        let bits = widest.unwrap_or(self.dialect.address_bits);
+        location.expr.lower_value(&inputs, bits, self.dialect).ok()
+    }
+
+    /// A frame base is a register's content, or an address.
+    pub(super) fn frame_base(&self, location: &Location) -> Option<Piece> {
+        let word = self.dialect.address_bits;
+        let inputs = self.inputs(&location.operands)?;
+        let place = match location.expr.indirect().lower(&inputs, None, self.dialect).ok()? {
+            Lowered::Memory(program) => match program[..] {
+                [DwarfOp::BaseRegister(number, 0)] => Place::Register { number, offset: 0 },
+                _ => Place::Memory(program, Storage::None),
+            },
+            _ => Place::Memory(self.value(location)?, Storage::None),
+        };
+        Some(Piece { offset: 0, bits: word.into(), partial: false, place })
+    }
+
+    /// Moves pieces to where the expression's fragment is. `describe` takes the fragment's width
+    /// if known, pushes pieces counted from the least significant bit, and returns the width.
+    fn placed(
+        &self,
+        expr: &Expr,
+        size: Option<u64>,
+        describe: impl FnOnce(Option<u64>, &mut Pieces) -> Option<u64>,
+    ) -> Pieces {
+        let mut pieces = Pieces::new();
+        let (start, bits) = match expr.fragment() {
+            Some(fragment) => {
+                // A value that was wider than its variable leaves fragments outside it.
+                let end = size.map_or(fragment.end(), |size| size.min(fragment.end()));
+                if end < fragment.end() && self.dialect.big_endian {
+                    return pieces;
+                }
+                (fragment.offset, Some(end.saturating_sub(fragment.offset)))
+            }
+            None => (0, size),
+        };
+        let Some(bits) = (bits != Some(0)).then(|| describe(bits, &mut pieces)).flatten() else {
+            return Pieces::new();
+        };
+        if self.dialect.big_endian {
+            pieces.reverse();
+        }
+        for piece in &mut pieces {
+            let within = if self.dialect.big_endian { bits - piece.end() } else { piece.offset };
+            piece.offset = start + within;
+            piece.partial = expr.fragment().is_some() || piece.bits < bits;
+        }
+        pieces
+    }
+
+    /// Pushes the low `bits` of an operand, which start at bit `at` of the value.
+    fn operand(&self, operand: &Operand, at: u64, bits: u32, pieces: &mut Pieces) -> Option<()> {
+        let mut push = |offset: u32, bits: u32, place| {
+            let offset = at + u64::from(offset);
+            pieces.push(Piece { offset, bits: bits.into(), partial: false, place });
+        };
+        match &operand.source {
+            _ if bits == 0 => {}
+            _ if operand.addend != 0 || bits > operand.bits => {
+                self.computed(operand, at, bits, pieces)?
+            }
+            Source::Register(reg) => {
+                let mut done = 0;
+                for part in self.registers.dwarf_parts(*reg)? {
+                    let taken = part.bits.min(bits - done);
+                    if taken > 0 {
+                        push(
+                            done,
+                            taken,
+                            Place::Register { number: part.number, offset: part.offset },
+                        );
+                    }
+                    done += taken;
+                }
+            }
+            Source::Frame(offset) if !self.dialect.big_endian || bits.is_multiple_of(8) => {
+                let unused = operand.bits.div_ceil(8) - bits.div_ceil(8);
+                let skipped = if self.dialect.big_endian { unused } else { 0 };
+                let address = DwarfOp::FrameBase(offset.wrapping_add(skipped.into()));
+                push(0, bits, Place::Memory(smallvec![address], Storage::None));
+            }
+            Source::Constant(value) => push(0, bits, constant(&value.to_le_bytes(), bits.into())),
+            Source::WideConstant(bytes) => push(0, bits, constant(bytes, bits.into())),
+            Source::Parts(parts) => {
+                let mut done = 0;
+                for part in parts {
+                    let taken = part.bits.min(bits - done);
+                    self.operand(part, at + u64::from(done), taken, pieces);
+                    done += taken;
+                }
+            }
+            _ => self.computed(operand, at, bits, pieces)?,
+        }
+        Some(())
+    }
+
+    fn computed(&self, operand: &Operand, at: u64, bits: u32, pieces: &mut Pieces) -> Option<()> {
+        let bits = Some(bits.into());
+        let lowered = Expr::default().lower(&[self.input(operand)?], bits, self.dialect).ok()?;
+        self.lowered(lowered, at, bits, Storage::None, pieces);
+        Some(())
+    }
+
+    /// Pushes a lowered value, and returns its width.
+    fn lowered(
+        &self,
+        lowered: Lowered,
+        at: u64,
+        bits: Option<u64>,
+        storage: Storage,
+        pieces: &mut Pieces,
+    ) -> u64 {
+        let mut offset = at;
+        let mut push = |bits, place| {
+            pieces.push(Piece { offset, bits, partial: false, place });
+            offset += bits;
+        };
+        let bits = bits.unwrap_or(self.dialect.address_bits.into());
+        match lowered {
+            Lowered::Memory(program) => push(bits, Place::Memory(program, storage)),
+            Lowered::Constant(value) => push(bits, constant(&value.to_le_bytes(), bits)),
+            Lowered::Value(words) => {
+                for word in words {
+                    push(word.bits.into(), Place::Value(word.program, storage));
+                }
+            }
+        }
+        offset - at
+    }
+
+    fn inputs(&self, operands: &[Operand]) -> Option<SmallVec<[Input; 2]>> {
+        operands.iter().map(|operand| self.input(operand)).collect()
+    }
+
+    fn input(&self, operand: &Operand) -> Option<Input> {
+        let source = match &operand.source {
+            Source::Register(reg) => self.register(*reg, false)?,
+            Source::EntryValue(reg) => self.register(*reg, true)?,
+            Source::Frame(offset) => InputSource::Frame(*offset),
+            Source::FrameBase => InputSource::FrameBase,
+            Source::Constant(value) => InputSource::Constant((*value).into()),
+            Source::WideConstant(bytes) => InputSource::Constant(integer(bytes)),
+            Source::Parts(parts) => InputSource::Parts(self.inputs(parts)?.into_vec()),
+            _ => return None,
+        };
+        Some(Input { source, bits: operand.bits, addend: operand.addend })
+    }
+
+    fn register(&self, reg: Reg, on_entry: bool) -> Option<InputSource> {
+        let parts = self.registers.dwarf_parts(reg)?;
+        let mut inputs = parts.iter().map(|part| {
+            let (number, register_bits, offset) = (part.number, part.register_bits, part.offset);
+            let source = InputSource::Register { number, register_bits, offset, on_entry };
+            Input { source, bits: part.bits, addend: 0 }
+        });
+        match parts.len() {
+            1 => inputs.next().map(|input| input.source),
+            _ => Some(InputSource::Parts(inputs.collect())),
+        }
+    }
+}
+
+/// The low bits of a little-endian number, as many as an expression computes with.
+pub(super) fn integer(bytes: &[u8]) -> u128 {
+    bytes.iter().take(MAX_BITS as usize / 8).rfold(0, |value, &byte| value << 8 | u128::from(byte))
+}
+
+fn constant(bytes: &[u8], bits: u64) -> Place {
+    let padded = bytes.iter().copied().chain(std::iter::repeat(0));
+    let mut bytes: Bytes = padded.take(bits.div_ceil(8) as usize).collect();
+    if let Some(last) = bytes.last_mut() {
+        *last &= u8::MAX >> (bits.next_multiple_of(8) - bits);
+    }
+    Place::Constant(bytes)
+}
