@@ -187,7 +187,8 @@ impl RegisterSet {
     /// The storage of these registers.
     pub fn of(file: &RegisterFile, registers: impl IntoIterator<Item = Reg>) -> RegisterSet {
         let mut units = FixedBitSet::with_capacity(file.unit_count());
-        units.extend(registers.into_iter().flat_map(|reg| file.units(reg)).map(|unit| unit.index()));
+        units
+            .extend(registers.into_iter().flat_map(|reg| file.units(reg)).map(|unit| unit.index()));
         RegisterSet { units }
     }
 

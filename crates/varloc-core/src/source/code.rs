@@ -99,7 +99,7 @@ impl Scope {
 pub struct Variable {
     /// The [`Local`](super::Local).
     pub item: ItemId,
-    /// The copy of its parent.
+    /// The copy of its parent. With any other scope, the variable gets no location.
     pub scope: ScopeId,
     /// Where it is.
     pub whereabouts: Whereabouts,
@@ -136,8 +136,6 @@ pub struct LabelAddress {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Call {
-    /// The innermost scope around it.
-    pub scope: ScopeId,
     /// The call instruction; its end is the return address.
     pub code: Range<u64>,
     /// What is called.
@@ -150,8 +148,8 @@ pub struct Call {
 
 impl Call {
     /// A call that returns, with no argument known.
-    pub fn new(scope: ScopeId, code: Range<u64>, callee: Callee) -> Call {
-        Call { scope, code, callee, is_tail: false, arguments: Vec::new() }
+    pub fn new(code: Range<u64>, callee: Callee) -> Call {
+        Call { code, callee, is_tail: false, arguments: Vec::new() }
     }
 }
 
@@ -179,8 +177,9 @@ pub struct Argument {
 pub struct LineRow {
     /// The first instruction.
     pub offset: u64,
-    /// The position. Line 0 says that the code has none.
-    pub position: Position,
+    /// The position. Line 0 marks code that belongs to no line, which debuggers tend to count with
+    /// the line before; `None` leaves the code out of the table.
+    pub position: Option<Position>,
     /// Tells apart blocks at one position.
     pub discriminator: u32,
     /// Whether a breakpoint on the line belongs here.
@@ -192,16 +191,21 @@ pub struct LineRow {
 }
 
 impl LineRow {
-    /// A row that is no place for a breakpoint.
-    pub fn new(offset: u64, position: Position) -> LineRow {
+    /// The start of code whose position is not known.
+    pub fn unknown(offset: u64) -> LineRow {
         LineRow {
             offset,
-            position,
+            position: None,
             discriminator: 0,
             is_statement: false,
             ends_prologue: false,
             begins_epilogue: false,
         }
+    }
+
+    /// A row that is no place for a breakpoint.
+    pub fn new(offset: u64, position: Position) -> LineRow {
+        LineRow { position: Some(position), ..LineRow::unknown(offset) }
     }
 
     /// The start of a statement.

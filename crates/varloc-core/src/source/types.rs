@@ -9,6 +9,8 @@ use varloc_expr::Expr;
 pub struct Type {
     /// The size of a value, where it is known and does not follow from the kind.
     pub bits: Option<u64>,
+    /// How many of those bits a base type uses, if not all.
+    pub value_bits: Option<u64>,
     /// The rest.
     pub kind: TypeKind,
 }
@@ -16,12 +18,12 @@ pub struct Type {
 impl Type {
     /// A type whose size is unknown or follows from its kind.
     pub fn new(kind: TypeKind) -> Type {
-        Type { bits: None, kind }
+        Type { bits: None, value_bits: None, kind }
     }
 
     /// A type of this many bits.
     pub fn sized(kind: TypeKind, bits: u64) -> Type {
-        Type { bits: Some(bits), kind }
+        Type { bits: Some(bits), ..Type::new(kind) }
     }
 
     /// A number, character or truth value.

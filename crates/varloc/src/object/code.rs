@@ -114,7 +114,7 @@ impl<'a> CodeObject<'a> {
     }
 
     /// The index of the symbol for an IR name, which has `.L` before it if it is private.
-    pub(super) fn symbol_index(&self, name: &str) -> Option<usize> {
+    pub(crate) fn symbol_index(&self, name: &str) -> Option<usize> {
         // A leading byte 1 tells LLVM to use the rest as it is.
         let name = name.strip_prefix('\u{1}').unwrap_or(name);
         let private = || self.by_name.get(format!(".L{name}").as_bytes());

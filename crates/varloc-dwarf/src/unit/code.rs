@@ -1,0 +1,341 @@
+//! The entries that have addresses: functions, their scopes and variables, and call sites.
+
+use super::tree::Node;
+use super::{Error, Result, UnitWriter};
+use crate::sections;
+use gimli::write::{self, AttributeValue, RangeList, UnitEntryId};
+use gimli::{DwAt, constants as dw};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+use varloc_core::source::{Address, Call, Callee, Function, ItemId, ItemKind, Scope};
+use varloc_core::{IdVec, ScopeId};
+
+const CALLED_AT: [DwAt; 3] = [dw::DW_AT_call_file, dw::DW_AT_call_line, dw::DW_AT_call_column];
+
+/// What a unit's code is made of.
+#[derive(Default)]
+pub(super) struct Code {
+    /// The subprograms and blocks with code that was not inlined, and how many copies of it.
+    own: FxHashMap<ItemId, u32>,
+    inlined: FxHashSet<ItemId>,
+    /// The entry of each function written so far.
+    functions: Vec<Node>,
+    /// The entry that a call of each subprogram refers to.
+    origins: FxHashMap<ItemId, UnitEntryId>,
+    /// The unit's base address, if all its code is relative to one symbol.
+    pub(super) base: Option<Address>,
+}
+
+impl Code {
+    pub(super) fn is_sole(&self, subprogram: ItemId) -> bool {
+        self.own.get(&subprogram) == Some(&1) && !self.is_inlined(subprogram)
+    }
+
+    pub(super) fn is_inlined(&self, subprogram: ItemId) -> bool {
+        self.inlined.contains(&subprogram)
+    }
+
+    pub(super) fn has_own_code(&self, block: ItemId) -> bool {
+        self.own.contains_key(&block)
+    }
+}
+
+/// Where the things in one scope of a function go.
+#[derive(Clone, Copy)]
+struct Instance {
+    node: Node,
+    /// Whether the scope's entry is a copy of an abstract one.
+    is_copy: bool,
+}
+
+fn at(start: Address, offset: u64) -> write::Address {
+    sections::address(Address { offset: start.offset.wrapping_add(offset), ..start })
+}
+
+fn has_code(scope: &Scope) -> bool {
+    scope.ranges.iter().any(|range| !range.is_empty())
+}
+
+impl UnitWriter<'_> {
+    /// Finds which subprograms are inlined, and gives the unit its addresses.
+    pub(super) fn survey_code(&mut self, functions: &[Function]) -> Result {
+        for function in functions {
+            let misplaced = |scope| Error::Scope { function: function.address, scope };
+            function.scopes.get(Function::OUTERMOST).ok_or(misplaced(Function::OUTERMOST))?;
+            let mut is_inlined = IdVec::<ScopeId, bool>::default();
+            for (id, scope) in function.scopes.iter() {
+                let is_subprogram = matches!(self.item(scope.item)?.kind, ItemKind::Subprogram(_));
+                is_inlined.push(match scope.parent {
+                    None if id == Function::OUTERMOST && is_subprogram => false,
+                    Some(parent) if parent < id => is_subprogram || is_inlined[parent],
+                    _ => return Err(misplaced(id)),
+                });
+                if !is_inlined[id] && (scope.parent.is_none() || has_code(scope)) {
+                    *self.code.own.entry(scope.item).or_default() += 1;
+                } else if is_subprogram && has_code(scope) {
+                    self.code.inlined.insert(scope.item);
+                }
+            }
+        }
+        self.set_unit_ranges(functions);
+        Ok(())
+    }
+
+    fn set_unit_ranges(&mut self, functions: &[Function]) {
+        let mut runs: Vec<_> = functions.iter().map(|it| (it.address, it.size)).collect();
+        runs.retain(|&(_, size)| size > 0);
+        runs.sort_by_key(|(start, _)| (start.symbol, start.offset));
+        // What lies between two functions is padding, unless it may be another unit's.
+        let is_alone = self.program.units.len() == 1;
+        runs.dedup_by(|(next, next_size), (start, size)| {
+            let distance = next.offset.wrapping_sub(start.offset);
+            let joins = next.symbol == start.symbol && (is_alone || distance <= *size);
+            if joins {
+                *size = distance.saturating_add(*next_size).max(*size);
+            }
+            joins
+        });
+        let root = self.unit.root();
+        let zero = AttributeValue::Address(write::Address::Constant(0));
+        match runs[..] {
+            [] if functions.is_empty() => {}
+            [] => self.set(root, dw::DW_AT_low_pc, zero),
+            [(start, size)] => {
+                self.code.base = Some(start);
+                self.set_extent(root, start, 0..size);
+            }
+            _ => {
+                let runs = runs.iter().map(|&(start, length)| write::Range::StartLength {
+                    begin: sections::address(start),
+                    length,
+                });
+                let list = self.unit.ranges.add(RangeList(runs.collect()));
+                self.set(root, dw::DW_AT_low_pc, zero);
+                self.set(root, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+            }
+        }
+    }
+
+    fn set_extent(&mut self, entry: UnitEntryId, start: Address, range: Range<u64>) {
+        self.set(entry, dw::DW_AT_low_pc, AttributeValue::Address(at(start, range.start)));
+        let end = match self.version() {
+            ..4 => AttributeValue::Address(at(start, range.end)),
+            _ => AttributeValue::Udata(range.end - range.start),
+        };
+        self.set(entry, dw::DW_AT_high_pc, end);
+    }
+
+    /// The function's distance from the unit's base address, if the assembler knows it.
+    fn offset_in_unit(&self, start: Address) -> Option<u64> {
+        let base = self.code.base.filter(|base| base.symbol == start.symbol)?;
+        start.offset.checked_sub(base.offset)
+    }
+
+    fn set_ranges(&mut self, entry: UnitEntryId, start: Address, ranges: &[Range<u64>]) {
+        if let [range] = ranges {
+            return self.set_extent(entry, start, range.clone());
+        }
+        let mut list = Vec::with_capacity(ranges.len() + 1);
+        let shift = self.offset_in_unit(start).unwrap_or_else(|| {
+            list.push(write::Range::BaseAddress { address: sections::address(start) });
+            0
+        });
+        list.extend(ranges.iter().filter(|range| !range.is_empty()).map(|range| {
+            let [begin, end] = [range.start, range.end].map(|offset| offset.wrapping_add(shift));
+            write::Range::OffsetPair { begin, end }
+        }));
+        let list = self.unit.ranges.add(RangeList(list));
+        self.set(entry, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+    }
+
+    pub(super) fn write_function(&mut self, function: &Function) -> Result {
+        let mut instances = IdVec::<ScopeId, Option<Instance>>::default();
+        let mut copies = FxHashMap::default();
+        for (id, scope) in function.scopes.iter() {
+            let instance = match scope.parent {
+                None => Some(self.open_function(function, scope.item)?),
+                Some(parent) => match instances[parent] {
+                    Some(parent) if has_code(scope) => {
+                        Some(self.open_scope(function, scope, parent)?)
+                    }
+                    _ => None,
+                },
+            };
+            if let Some(Instance { node, is_copy: true }) = instance {
+                self.copy_contents(scope.item, node, |item, copy| {
+                    copies.insert((id, item), copy);
+                })?;
+            }
+            instances.push(instance);
+        }
+
+        let entry_of = |writer: &Self, scope: ScopeId, item: ItemId| {
+            let instance = (*instances.get(scope)?)?;
+            if instance.is_copy {
+                return copies.get(&(scope, item)).copied();
+            }
+            let is_own = writer.item(item).ok()?.parent == Some(function.scopes[scope].item);
+            writer.node(item).filter(|_| is_own).map(|node| node.entry)
+        };
+        for variable in &function.variables {
+            if let Some(entry) = entry_of(self, variable.scope, variable.item)
+                && let ItemKind::Local(local) = &self.item(variable.item)?.kind
+            {
+                self.locate_variable(entry, function, variable, local.ty);
+            }
+        }
+        for label in &function.labels {
+            if let Some(entry) = entry_of(self, label.scope, label.item) {
+                let address = AttributeValue::Address(at(function.address, label.offset));
+                self.set(entry, dw::DW_AT_low_pc, address);
+            }
+        }
+        Ok(())
+    }
+
+    /// Describes a subprogram with all its blocks and variables, and returns its entry.
+    fn declare(&mut self, subprogram: ItemId) -> Result<UnitEntryId> {
+        let entry = self.entry(subprogram);
+        self.describe_pending()?;
+        Ok(entry)
+    }
+
+    fn open_function(&mut self, function: &Function, subprogram: ItemId) -> Result<Instance> {
+        let origin = self.declare(subprogram)?;
+        let instance = match self.node(subprogram) {
+            Some(node) if node.is_sole => Instance { node, is_copy: false },
+            _ => self.add_copy(self.root(), dw::DW_TAG_subprogram, origin),
+        };
+        let entry = instance.node.entry;
+        self.set_extent(entry, function.address, 0..function.size);
+        self.locate_frame_base(entry, function);
+        self.code.functions.push(instance.node);
+        self.code.origins.entry(subprogram).or_insert(entry);
+        Ok(instance)
+    }
+
+    fn open_scope(
+        &mut self,
+        function: &Function,
+        scope: &Scope,
+        parent: Instance,
+    ) -> Result<Instance> {
+        let instance = if let ItemKind::Subprogram(_) = self.item(scope.item)?.kind {
+            let origin = self.declare(scope.item)?;
+            let instance = self.add_copy(parent.node, dw::DW_TAG_inlined_subroutine, origin);
+            let entry = instance.node.entry;
+            self.set_position(entry, CALLED_AT, scope.call_position)?;
+            if scope.call_discriminator != 0 && self.version() >= 4 {
+                self.set_number(entry, dw::DW_AT_GNU_discriminator, scope.call_discriminator);
+            }
+            instance
+        } else {
+            match self.node(scope.item) {
+                None => return Ok(parent),
+                Some(node) if node.is_sole && !parent.is_copy => Instance { node, is_copy: false },
+                Some(origin) => self.add_copy(parent.node, dw::DW_TAG_lexical_block, origin.entry),
+            }
+        };
+        self.set_ranges(instance.node.entry, function.address, &scope.ranges);
+        Ok(instance)
+    }
+
+    fn add_copy(&mut self, parent: Node, tag: gimli::DwTag, origin: UnitEntryId) -> Instance {
+        let node = self.add(parent, tag);
+        self.set(node.entry, dw::DW_AT_abstract_origin, AttributeValue::UnitRef(origin));
+        Instance { node, is_copy: true }
+    }
+
+    /// Copies every variable and label of a scope, so that each has its entry, and parameters their
+    /// order, whichever of them have a location.
+    fn copy_contents(
+        &mut self,
+        scope: ItemId,
+        node: Node,
+        mut copied: impl FnMut(ItemId, UnitEntryId),
+    ) -> Result {
+        for &id in self.contents.of(scope) {
+            let item = self.item(id)?;
+            let (ItemKind::Local(_) | ItemKind::Label, Some(origin)) = (&item.kind, self.node(id))
+            else {
+                continue;
+            };
+            let copy = self.add_copy(node, self.tag(item), origin.entry).node.entry;
+            copied(id, copy);
+            if matches!(item.kind, ItemKind::Local(local) if local.is_object_pointer)
+                && self.unit.get(node.entry).tag() == dw::DW_TAG_subprogram
+            {
+                self.set(node.entry, dw::DW_AT_object_pointer, AttributeValue::UnitRef(copy));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the call sites of the unit's function with this index. They are children of the function
+    /// itself, whatever scope they are in, because lldb looks no deeper.
+    pub(super) fn write_calls(&mut self, index: usize, function: &Function) -> Result {
+        let node = self.code.functions[index];
+        let all_calls = self.by_version(dw::DW_AT_call_all_calls, dw::DW_AT_GNU_all_call_sites);
+        if function.has_all_calls {
+            self.set_flag(node.entry, all_calls, true);
+        } else if !function.calls.is_empty() {
+            // Verifiers want the attribute wherever there are call sites.
+            self.set(node.entry, all_calls, AttributeValue::Flag(false));
+        }
+        function.calls.iter().try_for_each(|call| self.write_call(node, function, call))
+    }
+
+    /// DWARF 5's name for something, or that of the GNU extension that it came from.
+    pub(super) fn by_version<T>(&self, standard: T, gnu: T) -> T {
+        if self.version() >= 5 { standard } else { gnu }
+    }
+
+    fn write_call(&mut self, parent: Node, function: &Function, call: &Call) -> Result {
+        let node =
+            self.add(parent, self.by_version(dw::DW_TAG_call_site, dw::DW_TAG_GNU_call_site));
+        let entry = node.entry;
+        match &call.callee {
+            Callee::Direct(callee) => {
+                let name = self.by_version(dw::DW_AT_call_origin, dw::DW_AT_abstract_origin);
+                let origin = self.call_origin(*callee)?;
+                self.set(entry, name, AttributeValue::UnitRef(origin));
+            }
+            Callee::Computed(Some(target)) => self.locate_call_target(entry, target),
+            Callee::Computed(None) => {}
+        }
+        // gdb knows a call by the address after it, a tail call too.
+        let after = AttributeValue::Address(at(function.address, call.code.end));
+        self.set(entry, self.by_version(dw::DW_AT_call_return_pc, dw::DW_AT_low_pc), after);
+        let tail_call = self.by_version(dw::DW_AT_call_tail_call, dw::DW_AT_GNU_tail_call);
+        self.set_flag(entry, tail_call, call.is_tail);
+        if call.is_tail && self.version() >= 5 {
+            let jump = AttributeValue::Address(at(function.address, call.code.start));
+            self.set(entry, dw::DW_AT_call_pc, jump);
+        }
+        for argument in &call.arguments {
+            self.add_argument(node, argument);
+        }
+        Ok(())
+    }
+
+    /// A debugger finds the callee by the entry's address or, if it is a declaration, by its name.
+    fn call_origin(&mut self, callee: ItemId) -> Result<UnitEntryId> {
+        if let Some(&entry) = self.code.origins.get(&callee) {
+            return Ok(entry);
+        }
+        let item = self.item(callee)?;
+        let entry = match &item.kind {
+            ItemKind::Subprogram(subprogram) if subprogram.is_definition => {
+                let entry = self.add(self.root(), dw::DW_TAG_subprogram).entry;
+                self.set_text(entry, dw::DW_AT_name, &item.name);
+                self.set_linkage_name(entry, &subprogram.linkage_name);
+                self.set_flag(entry, dw::DW_AT_external, subprogram.is_external);
+                self.set_flag(entry, dw::DW_AT_declaration, true);
+                entry
+            }
+            _ => self.entry(callee),
+        };
+        self.code.origins.insert(callee, entry);
+        Ok(entry)
+    }
+}

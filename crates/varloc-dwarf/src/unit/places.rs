@@ -1,0 +1,124 @@
+//! The attributes that hold locations. One that cannot be expressed is left out.
+
+use super::UnitWriter;
+use super::tree::Node;
+use crate::location::{self, GlobalPart};
+use crate::sections;
+use gimli::write::{self, AttributeValue, UnitEntryId};
+use gimli::{DwAt, constants as dw};
+use varloc_core::source::{
+    Argument, BaseEncoding, Function, Global, ItemId, Modifier, Storage, Type, TypeKind, Variable,
+    Whereabouts,
+};
+use varloc_core::{Location, LocationRange, Operand, Source};
+use varloc_expr::Expr;
+
+impl UnitWriter<'_> {
+    fn code_of(&self, function: &Function) -> location::Code {
+        location::Code {
+            function: sections::address(function.address),
+            unit_base: self.code.base.map_or(write::Address::Constant(0), sections::address),
+        }
+    }
+
+    /// The size of a value of the type, and whether it has a sign.
+    fn shape(&self, ty: Option<ItemId>) -> (Option<u64>, bool) {
+        match self.underlying(ty) {
+            Some(Type { bits, kind: TypeKind::Base(encoding), .. }) => {
+                (*bits, matches!(*encoding, BaseEncoding::SIGNED | BaseEncoding::SIGNED_CHAR))
+            }
+            Some(Type {
+                kind:
+                    TypeKind::Modified(
+                        Modifier::Pointer { address_class: None | Some(0) }
+                        | Modifier::Reference
+                        | Modifier::RvalueReference,
+                        _,
+                    ),
+                bits: None,
+                ..
+            }) => (Some(u64::from(self.options.address_size) * 8), false),
+            ty => (ty.and_then(|ty| ty.bits), false),
+        }
+    }
+
+    pub(super) fn locate_variable(
+        &mut self,
+        entry: UnitEntryId,
+        function: &Function,
+        variable: &Variable,
+        ty: Option<ItemId>,
+    ) {
+        let everywhere: Vec<_>;
+        let ranges = match &variable.whereabouts {
+            Whereabouts::Ranges(ranges) => ranges,
+            Whereabouts::Fixed(homes) => {
+                let whole = |location| LocationRange { start: 0, end: function.size, location };
+                everywhere = homes.iter().cloned().map(whole).collect();
+                &everywhere
+            }
+        };
+        let ((bits, signed), code) = (self.shape(ty), self.code_of(function));
+        let scope = &function.scopes[variable.scope].ranges;
+        let variable = location::Variable { bits, signed, ranges, scope };
+        if let Some((name, value)) = self.locations.variable(&mut self.unit, code, &variable) {
+            self.set(entry, name, value);
+        }
+    }
+
+    pub(super) fn locate_global(&mut self, entry: UnitEntryId, global: &Global<'_>) {
+        let parts = global.pieces.iter().map(|piece| GlobalPart {
+            storage: match piece.storage {
+                Storage::Static(address) => location::Storage::Static(sections::address(address)),
+                Storage::Thread(address) => {
+                    location::Storage::ThreadLocal(sections::thread_offset(address))
+                }
+                _ => location::Storage::None,
+            },
+            expr: piece.expr.clone(),
+        });
+        let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.shape(global.ty));
+        if let Some((name, value)) = self.locations.global(&mut self.unit, &parts, bits, signed) {
+            self.set(entry, name, value);
+        }
+    }
+
+    pub(super) fn locate_frame_base(&mut self, entry: UnitEntryId, function: &Function) {
+        let code = self.code_of(function);
+        if let Some(base) = self.locations.frame_base(&mut self.unit, code, &function.frame_base) {
+            self.set(entry, dw::DW_AT_frame_base, base);
+        }
+    }
+
+    fn set_value(&mut self, entry: UnitEntryId, name: DwAt, value: &Location) {
+        if let Some(value) = self.locations.value(&mut self.unit, value) {
+            self.set(entry, name, AttributeValue::Exprloc(value));
+        }
+    }
+
+    pub(super) fn set_computed(&mut self, entry: UnitEntryId, name: DwAt, expr: &Expr) {
+        self.set_value(entry, name, &Location { expr: expr.clone(), operands: Default::default() });
+    }
+
+    pub(super) fn locate_call_target(&mut self, entry: UnitEntryId, target: &Location) {
+        let name = self.by_version(dw::DW_AT_call_target, dw::DW_AT_GNU_call_site_target);
+        self.set_value(entry, name, target);
+    }
+
+    pub(super) fn add_argument(&mut self, call: Node, argument: &Argument) {
+        let bits = self.options.registers.bits(argument.register);
+        let register = Location::of(Operand::new(Source::Register(argument.register), bits));
+        let (Some(register), Some(value)) = (
+            self.locations.location(&mut self.unit, &register, Some(bits.into())),
+            self.locations.value(&mut self.unit, &argument.value),
+        ) else {
+            return;
+        };
+        let tag =
+            self.by_version(dw::DW_TAG_call_site_parameter, dw::DW_TAG_GNU_call_site_parameter);
+        let entry = self.add(call, tag).entry;
+        self.set(entry, dw::DW_AT_location, AttributeValue::Exprloc(register));
+        let name = self.by_version(dw::DW_AT_call_value, dw::DW_AT_GNU_call_site_value);
+        self.set(entry, name, AttributeValue::Exprloc(value));
+    }
+}

@@ -1,0 +1,60 @@
+//! Where a breakpoint on a function goes.
+
+use super::Code;
+use varloc_ir::machine::{BlockId, InstId, InstructionFlags, Operand};
+
+pub(super) struct Prologue {
+    /// The first instruction after it.
+    pub(super) end: Option<InstId>,
+    /// Whether that is the function's first.
+    pub(super) is_empty: bool,
+}
+
+/// The prologue ends at the first instruction with a line that runs before any branch. Failing
+/// that, it ends at the first one in the entry block that does real work.
+pub(super) fn find(code: &Code<'_>) -> Prologue {
+    let is_setup = |instruction| code.has_flag(instruction, InstructionFlags::FRAME_SETUP);
+    let straight = || straight_blocks(code).flat_map(|block| code.real_instructions(block));
+    // A call must not run before the breakpoint, even if it has no line.
+    let has_source = |&it: &InstId| {
+        !is_setup(it)
+            && (code.line(it).is_some() || code.is_call(it) && code.location(it).is_some())
+    };
+    let end = straight().find(has_source).or_else(|| {
+        let mut entry = code.real_instructions(straight_blocks(code).next()?);
+        entry.find(|&it| !is_setup(it) && !only_moves(code, it))
+    });
+    Prologue { end, is_empty: end.is_some() && end == straight().next() }
+}
+
+/// The entry block and those that it falls into, up to the first that branches or is joined.
+fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
+    let first = code.mir.blocks.iter().next().map(|(block, _)| block);
+    std::iter::successors(first, |&block| {
+        let next = BlockId::new(block.index() + 1);
+        let Some(last) = code.mir.block_instructions(block).next_back() else {
+            return code.mir.blocks.get(next).map(|_| next);
+        };
+        let is_pad = |&it: &BlockId| code.mir.blocks[it].landing_pad;
+        let falls = code.branch_target(last).is_none()
+            && code.successors[block].iter().filter(|it| !is_pad(it)).eq([&next]);
+        let is_joined =
+            || code.successors.values().iter().filter(|it| it.contains(&block)).count() > 1;
+        (falls && !is_joined()).then_some(next)
+    })
+}
+
+/// Whether it looks like a copy or the load of a constant: one result, from one register or from
+/// none, and no memory.
+fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
+    let operands = code.mir.operands(instruction);
+    let registers =
+        || operands.iter().filter_map(|it| it.as_register()).filter(|it| !it.is_implicit());
+    let defs = registers().filter(|register| register.is_def()).count();
+    let uses = registers().count() - defs;
+    // A predicate is one immediate; a second one next to a register is arithmetic.
+    let immediates = operands.iter().filter(|it| matches!(it, Operand::Immediate(_))).count();
+    defs > 0
+        && code.mir.memory_operands(instruction).is_empty()
+        && (uses == 0 || (uses == 1 && immediates <= 1))
+}

@@ -1,0 +1,116 @@
+//! From LLVM's metadata and the results of the analysis to the source model, and so to DWARF.
+//!
+//! A metadata node becomes an item when something first refers to it: it gets its id at once and
+//! its content from a work list, so cycles and deep chains cost no stack.
+
+mod codes;
+mod functions;
+mod globals;
+mod items;
+mod lines;
+mod symbols;
+mod types;
+mod units;
+
+use crate::analysis::facts::FunctionFacts;
+use crate::object::{CodeObject, DebugSection};
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeSet, VecDeque};
+use varloc_core::RegisterFile;
+use varloc_core::source::{FileId, GlobalPiece, ItemId, Program};
+use varloc_ir::machine::MachineFunction;
+use varloc_ir::{MdId, Metadata, Module, Node};
+
+/// The version that LLVM writes when a module names none.
+const DEFAULT_VERSION: u16 = 4;
+
+/// The DWARF for one object.
+pub(crate) struct DebugInfo {
+    pub(crate) sections: Vec<DebugSection>,
+    /// What was left out, and why.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// Describes a module whose code is in `object`. A function without facts gets only its extent.
+pub(crate) fn build(
+    module: &Module<'_>,
+    functions: Vec<(&MachineFunction<'_>, Option<FunctionFacts<'_>>)>,
+    registers: &RegisterFile,
+    object: &CodeObject<'_>,
+    version: Option<u16>,
+) -> Result<DebugInfo, varloc_dwarf::Error> {
+    let mut builder = Builder::new(module, object);
+    let mut options = varloc_dwarf::Options::new(registers, object.address_size());
+    options.big_endian = object.is_big_endian();
+    options.version = version.unwrap_or_else(|| builder.module_version());
+
+    builder.find_globals(module);
+    builder.add_units();
+    for (function, facts) in functions {
+        builder.add_function(function, facts);
+    }
+    builder.convert_pending();
+    let Builder { mut program, symbols, warnings, .. } = builder;
+    program.units.retain(|unit| {
+        !(unit.functions.is_empty() && unit.items.is_empty() && unit.macros.is_empty())
+    });
+
+    let sections = varloc_dwarf::write_program(&program, &options)?;
+    Ok(DebugInfo {
+        sections: sections.into_iter().map(|section| symbols.resolve(section)).collect(),
+        warnings: warnings.into_iter().collect(),
+    })
+}
+
+struct Builder<'m> {
+    metadata: &'m Metadata<'m>,
+    program: Program<'m>,
+    symbols: symbols::Symbols<'m>,
+    /// The item of each node that has one, by the node's index.
+    items: Vec<Option<ItemId>>,
+    /// Items whose content is still to be read from their node.
+    pending: VecDeque<(ItemId, Node<'m>)>,
+    /// Types by their identifier, once a reference needs that.
+    identified: Option<FxHashMap<&'m [u8], Node<'m>>>,
+    files: FxHashMap<Option<MdId>, FileId>,
+    units: units::Units,
+    /// The storage of each `DIGlobalVariable`.
+    global_pieces: FxHashMap<MdId, Vec<GlobalPiece>>,
+    callees: functions::Callees<'m>,
+    keyed_scopes: lines::KeyedScopes,
+    warnings: BTreeSet<String>,
+}
+
+impl<'m> Builder<'m> {
+    fn new(module: &'m Module<'m>, object: &'m CodeObject<'m>) -> Self {
+        Builder {
+            metadata: &module.metadata,
+            program: Program::default(),
+            symbols: symbols::Symbols::new(object),
+            items: vec![None; module.metadata.len()],
+            pending: VecDeque::new(),
+            identified: None,
+            files: FxHashMap::default(),
+            units: units::Units::default(),
+            global_pieces: FxHashMap::default(),
+            callees: functions::Callees::new(module),
+            keyed_scopes: lines::KeyedScopes::default(),
+            warnings: BTreeSet::new(),
+        }
+    }
+
+    fn module_version(&mut self) -> u16 {
+        match self.metadata.module_flag("Dwarf Version").and_then(|value| value.as_int()) {
+            None | Some(0) => DEFAULT_VERSION,
+            Some(asked) => {
+                let version = asked.clamp(2, 5);
+                if version != asked {
+                    self.warnings.insert(format!(
+                        "the module asks for DWARF {asked}; writing DWARF {version} instead"
+                    ));
+                }
+                version as u16
+            }
+        }
+    }
+}
