@@ -32,6 +32,7 @@
 
 mod bits;
 mod code;
+mod compose;
 mod elements;
 mod evaluate;
 mod expr;
@@ -39,6 +40,8 @@ mod loads;
 mod lower;
 mod op;
 mod repair;
+mod simplify;
+mod split;
 mod text;
 mod typing;
 mod validate;
@@ -53,5 +56,6 @@ pub use lower::{
 };
 pub use op::{BinaryOp, Op, Signedness, StackOp, UnaryOp};
 pub use repair::RepairError;
+pub use split::SplitError;
 pub use text::ParseError;
 pub use validate::{Invalid, MAX_BITS, MAX_OPS};

@@ -167,6 +167,9 @@ impl Expr {
         bits: Option<u64>,
         dialect: Dialect,
     ) -> Result<Lowered, LowerError> {
+        if let Some(lowered) = self.lower_offset(inputs, bits, dialect) {
+            return Ok(lowered);
+        }
         let mut terms = Terms::new(dialect)?;
         let (result, ty) = translate::expression(&mut terms, self, inputs)?;
         let word_bits = dialect.address_bits;
@@ -215,6 +218,33 @@ impl Expr {
         let value = terms.resize(value, bits, ty.extension());
         let value = terms.resize(value, terms.stack_bits(bits), Signedness::Unsigned);
         emit::program(&terms, value)
+    }
+
+    /// The common case, without terms: a whole register or the frame base, plus a constant.
+    fn lower_offset(
+        &self,
+        inputs: &[Input],
+        bits: Option<u64>,
+        dialect: Dialect,
+    ) -> Option<Lowered> {
+        let word = dialect.address_bits;
+        let input = inputs.first().filter(|input| input.bits == word && matches!(word, 32 | 64))?;
+        let in_memory = self.memory_offset();
+        let offset = in_memory.or_else(|| self.as_offset())?.wrapping_add(input.addend);
+        let offset = crate::bits::signed(offset as u128, word) as i64;
+        let program = smallvec![match input.source {
+            InputSource::Register { number, register_bits, offset: 0, on_entry: false }
+                if register_bits == word =>
+            {
+                DwarfOp::BaseRegister(number, offset)
+            }
+            InputSource::FrameBase => DwarfOp::FrameBase(offset),
+            _ => return None,
+        }];
+        if in_memory.is_some() {
+            return Some(Lowered::Memory(program));
+        }
+        (bits == Some(word.into())).then(|| Lowered::Value(smallvec![Word { bits: word, program }]))
     }
 }
 
