@@ -1,7 +1,10 @@
 //! The workspace's tests, conformance checks and benchmarks: `cargo xtask --help`.
 
+mod bench;
 mod conformance;
 mod corpus;
+#[cfg(test)]
+mod tidy;
 mod tools;
 mod workspace;
 
@@ -29,6 +32,8 @@ enum Task {
         #[arg(long)]
         list: bool,
     },
+    /// Measures our speed against LLVM's.
+    Bench,
 }
 
 fn main() -> ExitCode {
@@ -36,6 +41,7 @@ fn main() -> ExitCode {
         Task::Test { bless } => test(bless),
         Task::Conformance { list: true, .. } => conformance::list(),
         Task::Conformance { checks, skip, .. } => conformance::run(&checks, &skip),
+        Task::Bench => bench::run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -33,24 +33,20 @@ pub(crate) fn cargo() -> Command {
 /// The output of `cargo metadata`.
 #[derive(Deserialize)]
 pub(crate) struct Workspace {
-    pub(crate) packages: Vec<Package>,
+    packages: Vec<Package>,
     pub(crate) target_directory: PathBuf,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Package {
-    pub(crate) name: String,
-    pub(crate) manifest_path: PathBuf,
+struct Package {
+    name: String,
+    manifest_path: PathBuf,
 }
 
 impl Workspace {
     /// The workspace and all that it depends on, which this fetches.
     pub(crate) fn with_dependencies() -> Result<Self> {
-        Self::load("--locked")
-    }
-
-    fn load(flag: &str) -> Result<Self> {
-        let json = cargo().args(["metadata", "--format-version=1", flag]).read()?;
+        let json = cargo().args(["metadata", "--format-version=1", "--locked"]).read()?;
         serde_json::from_str(&json).context("reading `cargo metadata`")
     }
 

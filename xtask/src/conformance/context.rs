@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub(super) struct Context {
+pub(crate) struct Context {
     /// The command under test.
     pub(super) varloc: PathBuf,
     pub(super) sources: Sources,

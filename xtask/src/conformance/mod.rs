@@ -2,6 +2,7 @@
 
 mod context;
 mod coverage;
+mod debugger;
 mod llvm_tests;
 mod objects;
 
@@ -37,6 +38,17 @@ const CHECKS: &[Check] = &[
         name: "coverage",
         claim: "more bytes of scope have a location than with LLVM",
         run: coverage::check,
+    },
+    Check { name: "cc", claim: "`cc` compiles and links as clang does", run: debugger::cc::check },
+    Check {
+        name: "cases",
+        claim: "gdb shows each small case's right values",
+        run: debugger::cases::check,
+    },
+    Check {
+        name: "gdb",
+        claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong",
+        run: debugger::comparison::check,
     },
 ];
 

@@ -1,0 +1,7 @@
+	.text
+	.globl zero
+	.type zero, %function
+zero:
+	movs r0, #0
+	bx lr
+	.section .note.GNU-stack, "", %progbits

@@ -1,0 +1,38 @@
+//! Small programs from `testdata/cases`, whose right values are known.
+
+use super::debug;
+use crate::conformance::Context;
+use crate::corpus::{Mode, TARGET};
+use crate::tools::CommandExt;
+use crate::workspace::testdata;
+use anyhow::{Result, ensure};
+use std::process::Command;
+
+pub(crate) fn check(context: &Context) -> Result<()> {
+    for mode in Mode::ALL {
+        let locals = caller_locals(context, "caller-frame-clobber", mode, "up 3")?;
+        let is_right = matches!(&locals[..], [only] if only == "count = 5" || only == "count = <optimized out>");
+        ensure!(is_right, "`count` should be 5 or unavailable: {locals:?}");
+
+        let spilled = caller_locals(context, "limit-spill-slots", mode, "finish")?;
+        let right = spilled.iter().filter(|line| line.ends_with(" = 3")).count();
+        ensure!(right == 400 && spilled.len() == 400, "{right} of 400 are 3: {spilled:?}");
+        println!("{}: {}; {right} spilled variables are 3", mode.name(), locals[0]);
+    }
+    Ok(())
+}
+
+/// The lines of `info locals`, after stopping in `stop` and then giving gdb `command`.
+fn caller_locals(context: &Context, case: &str, mode: Mode, command: &str) -> Result<Vec<String>> {
+    let executable = context.scratch("cases")?.join(format!("{case}-{}", mode.name()));
+    let mut cc = Command::new(&context.varloc);
+    cc.args(["cc", TARGET, mode.flag(), "-O2", "-g", "-static"])
+        .arg(testdata(&format!("cases/{case}.c")));
+    cc.arg("-o").arg(&executable).read_without_warnings()?;
+
+    let commands = ["break stop", "continue", command, "echo locals:\\n", "info locals"];
+    let output = debug(&executable, &[], &commands)?;
+    let locals =
+        output.lines().skip_while(|&line| line != "locals:").filter(|line| line.contains(" = "));
+    Ok(locals.map(str::to_owned).collect())
+}

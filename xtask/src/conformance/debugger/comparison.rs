@@ -1,0 +1,248 @@
+//! Lua in gdb, with our DWARF and with LLVM's for the same code.
+
+use super::{debug, expect_in_order};
+use crate::conformance::Context;
+use crate::corpus::{Mode, Program, TARGET};
+use crate::tools::{CLANG, CommandExt, DWARFDUMP, QEMU};
+use crate::workspace::{root, testdata};
+use anyhow::{Context as _, Result, ensure};
+use object::{Object, ObjectSection};
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// How many addresses get a breakpoint. The script reaches about half of them.
+const BREAKPOINTS: usize = 1000;
+const LEAST_STOPS: usize = 300;
+
+/// Two executables with the same code. Their paths are as long, so their memory is the same too.
+struct Pair {
+    ours: PathBuf,
+    llvm: PathBuf,
+}
+
+pub(crate) fn check(context: &Context) -> Result<()> {
+    let built = built_by_make(context, Mode::Thumb)?;
+    let output = Command::new(QEMU).arg(&built.ours).arg(script()).read()?;
+    expect_in_order(&output, &["9 parts passed"])?;
+    session(context, &built.ours)?;
+
+    let linked = linked_from_corpus(context, Mode::Arm)?;
+    let (thumb, arm) = rayon::join(|| compare(&built, "thumb"), || compare(&linked, "arm"));
+    thumb.and(arm)
+}
+
+fn script() -> PathBuf {
+    testdata("programs/workout.lua")
+}
+
+fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
+    let directory = context.scratch("lua-make")?;
+    let mut make = Command::new("make");
+    make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
+    make.arg(format!("-j{}", rayon::current_num_threads()));
+    make.env("VARLOC", &context.varloc).arg(format!("CC=\"$$VARLOC\" cc {TARGET}"));
+    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag()));
+    make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
+
+    let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
+    let peers = context.corpus(Program::Lua, mode)?.into_iter().map(|it| it.unit.peer);
+    let mut link = Command::new(CLANG);
+    link.args([TARGET, "-static"]).arg(directory.join("lua-host.o")).args(peers);
+    link.args(["-lm", "-o"]).arg(&pair.llvm).read()?;
+    Ok(pair)
+}
+
+fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
+    let directory = context.scratch("lua-emit")?;
+    let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
+    let corpus = context.corpus(Program::Lua, mode)?;
+    context.link(Program::Lua, corpus.iter().map(|it| it.ours.as_path()), &pair.ours)?;
+    context.link(Program::Lua, corpus.iter().map(|it| it.unit.peer.as_path()), &pair.llvm)?;
+    Ok(pair)
+}
+
+/// What a person would type, with answers known from Lua's source and the script.
+fn session(context: &Context, executable: &Path) -> Result<()> {
+    // `tostringbuff` is inlined into `luaO_tostring`. The first number that it is given is 1.
+    let source = fs::read_to_string(context.sources.lua.join("lobject.c"))?;
+    let index = source.lines().position(|line| line.contains("len = lua_integer2str("));
+    let place = format!("lobject.c:{}", index.context("lobject.c has changed")? + 1);
+    let commands = [
+        &format!("break {place}"),
+        "continue",
+        "backtrace",
+        "info frame",
+        "print obj->value_.i",
+        "ptype TValue",
+        "up",
+        "info locals",
+    ];
+    let output = debug(executable, &[script().as_os_str()], &commands)?;
+    let stop = ["Breakpoint 1", "tostringbuff (", &place];
+    let backtrace = ["#1 ", "luaO_tostring (L=0x", "luaV_concat (", "luaV_execute (", "main ("];
+    let rest = [
+        "inlined into frame 1",
+        "$1 = 1\n",
+        "struct TValue {",
+        "Value value_;",
+        "lu_byte tt_;",
+        "buff = \"",
+    ];
+    expect_in_order(&output, &[&stop[..], &backtrace, &rest].concat())
+}
+
+#[derive(Deserialize)]
+struct Recording {
+    stops: Vec<Stop>,
+    exit_code: i32,
+}
+
+#[derive(Deserialize)]
+struct Stop {
+    pc: u64,
+    frames: Vec<Frame>,
+    /// The frames, read again with other values in the registers that a call may change.
+    #[serde(default)]
+    probed: Vec<Frame>,
+}
+
+#[derive(Deserialize)]
+struct Frame {
+    function: String,
+    line: u32,
+    pc: u64,
+    inlined: bool,
+    /// How many calls, not counting inlined ones, separate it from the code that is running.
+    calls_in_progress: u32,
+    values: BTreeMap<String, String>,
+}
+
+fn record(executable: &Path, addresses: &[u64], probe: &BTreeSet<u64>) -> Result<Vec<Stop>> {
+    let [plan, output] = ["plan.json", "json"].map(|it| executable.with_extension(it));
+    fs::write(&plan, serde_json::json!({ "addresses": addresses, "probe": probe }).to_string())?;
+    let load =
+        format!("source {}", root().join("xtask/src/conformance/debugger/record.py").display());
+    let run = format!("python record(*{})", serde_json::to_string(&[&plan, &output])?);
+    debug(executable, &[script().as_os_str()], &[&load, &run])?;
+    let recording: Recording = serde_json::from_slice(&fs::read(output)?)?;
+    ensure!(recording.exit_code == 0, "the script failed under gdb");
+    Ok(recording.stops)
+}
+
+/// Addresses spread evenly over the rows of a line table.
+fn breakpoints(executable: &Path) -> Result<Vec<u64>> {
+    let table = Command::new(DWARFDUMP).arg("--debug-line").arg(executable).read()?;
+    let rows = table.lines().filter(|row| !row.contains("end_sequence"));
+    let address = |row: &str| u64::from_str_radix(row.strip_prefix("0x")?.get(..16)?, 16).ok();
+    let addresses: BTreeSet<u64> = rows.filter_map(address).collect();
+    Ok(addresses.iter().copied().step_by((addresses.len() / BREAKPOINTS).max(1)).collect())
+}
+
+fn code(executable: &Path) -> Result<Vec<u8>> {
+    let bytes = fs::read(executable)?;
+    Ok(object::File::parse(&*bytes)?.section_by_name(".text").context("no code")?.data()?.to_vec())
+}
+
+/// A value that both sides show, differently.
+struct Difference<'a> {
+    stop: u64,
+    depth: usize,
+    frame: &'a Frame,
+    name: &'a str,
+    ours: &'a str,
+    llvm: &'a str,
+}
+
+#[derive(Default)]
+struct Tally<'a> {
+    equal: usize,
+    only_ours: usize,
+    only_llvm: usize,
+    inlined_frames: usize,
+    differences: Vec<Difference<'a>>,
+}
+
+fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop]) -> Result<Tally<'a>> {
+    ensure!(ours.iter().map(|it| it.pc).eq(llvm.iter().map(|it| it.pc)), "the two runs diverge");
+    let mut tally = Tally::default();
+    for (ours, llvm) in ours.iter().zip(llvm) {
+        let [our_trace, llvm_trace] = [ours, llvm].map(|stop| {
+            stop.frames.iter().map(|it| format!("{}:{}", it.function, it.line)).collect::<Vec<_>>()
+        });
+        ensure!(
+            our_trace == llvm_trace,
+            "at {:#x}:\n ours {our_trace:?}\n LLVM {llvm_trace:?}",
+            ours.pc
+        );
+        for (depth, (frame, peer)) in ours.frames.iter().zip(&llvm.frames).enumerate() {
+            tally.inlined_frames += usize::from(frame.inlined);
+            tally.only_llvm +=
+                peer.values.keys().filter(|&it| !frame.values.contains_key(it)).count();
+            for (name, value) in &frame.values {
+                match peer.values.get(name) {
+                    None => tally.only_ours += 1,
+                    Some(llvm) if llvm == value => tally.equal += 1,
+                    Some(llvm) => {
+                        tally.differences.push(Difference {
+                            stop: ours.pc,
+                            depth,
+                            frame,
+                            name,
+                            ours: value,
+                            llvm,
+                        });
+                    }
+                }
+            }
+        }
+    }
+    Ok(tally)
+}
+
+/// Whether a caller's variable changes when only the callee's scratch registers do.
+///
+/// The calling convention lets a callee put anything in those, so a value read from one is not
+/// the caller's.
+fn follows_scratch_registers(difference: &Difference, probes: &[Stop]) -> bool {
+    let stop = probes.iter().find(|stop| stop.pc == difference.stop);
+    let frame = stop.and_then(|stop| stop.probed.get(difference.depth));
+    difference.frame.calls_in_progress > 0
+        && frame
+            .is_some_and(|it| it.values.get(difference.name).is_none_or(|it| it != difference.llvm))
+}
+
+fn compare(pair: &Pair, mode: &str) -> Result<()> {
+    ensure!(code(&pair.ours)? == code(&pair.llvm)?, "the two executables differ in their code");
+    let addresses = breakpoints(&pair.llvm)?;
+    let ours = record(&pair.ours, &addresses, &BTreeSet::new())?;
+    let llvm = record(&pair.llvm, &addresses, &BTreeSet::new())?;
+    ensure!(ours.len() >= LEAST_STOPS, "only {} stops", ours.len());
+    let Tally { equal, only_ours, only_llvm, inlined_frames, differences } = tally(&ours, &llvm)?;
+
+    let disputed: BTreeSet<u64> = differences.iter().map(|difference| difference.stop).collect();
+    let probes = record(&pair.llvm, &Vec::from_iter(disputed.iter().copied()), &disputed)?;
+    let open: Vec<_> =
+        differences.iter().filter(|it| !follows_scratch_registers(it, &probes)).collect();
+    println!(
+        "{mode}: {} stops, {inlined_frames} inlined frames; values: {equal} equal, {only_ours} only ours, \
+         {only_llvm} only LLVM's, {} shown wrong in LLVM's, {} unexplained",
+        ours.len(),
+        differences.len() - open.len(),
+        open.len(),
+    );
+    for Difference { stop, depth, frame, name, ours, llvm } in open.iter().take(40) {
+        let Frame { function, pc, .. } = frame;
+        println!(
+            "  stop {stop:#x} frame {depth}, {function} at {pc:#x}: {name} is {ours}, LLVM's {llvm}"
+        );
+    }
+    ensure!(
+        open.is_empty(),
+        "{mode}: values differ, and LLVM's are not shown to be the wrong ones"
+    );
+    ensure!(inlined_frames > 0 && only_ours > only_llvm, "{mode}: we show no more than LLVM");
+    Ok(())
+}

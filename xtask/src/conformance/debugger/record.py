@@ -1,0 +1,91 @@
+"""Runs inside gdb: stops once at each of many addresses, and writes down every frame's variables."""
+
+import json
+
+import gdb
+
+AGGREGATES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
+MAX_ELEMENTS = 4
+SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"s{n}" for n in range(16)]
+
+
+def scalars(name, value):
+    """Each scalar in a value, by its path. One that gdb cannot show is left out."""
+    try:
+        kind = value.type.strip_typedefs()
+        if kind.code in AGGREGATES:
+            for field in kind.fields():
+                yield from scalars(f"{name}.{field.name}", value[field])
+        elif kind.code == gdb.TYPE_CODE_ARRAY:
+            for index in range(min(kind.range()[1] + 1, MAX_ELEMENTS)):
+                yield from scalars(f"{name}[{index}]", value[index])
+        elif not value.is_optimized_out:
+            yield name, repr(float(value)) if kind.code == gdb.TYPE_CODE_FLT else hex(int(value))
+    except gdb.error:
+        pass
+
+
+def variables(frame):
+    """A frame's arguments and locals. The line tells a variable from one that it shadows."""
+    found = {}
+    block = frame.block()
+    while block:
+        for symbol in block:
+            if symbol.is_argument or symbol.is_variable or symbol.addr_class == gdb.SYMBOL_LOC_CONST:
+                try:
+                    found.update(scalars(f"{symbol.name}:{symbol.line}", symbol.value(frame)))
+                except gdb.error:
+                    pass
+        block = None if block.function else block.superblock
+    return found
+
+
+def backtrace():
+    frames, calls = [], 0
+    frame = gdb.newest_frame()
+    while frame and frame.function() and frame.name() != "main":
+        if frame.type() != gdb.TAILCALL_FRAME:
+            frames.append(
+                {
+                    "function": frame.name(),
+                    "line": frame.find_sal().line,
+                    "pc": frame.pc(),
+                    "inlined": frame.type() == gdb.INLINE_FRAME,
+                    "calls_in_progress": calls,
+                    "values": variables(frame),
+                }
+            )
+            calls += frame.type() != gdb.INLINE_FRAME
+        frame = frame.older()
+    return frames
+
+
+def with_other_scratch_registers():
+    """The backtrace as it would read had the running function put other values in them."""
+    saved = {name: gdb.newest_frame().read_register(name) for name in SCRATCH_REGISTERS}
+    for name, value in saved.items():
+        gdb.set_convenience_variable(f"saved_{name}", value + 0)
+        gdb.execute(f"set ${name} = ${name} == 0x5a5a5a ? 0x6b6b6b : 0x5a5a5a")
+    frames = backtrace()
+    for name in saved:
+        gdb.execute(f"set ${name} = $saved_{name}")
+    return frames
+
+
+def record(plan_path, output_path):
+    """The plan lists the `addresses` to stop at, and those of them to `probe`."""
+    with open(plan_path) as plan_file:
+        plan = json.load(plan_file)
+    for address in plan["addresses"]:
+        gdb.Breakpoint(f"*{address}", internal=True, temporary=True).silent = True
+    stops = []
+    while True:
+        gdb.execute("continue", to_string=True)
+        if not gdb.selected_inferior().pid:
+            break
+        stop = {"pc": gdb.newest_frame().pc(), "frames": backtrace()}
+        if stop["pc"] in plan["probe"]:
+            stop["probed"] = with_other_scratch_registers()
+        stops.append(stop)
+    with open(output_path, "w") as output:
+        json.dump({"stops": stops, "exit_code": int(gdb.parse_and_eval("$_exitcode"))}, output)
