@@ -234,8 +234,8 @@ const THUMB: Rows = &[
 const THUMB2: Rows = &[
     ("t2MOVr",        Move,                    "11101010010. 1111 0000 aaaa 0000 bbbb"),
     ("t2MOVi",        Constant(1),             "11110.00010. 1111 0... aaaa ........"),
-    ("t2MOVi16",      Constant(1),             "11110b100100 bbbb 0bbb aaaa bbbbbbbb"),
-    ("t2MOVTi16",     Compute,                 "11110c101100 cccc 0ccc aaaa cccccccc"),
+    ("t2MOVi16",      Constant(1),             "11110.100100 .... 0bbb aaaa bbbbbbbb"),
+    ("t2MOVTi16",     Compute,                 "11110.101100 .... 0ccc aaaa cccccccc"),
     ("t2MVNi",        NotConstant,             "11110.00011. 1111 0... aaaa ........"),
     ("t2ADDri t2ADDspImm",     AddImmediate(1, 1),  "11110.01000. bbbb 0... aaaa ........"),
     ("t2SUBri t2SUBspImm",     AddImmediate(1, -1), "11110.01101. bbbb 0... aaaa ........"),
