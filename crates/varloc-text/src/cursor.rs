@@ -76,6 +76,15 @@ impl<'a> Cursor<'a> {
     /// Skips spaces and `/* */` comments.
     #[inline]
     pub(crate) fn skip_blanks(&mut self) {
+        // Nearly always there is one space or none.
+        self.position += usize::from(self.peek() == Some(b' '));
+        if matches!(self.peek(), Some(b' ' | b'\t' | b'\r' | b'/')) {
+            self.skip_more_blanks();
+        }
+    }
+
+    #[inline(never)]
+    fn skip_more_blanks(&mut self) {
         loop {
             match self.peek() {
                 Some(b' ' | b'\t' | b'\r') => self.position += 1,

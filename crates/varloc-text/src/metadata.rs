@@ -9,12 +9,26 @@ use varloc_ir::{Constant, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Value};
 
 /// The nodes that `!N` stands for.
 #[derive(Debug, Default)]
-pub(crate) struct Numbering(FxHashMap<u32, MdId>);
+pub(crate) struct Numbering {
+    low: Vec<Option<MdId>>,
+    high: FxHashMap<u32, Option<MdId>>,
+}
 
 impl Numbering {
+    /// LLVM numbers nodes without gaps. A stray larger number must not cost a table that long.
+    const LOW: u32 = 1 << 21;
+
     #[inline]
     pub(crate) fn get(&self, number: u32) -> Option<MdId> {
-        self.0.get(&number).copied()
+        *self.low.get(number as usize).or_else(|| self.high.get(&number))?
+    }
+
+    fn slot(&mut self, number: u32) -> &mut Option<MdId> {
+        if number >= Self::LOW {
+            return self.high.entry(number).or_default();
+        }
+        self.low.resize(self.low.len().max(number as usize + 1), None);
+        &mut self.low[number as usize]
     }
 }
 
@@ -50,7 +64,7 @@ impl<'a> MetadataReader<'a> {
             return Ok(());
         }
         let number = cursor.number("a metadata number")?;
-        let id = *self.numbering.0.entry(number).or_insert_with(|| self.store.reserve());
+        let id = *self.numbering.slot(number).get_or_insert_with(|| self.store.reserve());
         if self.store.node(id).number().is_some() {
             return Err(start.error(format!("`!{number}` is defined twice")));
         }
@@ -78,7 +92,7 @@ impl<'a> MetadataReader<'a> {
     pub(crate) fn forget_numbers_from(&mut self, first: usize) {
         for index in first..self.store.len() {
             if let Some(number) = self.store.node(MdId::new(index)).number() {
-                self.numbering.0.remove(&number);
+                *self.numbering.slot(number) = None;
             }
         }
     }
@@ -86,7 +100,7 @@ impl<'a> MetadataReader<'a> {
     fn nested_reference(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<MdId> {
         let offset = cursor.position();
         let Some(number) = node_number(cursor)? else { return self.node(cursor, None, depth) };
-        Ok(*self.numbering.0.entry(number).or_insert_with(|| {
+        Ok(*self.numbering.slot(number).get_or_insert_with(|| {
             let id = self.store.reserve();
             self.forward.push(ForwardReference { id, number, offset });
             id

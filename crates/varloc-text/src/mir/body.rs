@@ -68,17 +68,24 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             return Err(cursor.expected("`|` and the function's blocks"));
         }
         cursor.next_line();
-        self.number_blocks(*cursor)?;
+        let start = *cursor;
+        let lines = self.number_blocks(start)?;
+        self.function.instructions = Vec::with_capacity(lines).into();
+        self.function.operand_arena.reserve(lines * 5);
         while skip_comments(cursor) {
             let block = self.block(cursor)?;
             self.function.blocks.push(block);
+        }
+        if self.function.blocks.len() != self.blocks.0.len() {
+            return Err(start.error("a bracket, string or comment here runs over a block's label"));
         }
         self.function.operand_arena.shrink_to_fit();
         Ok(self.blocks)
     }
 
-    /// Finds the labels first, so that a branch can name a later block.
-    fn number_blocks(&mut self, mut cursor: Cursor) -> Result<()> {
+    /// Finds the labels first, so that a branch can name a later block. Returns the number of lines.
+    fn number_blocks(&mut self, mut cursor: Cursor) -> Result<usize> {
+        let mut lines = 0;
         while skip_comments(&mut cursor) {
             let start = cursor;
             if cursor.eat("bb.") {
@@ -89,8 +96,9 @@ impl<'r, 'a> BodyReader<'r, 'a> {
                 }
             }
             cursor.next_line();
+            lines += 1;
         }
-        Ok(())
+        Ok(lines)
     }
 
     fn block(&mut self, cursor: &mut Cursor<'a>) -> Result<Block<'a>> {

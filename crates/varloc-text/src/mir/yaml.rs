@@ -5,7 +5,7 @@ use crate::error::{ParseError, Result};
 use serde::Deserialize;
 use std::borrow::Cow;
 
-/// Reads the value of one top-level key; an absent or empty one gives the default.
+/// Reads the value of one top-level key; an absent, empty or false one gives the default.
 pub(super) fn entry<'a, T: Deserialize<'a> + Default>(
     text: &'a str,
     entries: &Entries,
@@ -13,7 +13,7 @@ pub(super) fn entry<'a, T: Deserialize<'a> + Default>(
 ) -> Result<T> {
     let Some(range) = entries.get(key) else { return Ok(T::default()) };
     let value = &text[range.clone()];
-    if value.trim_ascii() == "[]" {
+    if matches!(value.trim_ascii(), "[]" | "false") {
         return Ok(T::default());
     }
     serde_yaml::from_str::<Option<T>>(value).map(Option::unwrap_or_default).map_err(|error| {

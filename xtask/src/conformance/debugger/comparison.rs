@@ -66,7 +66,7 @@ fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
 
 /// What a person would type, with answers known from Lua's source and the script.
 fn session(context: &Context, executable: &Path) -> Result<()> {
-    // `tostringbuff` is inlined into `luaO_tostring`. The first number that it is given is 1.
+    // `tostringbuff` is inlined into `luaO_tostring`. The first number it is given is the code of `t`.
     let source = fs::read_to_string(context.sources.lua.join("lobject.c"))?;
     let index = source.lines().position(|line| line.contains("len = lua_integer2str("));
     let place = format!("lobject.c:{}", index.context("lobject.c has changed")? + 1);
@@ -82,10 +82,10 @@ fn session(context: &Context, executable: &Path) -> Result<()> {
     ];
     let output = debug(executable, &[script().as_os_str()], &commands)?;
     let stop = ["Breakpoint 1", "tostringbuff (", &place];
-    let backtrace = ["#1 ", "luaO_tostring (L=0x", "luaV_concat (", "luaV_execute (", "main ("];
+    let backtrace = ["#1 ", "luaO_tostring (", "str_gsub (", "luaV_execute (", "main ("];
     let rest = [
         "inlined into frame 1",
-        "$1 = 1\n",
+        "$1 = 116\n",
         "struct TValue {",
         "Value value_;",
         "lu_byte tt_;",

@@ -20,7 +20,8 @@ fn debug(executable: &Path, arguments: &[&OsStr], commands: &[&str]) -> Result<S
     let mut qemu = Command::new(QEMU);
     qemu.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
     qemu.args(["-seed", "1", "-0", "program", "-g"]).arg(&socket).arg(executable).args(arguments);
-    let mut qemu = qemu.stdout(Stdio::null()).spawn().context("cannot start qemu")?;
+    let mut qemu =
+        qemu.stdout(Stdio::null()).stderr(Stdio::null()).spawn().context("cannot start qemu")?;
     while !socket.exists() {
         ensure!(qemu.try_wait()?.is_none(), "qemu could not start {}", executable.display());
         std::thread::sleep(std::time::Duration::from_millis(5));

@@ -1,0 +1,20 @@
+//! The reader and the printer, on two files that between them hold every construct.
+
+mod faults;
+mod machine;
+mod module;
+mod printing;
+
+const MODERN: &str = include_str!("../inputs/modern.mir");
+const OLD: &str = include_str!("../inputs/old.mir");
+
+/// The same cases on every run.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
