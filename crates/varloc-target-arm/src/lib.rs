@@ -24,6 +24,8 @@ use rustc_hash::FxHashMap;
 use varloc_core::{RegisterFile, RegisterSet};
 use varloc_target::{Abi, Decoded, Description, Instruction, InstructionSet, Target};
 
+const EM_ARM: u16 = 40;
+
 /// The target.
 pub struct Arm {
     registers: Registers,
@@ -46,7 +48,7 @@ impl Arm {
     fn new(big_endian: bool) -> Arm {
         let registers = Registers::new();
         let core = |numbers: &[usize]| numbers.iter().map(|&n| registers.core[n]).collect();
-        let mut abi = Abi::new(32, registers.sp());
+        let mut abi = Abi::new(EM_ARM, 32, registers.sp());
         abi.big_endian = big_endian;
         abi.stack_alignment = 8;
         // The frame pointers of A32 and Thumb, and the base pointer.

@@ -46,6 +46,8 @@ pub trait Target: Send + Sync {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Abi {
+    /// The `e_machine` of its ELF objects.
+    pub elf_machine: u16,
     /// The width of an address.
     pub address_bits: u32,
     /// Whether memory holds the most significant byte first.
@@ -62,8 +64,9 @@ pub struct Abi {
 
 impl Abi {
     /// A little-endian machine with word-aligned stack, no frame pointer and no entry values.
-    pub fn new(address_bits: u32, stack_pointer: Reg) -> Abi {
+    pub fn new(elf_machine: u16, address_bits: u32, stack_pointer: Reg) -> Abi {
         Abi {
+            elf_machine,
             address_bits,
             big_endian: false,
             stack_pointer,

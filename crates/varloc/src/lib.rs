@@ -1,10 +1,29 @@
-//! The varloc driver: composes the other crates into the commands.
+//! The varloc driver: each command of `varloc` as a function from file contents to a result.
+//!
+//! Functions of a file are worked on in parallel, in the current rayon pool. The result is the
+//! same for any number of threads.
+//!
+//! ```no_run
+//! let mir = std::fs::read_to_string("lvm.mir")?;
+//! let code = std::fs::read("lvm.o")?;
+//! let emitted = varloc::emit(&mir, &code, &varloc::EmitOptions::default())?;
+//! std::fs::write("lvm.dbg.o", emitted.object)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-#[allow(dead_code, reason = "not called until `emit` lands")]
 mod analysis;
-#[allow(dead_code, reason = "not called until `emit` lands")]
+mod code;
 mod debug_info;
-#[allow(dead_code, unused_imports, reason = "not called until `emit` lands")]
+mod emit;
+mod error;
+mod live;
 mod object;
+mod report;
+mod targets;
 
 pub use crate::object::ObjectError;
+pub use code::{FunctionMap, code_map};
+pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
+pub use error::Error;
+pub use live::{LiveOptions, live};
+pub use report::{Report, ReportOptions, report};

@@ -1,14 +1,13 @@
 //! What the analysis of one function hands to the DWARF writer. Offsets count bytes from the
 //! function's first instruction.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use varloc_core::{IdVec, Location, LocationRange, Reg, ScopeId, VariableId};
 use varloc_ir::MdId;
 
 /// Everything known about one function's code.
 pub(crate) struct FunctionFacts<'a> {
-    /// The size of the function's symbol.
-    pub(crate) size: u64,
     /// The bytes of each MIR instruction, by its index in the function: empty for one that has no
     /// code, and `None` where the address is not certain.
     pub(crate) code: Vec<Option<Range<u32>>>,
@@ -52,7 +51,6 @@ pub(crate) struct LabelFacts {
 }
 
 pub(crate) struct CallFacts<'a> {
-    pub(crate) scope: ScopeId,
     /// The bytes of the call instruction; the end is the return address.
     pub(crate) code: Range<u64>,
     pub(crate) is_tail: bool,
@@ -63,7 +61,7 @@ pub(crate) struct CallFacts<'a> {
 
 pub(crate) enum Callee<'a> {
     /// A function of the module or a library routine, by its name in the IR.
-    Named(&'a str),
+    Named(Cow<'a, str>),
     /// A computed address, with its value while the callee runs if that is known.
     Computed(Option<Location>),
 }

@@ -1,3 +1,88 @@
-//! From one MIR function and its code to the facts that its DWARF states.
+//! From one MIR function to where its variables live, and with its code to what its DWARF states.
 
+mod addresses;
+mod collect;
+mod debug_value;
 pub(crate) mod facts;
+mod flow;
+mod frame;
+mod host;
+mod instances;
+mod salvaged;
+mod steps;
+
+pub(crate) use addresses::{CodeMap, Mismatch};
+pub(crate) use debug_value::DebugValue;
+pub(crate) use steps::Role;
+
+use crate::Error;
+use rustc_hash::FxHashMap;
+use varloc_core::{Reg, RegisterSet};
+use varloc_ir::machine::MachineFunction;
+use varloc_live::{Machine, Options, Output};
+use varloc_target::Target;
+use varloc_text::MirFile;
+
+/// What all the functions of a file share.
+pub(crate) struct Context<'a> {
+    pub(crate) file: &'a MirFile<'a>,
+    pub(crate) target: &'a dyn Target,
+    registers: FxHashMap<&'a str, Reg>,
+    /// What a callee of an unknown convention may overwrite.
+    all_registers: RegisterSet,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(file: &'a MirFile<'a>, target: &'a dyn Target) -> Context<'a> {
+        let known = target.registers();
+        Context {
+            file,
+            target,
+            registers: known.registers().map(|reg| (known.name(reg), reg)).collect(),
+            all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
+        }
+    }
+
+    /// `None` for the registers that hold no variable, such as those for status.
+    fn register(&self, name: &str) -> Option<Reg> {
+        self.registers.get(name).copied()
+    }
+
+    fn machine(&self) -> Machine<'a> {
+        let mut machine = Machine::new(self.target.registers());
+        machine.entry_values = &self.target.abi().entry_values;
+        machine.big_endian = self.target.abi().big_endian;
+        machine
+    }
+}
+
+/// A MIR function in the target's neutral terms.
+pub(crate) struct Function<'a> {
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) mir: &'a MachineFunction<'a>,
+    pub(crate) steps: steps::Steps<'a>,
+    graph: flow::Graph,
+    pub(crate) frame: frame::Frame,
+    pub(crate) instances: instances::Instances,
+    salvaged: salvaged::Salvaged,
+}
+
+impl<'a> Function<'a> {
+    pub(crate) fn new(
+        context: &'a Context<'a>,
+        mir: &'a MachineFunction<'a>,
+    ) -> Result<Self, Error> {
+        let steps = steps::Steps::new(context, mir)?;
+        let graph = flow::Graph::new(mir, &steps);
+        let frame = frame::Frame::new(context, mir, &steps, &graph);
+        let instances = instances::Instances::new(&context.file.module.metadata, mir, &steps);
+        Ok(Function { context, mir, steps, graph, frame, instances, salvaged: Default::default() })
+    }
+
+    /// Where each variable lives, by instruction.
+    pub(crate) fn locate(&self, options: &Options) -> Result<Output, Error> {
+        let _span = tracing::debug_span!("function", name = &*self.mir.name).entered();
+        varloc_live::analyze(self, &self.context.machine(), options)
+            .map_err(|source| Error::Analysis { function: self.mir.name.to_string(), source })
+    }
+}

@@ -101,7 +101,7 @@ impl<'m> Builder<'m> {
 
     fn call(&mut self, facts: CallFacts<'_>) -> Call {
         let callee = match facts.callee {
-            facts::Callee::Named(name) => Callee::Direct(self.callee(name)),
+            facts::Callee::Named(name) => Callee::Direct(self.callee(&name)),
             facts::Callee::Computed(target) => Callee::Computed(target),
         };
         let mut call = Call::new(facts.code, callee);

@@ -7,7 +7,7 @@ mod tables;
 mod tests;
 mod write;
 
-pub(crate) use code::{CodeObject, SectionId};
+pub(crate) use code::{CodeObject, FunctionCode, SectionId};
 pub(crate) use debug::{DebugRelocation, DebugSection, RelocationKind, RelocationTarget};
 
 /// Why an object cannot be read or rewritten.

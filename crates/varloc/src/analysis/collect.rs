@@ -1,0 +1,250 @@
+//! Puts the ranges of a function at the addresses of its code.
+
+use super::facts::*;
+use super::instances::ROOT;
+use super::steps::{Call, Role};
+use super::{CodeMap, Function};
+use std::ops::Range;
+use varloc_core::{IdVec, Location, LocationRange, Operand, Source, VariableId};
+use varloc_ir::machine::{self as mir, InstId};
+use varloc_live::{Argument, LiveRange, Output, Position};
+use varloc_target::Flow;
+
+impl<'a> Function<'a> {
+    pub(crate) fn facts(&self, output: Output, map: CodeMap) -> FunctionFacts<'a> {
+        let addresses = Addresses::new(self, &map);
+        let (frame_base, no_frame_base) = self.frame_base(&addresses);
+        let mut variables = self.variables_with_homes();
+        for range in output.ranges {
+            let bytes = addresses.of(&range);
+            let needs_frame = !no_frame_base.is_empty() && uses_frame(&range.location.operands);
+            let gaps = if needs_frame { &no_frame_base } else { &addresses.uncertain };
+            let ranges = &mut variables[range.variable].ranges;
+            if gaps.is_empty() && !bytes.is_empty() {
+                ranges.push(LocationRange {
+                    start: bytes.start,
+                    end: bytes.end,
+                    location: range.location,
+                });
+            } else {
+                let located = |it: Range<u64>| LocationRange {
+                    start: it.start,
+                    end: it.end,
+                    location: range.location.clone(),
+                };
+                ranges.extend(without(bytes, gaps).map(located));
+            }
+        }
+        let calls: Vec<_> = self
+            .steps
+            .calls()
+            .iter()
+            .filter_map(|call| self.call_facts(call, &output.arguments, &map))
+            .collect();
+
+        let in_variable = |it: &VariableFacts| {
+            it.homes
+                .iter()
+                .chain(it.ranges.iter().map(|it| &it.location))
+                .any(|it| uses_frame(&it.operands))
+        };
+        let needs_frame_base = variables.values().iter().any(in_variable)
+            || output.arguments.iter().any(|it| uses_frame(std::slice::from_ref(&it.value)));
+        FunctionFacts {
+            scopes: self.scope_facts(&addresses),
+            labels: self.label_facts(&map),
+            variables,
+            calls,
+            frame_base: if needs_frame_base { frame_base } else { Vec::new() },
+            code: map.bytes.values().to_vec(),
+        }
+    }
+
+    fn variables_with_homes(&self) -> IdVec<VariableId, VariableFacts> {
+        let declared = self.instances.variables.values().iter();
+        let mut variables: IdVec<VariableId, _> = declared
+            .map(|it| VariableFacts {
+                node: it.node,
+                scope: it.scope,
+                homes: Vec::new(),
+                ranges: Vec::new(),
+            })
+            .collect();
+        for (variable, location) in self.homes() {
+            let homes = &mut variables[variable].homes;
+            let overlaps = |home: &Location| {
+                home.expr
+                    .fragment()
+                    .zip(location.expr.fragment())
+                    .is_none_or(|(a, b)| a.overlaps(b))
+            };
+            if !homes.iter().any(overlaps) {
+                homes.push(location);
+            }
+        }
+        variables
+    }
+
+    /// The locations of the variables that live in the frame throughout.
+    pub(crate) fn homes(&self) -> impl Iterator<Item = (VariableId, Location)> {
+        self.instances.homes.iter().filter_map(|home| {
+            let expr = self.context.file.module.metadata.expr(home.expression)?.indirect();
+            let offset = self.frame.bytes_of(&self.mir.stack[home.object])?.start;
+            let address = Operand::new(Source::FrameBase, self.context.target.abi().address_bits);
+            Some((home.variable, Location { expr, ..Location::of(address.plus(offset)) }))
+        })
+    }
+
+    /// The frame base range by range, and the code where it is not known.
+    fn frame_base(&self, addresses: &Addresses<'_>) -> (Vec<LocationRange>, Vec<Range<u64>>) {
+        let bits = self.context.target.abi().address_bits;
+        let (mut ranges, mut unknown) = (Vec::<LocationRange>::new(), Vec::<Range<u64>>::new());
+        let mut current = None;
+        for (inst, _) in self.steps.iter().filter(|(_, step)| step.role == Role::Code) {
+            let (start, end) = (addresses.starts[inst.index()], addresses.ends[inst.index() + 1]);
+            let holds = |&(reg, offset): &_| self.frame.offset_in(reg, inst) == Some(offset);
+            let certain = addresses.map.bytes[inst].is_some();
+            match (current.filter(holds).filter(|_| certain), ranges.last_mut()) {
+                (Some(_), Some(last)) => last.end = end,
+                _ => {
+                    current = self.frame.base_register(self.context, inst).filter(|_| certain);
+                    if let Some((reg, offset)) = current {
+                        let location =
+                            Location::of(Operand::new(Source::Register(reg), bits).plus(-offset));
+                        ranges.push(LocationRange {
+                            start: start.into(),
+                            end: end.into(),
+                            location,
+                        });
+                    } else if certain {
+                        unknown.push(start.into()..end.into());
+                    }
+                }
+            }
+        }
+        unknown.extend(addresses.uncertain.iter().cloned());
+        unknown.sort_by_key(|gap| gap.start);
+        (ranges, unknown)
+    }
+
+    fn scope_facts(&self, addresses: &Addresses<'_>) -> IdVec<varloc_core::ScopeId, ScopeFacts> {
+        let runs = self.instances.runs(&self.steps);
+        let scopes = self.instances.scopes.iter().map(|(id, scope)| {
+            let bytes =
+                runs[id].iter().map(|run| addresses.starts[run.start]..addresses.ends[run.end]);
+            let mut ranges: Vec<_> =
+                bytes.flat_map(|it| without(it, &addresses.uncertain)).collect();
+            if id == ROOT {
+                ranges = std::iter::once(0..addresses.map.size.into()).collect();
+            }
+            ScopeFacts {
+                node: scope.node,
+                inlined_at: scope.inlined_at,
+                parent: scope.parent,
+                ranges,
+            }
+        });
+        scopes.collect()
+    }
+
+    fn label_facts(&self, map: &CodeMap) -> Vec<LabelFacts> {
+        let labels = self.steps.iter().filter(|(_, step)| step.role == Role::DebugLabel);
+        let labels = labels.filter_map(|(inst, _)| {
+            let node = self.mir.operands(inst).first()?.as_metadata()?;
+            let offset = map.bytes[inst].as_ref()?.start.into();
+            Some(LabelFacts { node, scope: self.instances.scope_of[inst]?, offset })
+        });
+        labels.collect()
+    }
+
+    fn call_facts(
+        &self,
+        call: &Call<'_>,
+        values: &[Argument],
+        map: &CodeMap,
+    ) -> Option<CallFacts<'a>> {
+        let code = map.bytes[call.inst].clone()?;
+        let first = values.partition_point(|it| it.inst.index() < call.inst.index());
+        let value_of = |register| {
+            let mut own =
+                values[first..].iter().take_while(|it| it.inst.index() == call.inst.index());
+            own.find(|it| it.register == register).map(|it| Location::of(it.value.clone()))
+        };
+        let name = self.mir.operands(call.inst).iter().find_map(|operand| match operand {
+            mir::Operand::Global { name, .. } | mir::Operand::External(name) => Some(name.decode()),
+            _ => None,
+        });
+        let argument = |&register| Some(ArgumentFacts { register, value: value_of(register)? });
+        Some(CallFacts {
+            code: code.start.into()..code.end.into(),
+            is_tail: self.steps[call.inst].flow == Flow::TailCall,
+            callee: name
+                .map_or_else(|| Callee::Computed(call.target.and_then(value_of)), Callee::Named),
+            arguments: call.arguments.iter().filter_map(argument).collect(),
+        })
+    }
+}
+
+/// Turns positions into offsets, leaving out data, padding and uncertain code at either end.
+struct Addresses<'a> {
+    function: &'a Function<'a>,
+    map: &'a CodeMap,
+    /// For each instruction index: the start of the first certain code from there on.
+    starts: Vec<u64>,
+    /// For each instruction index: the end of the last certain code before it.
+    ends: Vec<u64>,
+    uncertain: Vec<Range<u64>>,
+}
+
+impl<'a> Addresses<'a> {
+    fn new(function: &'a Function<'a>, map: &'a CodeMap) -> Addresses<'a> {
+        let count = map.bytes.len();
+        let code = |index: usize| {
+            let inst = InstId::new(index);
+            map.bytes[inst].as_ref().filter(|_| function.steps[inst].role == Role::Code)
+        };
+        let (mut starts, mut ends) = (vec![u64::from(map.size); count + 1], vec![0; count + 1]);
+        for index in 0..count {
+            ends[index + 1] = code(index).map_or(ends[index], |it| it.end.into());
+            let back = count - 1 - index;
+            starts[back] = code(back).map_or(starts[back + 1], |it| it.start.into());
+        }
+        let lost = map.bytes.iter().filter(|(_, bytes)| bytes.is_none());
+        let mut uncertain: Vec<_> =
+            lost.map(|(inst, _)| ends[inst.index()]..starts[inst.index()]).collect();
+        uncertain.dedup();
+        Addresses { function, map, starts, ends, uncertain }
+    }
+
+    fn of(&self, range: &LiveRange) -> Range<u64> {
+        let inside = |position: Position| {
+            let inst = InstId::new(position.inst().index());
+            let bytes = self.map.bytes.get(inst)?.as_ref().filter(|_| position.is_inside())?;
+            let (start, end) = (u64::from(bytes.start), u64::from(bytes.end));
+            let is_sequence = self.function.steps[inst].is_sequence();
+            Some(if is_sequence { (start + 1).min(end) } else { position.address(start..end) })
+        };
+        let start = inside(range.start).unwrap_or(self.starts[range.start.inst().index()]);
+        start..inside(range.end).unwrap_or(self.ends[range.end.inst().index()])
+    }
+}
+
+/// The parts of a range outside some sorted gaps.
+fn without(range: Range<u64>, gaps: &[Range<u64>]) -> impl Iterator<Item = Range<u64>> {
+    let Range { mut start, end } = range;
+    let first = gaps.partition_point(|gap| gap.end <= start);
+    let inside = gaps[first..].iter().cloned().take_while(move |gap| gap.start < end);
+    inside.chain(std::iter::once(end..end)).filter_map(move |gap| {
+        let part = start..gap.start;
+        start = start.max(gap.end);
+        (!part.is_empty()).then_some(part)
+    })
+}
+
+fn uses_frame(operands: &[Operand]) -> bool {
+    operands.iter().any(|operand| match &operand.source {
+        Source::Frame(_) | Source::FrameBase => true,
+        Source::Parts(parts) => uses_frame(parts),
+        _ => false,
+    })
+}

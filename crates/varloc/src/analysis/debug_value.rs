@@ -1,0 +1,273 @@
+//! Turns a `DBG_VALUE` into a bind.
+
+use super::Function;
+use super::instances::Variable;
+use smallvec::SmallVec;
+use varloc_core::{Reg, VariableId};
+use varloc_expr::{Expr, Fragment, Kind, Load, LoadSize, Op};
+use varloc_ir::MdId;
+use varloc_ir::machine::{InstId, MachineFunction, Operand};
+use varloc_live::{Input, Label, Place, Sink};
+
+/// The operands of a debug value, whichever way it is spelled.
+pub(crate) struct DebugValue<'a> {
+    pub(crate) variable: MdId,
+    pub(crate) expression: MdId,
+    pub(crate) operands: &'a [Operand<'a>],
+    /// If present, the operand plus this is an address. Only files before 2018 have other than 0.
+    pub(crate) indirect: Option<i64>,
+}
+
+impl<'a> DebugValue<'a> {
+    pub(crate) fn read(function: &'a MachineFunction<'a>, inst: InstId) -> Option<DebugValue<'a>> {
+        match function.operands(inst) {
+            &[Operand::Metadata(variable), Operand::Metadata(expression), ref operands @ ..] => {
+                Some(DebugValue { variable, expression, operands, indirect: None })
+            }
+            all @ &[first, second, Operand::Metadata(variable), Operand::Metadata(expression)] => {
+                // Old files write a 0 after a constant, too.
+                let is_constant = matches!(first, Operand::Immediate(_) | Operand::Typed(_));
+                let indirect = second.as_immediate().filter(|_| !is_constant);
+                Some(DebugValue { variable, expression, operands: &all[..1], indirect })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What an operand of a debug value is, before its width is settled.
+#[derive(Clone, Copy)]
+enum Held<'a> {
+    Place { place: Place, bits: u32 },
+    FrameAddress(i64),
+    Immediate(i64),
+    Typed(varloc_ir::Constant<'a>),
+}
+
+/// Holds a register's value on entry.
+pub(super) fn entry_label(reg: Reg, bits: u32) -> Place {
+    Place::Label { label: Label::new(reg.index()), bits: bits as u16 }
+}
+
+impl<'a> Function<'a> {
+    pub(super) fn debug_value(&self, inst: InstId, sink: &mut Sink) {
+        let Some(variable) = self.instances.variable_of[inst] else { return };
+        let Some(value) = DebugValue::read(self.mir, inst) else { return };
+        let Some(expr) = self.context.file.module.metadata.expr(value.expression) else {
+            return sink.unbind(variable, None);
+        };
+        let size = self.instances.variables[variable].bits;
+        let fragment = match (expr.fragment(), size) {
+            // Splitting a value that is wider than its variable leaves fragments past the end.
+            (Some(part), Some(size)) if part.offset >= size => return,
+            (Some(part), Some(size)) if part.end() >= size => (part.offset > 0)
+                .then_some(Fragment { offset: part.offset, bits: size - part.offset }),
+            (fragment, _) => fragment,
+        };
+        let binder = Binder { function: self, inst, variable, fragment };
+        if binder.bind(&value, expr, sink).is_none() {
+            sink.unbind(variable, fragment);
+        }
+    }
+}
+
+struct Binder<'a> {
+    function: &'a Function<'a>,
+    inst: InstId,
+    variable: VariableId,
+    fragment: Option<Fragment>,
+}
+
+impl<'a> Binder<'a> {
+    fn declared(&self) -> &Variable {
+        &self.function.instances.variables[self.variable]
+    }
+
+    /// The size of what is bound.
+    fn bits(&self) -> Option<u64> {
+        self.fragment.map(|part| part.bits).or(self.declared().bits)
+    }
+
+    fn address_bits(&self) -> u32 {
+        self.function.context.target.abi().address_bits
+    }
+
+    fn bind(&self, value: &DebugValue<'a>, expr: &Expr, sink: &mut Sink) -> Option<()> {
+        if let ([operand], [], None) = (value.operands, expr.ops(), value.indirect) {
+            return self.bind_plain(self.held(operand)?, 0, sink);
+        }
+        let mut held: SmallVec<[Held<'a>; 2]> =
+            value.operands.iter().map(|operand| self.held(operand)).collect::<Option<_>>()?;
+        let written = expr.fragment();
+        let mut expr = match value.indirect {
+            None => expr.clone(),
+            Some(0) => expr.indirect(),
+            Some(offset) => {
+                let add = [Op::Consts(offset), Op::Binary(varloc_expr::BinaryOp::Plus)];
+                Expr::new(add.into_iter().chain(expr.ops().iter().copied()), written).indirect()
+            }
+        };
+        if let Some(rest) = expr.strip_entry_value() {
+            let name = value.operands.first()?.as_register()?.name();
+            let (reg, bits) = (self.function.context.register(name)?, self.address_bits());
+            *held.first_mut()? = Held::Place { place: entry_label(reg, bits), bits };
+            expr = rest;
+        }
+        if expr.operand_count() > held.len() || expr.kind() == Kind::ImplicitPointer {
+            return None;
+        }
+        if held.iter().any(|it| matches!(it, Held::FrameAddress(_))) {
+            (expr, held) = self.read_slots(&expr, &held)?;
+        }
+
+        if let Some(offset) = expr.as_offset() {
+            return self.bind_plain(*held.first()?, offset, sink);
+        }
+        if let Some(offset) = expr.memory_offset() {
+            let address = self.input(*held.first()?, self.address_bits())?.plus(offset);
+            sink.bind(self.variable, &Expr::new([Op::Deref], self.fragment), [address]);
+            return Some(());
+        }
+        held.truncate(expr.operand_count());
+        let room: SmallVec<[Option<u32>; 2]> = held.iter().map(|&it| self.width(it)).collect();
+        let (expr, widths) = self.function.intended(self.declared().node, &expr, &room)?;
+        let inputs = held.iter().zip(widths).map(|(&held, bits)| {
+            self.input(held, bits.or(self.width(held)).unwrap_or_else(|| self.immediate_bits(held)))
+        });
+        let inputs: SmallVec<[Input; 2]> = inputs.collect::<Option<_>>()?;
+        sink.bind(self.variable, &expr.with_fragment(self.fragment), inputs);
+        Some(())
+    }
+
+    /// Binds a variable that is its operand plus a constant.
+    fn bind_plain(&self, held: Held<'_>, addend: i64, sink: &mut Sink) -> Option<()> {
+        let room = self.width(held);
+        let wanted = self.bits().or(room.map(u64::from)).unwrap_or(self.address_bits().into());
+        let mut fragment = self.fragment;
+        let bits = match room.map(u64::from) {
+            Some(room) if room < wanted => {
+                // Nothing is known of the bits that the operand does not have.
+                if self.function.context.target.abi().big_endian || addend != 0 {
+                    return None;
+                }
+                sink.unbind(self.variable, fragment);
+                fragment =
+                    Some(Fragment { offset: fragment.map_or(0, |it| it.offset), bits: room });
+                room
+            }
+            _ => wanted,
+        };
+        let held = match held {
+            // An `i1` is written sign-extended.
+            Held::Immediate(-1) if self.declared().is_boolean => Held::Immediate(1),
+            _ => held,
+        };
+        let input = self.input(held, bits.try_into().ok()?)?.plus(addend);
+        sink.bind(self.variable, &Expr::default().with_fragment(fragment), [input]);
+        Some(())
+    }
+
+    /// Makes each read of a spill slot an operand, whose value can then be followed. Other frame
+    /// memory belongs to the program, and is read when the debugger looks.
+    fn read_slots(
+        &self,
+        expr: &Expr,
+        held: &[Held<'a>],
+    ) -> Option<(Expr, SmallVec<[Held<'a>; 2]>)> {
+        let base = |operand: u32| match held.get(operand as usize) {
+            Some(&Held::FrameAddress(offset)) => Some(offset),
+            _ => None,
+        };
+        let (rest, uses) = expr.extract_loads(|operand| base(operand).is_some());
+        let (mut slots, mut others) = (0, 0);
+        let operands = uses.iter().map(|used| match used.load {
+            None => held.get(used.operand as usize).copied(),
+            Some(load) => {
+                let slot = self.slot(base(used.operand)?, load);
+                *(if slot.is_some() { &mut slots } else { &mut others }) += 1;
+                slot.or(Some(Held::Immediate(0)))
+            }
+        });
+        let operands = operands.collect::<Option<_>>()?;
+        match (slots, others) {
+            (0, _) => Some((expr.clone(), held.into())),
+            (_, 0) => Some((rest, operands)),
+            _ => None,
+        }
+    }
+
+    fn slot(&self, base: i64, load: Load) -> Option<Held<'a>> {
+        let start = base.checked_add(load.offset)?;
+        let slot = self.function.frame.slot(start..start.checked_add(1)?)?;
+        let asked = match load.size {
+            LoadSize::Bytes(bytes) => i64::from(bytes),
+            LoadSize::Address if start != slot.start => (self.address_bits() / 8).into(),
+            _ if start != slot.start => self.bits()?.div_ceil(8).try_into().ok()?,
+            // A spilled register fills its slot, whatever part of it the variable is.
+            _ => slot.end - slot.start,
+        };
+        let bytes = u16::try_from(asked).ok().filter(|_| asked <= slot.end - start)?;
+        let fits = |bits: u64| load.size != LoadSize::Variable || bits <= u64::from(bytes) * 8;
+        // An argument in memory may span several of the frame's objects.
+        if start >= 0 && !self.bits().is_none_or(fits) {
+            return None;
+        }
+        let place = Place::Stack { offset: start.try_into().ok()?, bytes };
+        Some(Held::Place { place, bits: u32::from(bytes) * 8 })
+    }
+
+    fn held(&self, operand: &Operand<'a>) -> Option<Held<'a>> {
+        let Function { context, frame, mir, .. } = self.function;
+        Some(match *operand {
+            Operand::Register(register) => {
+                let reg = context.register(register.name())?;
+                let bits = context.target.registers().bits(reg);
+                let place = Held::Place { place: Place::Reg(reg), bits };
+                let abi = context.target.abi();
+                // Other registers that point into the frame are the program's own pointers.
+                let is_base = reg == abi.stack_pointer || abi.frame_registers.contains(&reg);
+                frame
+                    .offset_in(reg, self.inst)
+                    .filter(|_| is_base)
+                    .map_or(place, Held::FrameAddress)
+            }
+            Operand::Immediate(value) => Held::Immediate(value),
+            Operand::Typed(constant) => Held::Typed(constant),
+            Operand::Stack(object) => Held::FrameAddress(frame.bytes_of(&mir.stack[object])?.start),
+            _ => return None,
+        })
+    }
+
+    /// How many bits the operand has; an immediate has any number.
+    fn width(&self, held: Held<'_>) -> Option<u32> {
+        match held {
+            Held::Place { bits, .. } => Some(bits),
+            Held::FrameAddress(_) => Some(self.address_bits()),
+            Held::Typed(constant) => constant.bits().map(|bits| bits.next_multiple_of(8)),
+            Held::Immediate(_) => None,
+        }
+    }
+
+    fn immediate_bits(&self, held: Held<'_>) -> u32 {
+        let is_small = matches!(held, Held::Immediate(value) if i32::try_from(value).is_ok());
+        if is_small && self.bits().is_some_and(|bits| bits <= 32) {
+            self.address_bits()
+        } else {
+            64
+        }
+    }
+
+    fn input(&self, held: Held<'_>, bits: u32) -> Option<Input> {
+        match held {
+            Held::Place { place, .. } => Some(Input::place(place, bits)),
+            Held::FrameAddress(offset) => Some(Input::frame_address(offset, bits)),
+            // Past 64 bits, only zero needs no knowledge of how it was extended.
+            Held::Immediate(value) => (bits <= 64 || value == 0 && bits <= 1024)
+                .then(|| Input::constant(value as u64, bits)),
+            Held::Typed(constant) => {
+                let own = constant.bits()?.div_ceil(8) as usize;
+                Some(Input::wide_constant(&constant.to_le_bytes(own)?, bits))
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Follows which registers point into the frame, so that a frame address is known wherever the
+//! stack pointer has moved to.
+//!
+//! The frame base is the stack pointer on entry. In a realigned frame it is where that would be if
+//! the realignment had taken no space, and the caller's arguments are not at a known distance.
+
+use super::Context;
+use super::flow::Graph;
+use super::steps::Steps;
+use smallvec::SmallVec;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use varloc_core::{IdVec, Reg, RegisterFile};
+use varloc_ir::machine::{InstId, MachineFunction, StackKind, StackObject};
+use varloc_live::Block;
+use varloc_target::{Action, Flow};
+
+pub(crate) struct Frame {
+    /// An index into `states` for each instruction.
+    before: IdVec<InstId, u32>,
+    states: Vec<Pointers>,
+    is_realigned: bool,
+    /// The objects that only the compiler writes, as sorted offsets from the frame base.
+    slots: Vec<Range<i64>>,
+}
+
+/// The registers that point into the frame at one place.
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Pointers(SmallVec<[Pointer; 4]>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pointer {
+    reg: Reg,
+    offset: i32,
+    after_realignment: bool,
+}
+
+impl Frame {
+    pub(super) fn new(
+        context: &Context<'_>,
+        function: &MachineFunction<'_>,
+        steps: &Steps<'_>,
+        graph: &Graph,
+    ) -> Frame {
+        let mut tracker = Tracker {
+            context,
+            steps,
+            realigns_at: realignment_offset(context, function),
+            calls_keep_stack_pointer: true,
+            returns_are_balanced: true,
+        };
+        let mut frame = tracker.run(graph);
+        if !tracker.returns_are_balanced {
+            // Some callee pops its arguments, which MIR does not show.
+            tracker.calls_keep_stack_pointer = false;
+            frame = tracker.run(graph);
+        }
+        let is_slot = |object: &&StackObject<'_>| match object.fixed {
+            true => object.immutable && !object.aliased,
+            false => object.kind == StackKind::SpillSlot,
+        };
+        let objects = function.stack.values().iter().filter(is_slot);
+        let objects = objects.filter(|object| object.callee_saved_register.is_none());
+        frame.slots = objects.filter_map(|object| frame.bytes_of(object)).collect();
+        frame.slots.sort_by_key(|slot| (slot.start, slot.end));
+        frame
+    }
+
+    /// The reference of a frame index: the object's bytes as offsets from the frame base.
+    pub(super) fn bytes_of(&self, object: &StackObject<'_>) -> Option<Range<i64>> {
+        if object.kind == StackKind::VariableSized || object.fixed && self.is_realigned {
+            return None;
+        }
+        Some(object.offset..object.offset.checked_add_unsigned(object.size)?)
+    }
+
+    /// The distance of a register's value from the frame base, before an instruction.
+    #[inline]
+    pub(crate) fn offset_in(&self, reg: Reg, inst: InstId) -> Option<i64> {
+        let pointer = self.states[self.before[inst] as usize].find(reg)?;
+        (pointer.after_realignment == self.is_realigned).then_some(pointer.offset.into())
+    }
+
+    /// A register from which the frame base can be had before an instruction, and its offset.
+    pub(crate) fn base_register(&self, context: &Context<'_>, inst: InstId) -> Option<(Reg, i64)> {
+        let abi = context.target.abi();
+        let mut candidates = [&abi.stack_pointer].into_iter().chain(&abi.frame_registers);
+        candidates.find_map(|&reg| Some((reg, self.offset_in(reg, inst)?)))
+    }
+
+    /// The slot that holds all these bytes.
+    pub(super) fn slot(&self, bytes: Range<i64>) -> Option<&Range<i64>> {
+        let after = self.slots.partition_point(|slot| slot.start <= bytes.start);
+        self.slots[..after].last().filter(|slot| bytes.end <= slot.end)
+    }
+
+    pub(super) fn has_slots(&self) -> bool {
+        !self.slots.is_empty()
+    }
+}
+
+/// The offset of the stack pointer when the prologue realigns it, if it may.
+fn realignment_offset(context: &Context<'_>, function: &MachineFunction<'_>) -> Option<i32> {
+    let attributes = function.ir_function.and_then(|at| context.file.module.functions.get(at));
+    let forced = attributes.is_some_and(|it| {
+        it.attributes
+            .iter()
+            .any(|text| text.contains("stackrealign") || text.contains("alignstack"))
+    });
+    let needed = function.frame.max_alignment > context.target.abi().stack_alignment;
+    i32::try_from(function.frame.stack_size).ok().filter(|_| forced || needed).map(|size| -size)
+}
+
+impl Pointers {
+    #[inline]
+    fn find(&self, reg: Reg) -> Option<Pointer> {
+        self.0.iter().copied().find(|pointer| pointer.reg == reg)
+    }
+
+    fn forget(&mut self, reg: Reg, registers: &RegisterFile) {
+        self.0.retain(|pointer| !registers.overlap(pointer.reg, reg));
+    }
+}
+
+struct Tracker<'a> {
+    context: &'a Context<'a>,
+    steps: &'a Steps<'a>,
+    realigns_at: Option<i32>,
+    calls_keep_stack_pointer: bool,
+    returns_are_balanced: bool,
+}
+
+impl Tracker<'_> {
+    fn run(&mut self, graph: &Graph) -> Frame {
+        let abi = self.context.target.abi();
+        let mut states = vec![Pointers::default()];
+        let mut before = IdVec::from(vec![0; self.steps.iter().len()]);
+        let mut starts: IdVec<Block, Option<Pointers>> = vec![None; graph.blocks.len()].into();
+        let mut pending = BTreeSet::new();
+        if let Some(entry) = starts.values_mut().first_mut() {
+            let pointer = Pointer { reg: abi.stack_pointer, offset: 0, after_realignment: false };
+            *entry = Some(Pointers([pointer].into_iter().collect()));
+            pending.insert(Block::new(0));
+        }
+        while let Some(block) = pending.pop_first() {
+            let mut state = starts[block].clone().unwrap_or_default();
+            let mut changed = true;
+            for inst in graph.blocks[block].insts.clone().map(InstId::new) {
+                if changed && states.last() != Some(&state) {
+                    states.push(state.clone());
+                }
+                before[inst] = states.len() as u32 - 1;
+                changed = self.step(inst, &mut state);
+            }
+            state
+                .0
+                .retain(|it| it.reg == abi.stack_pointer || abi.frame_registers.contains(&it.reg));
+            for &next in &graph.blocks[block].successors {
+                let known = starts[next].as_ref().map(|start| start.0.len());
+                let start = starts[next].get_or_insert_with(|| state.clone());
+                start.0.retain(|pointer| state.0.contains(pointer));
+                if known != Some(start.0.len()) {
+                    pending.insert(next);
+                }
+            }
+        }
+        let is_realigned = states.iter().flat_map(|state| &state.0).any(|it| it.after_realignment);
+        Frame { before, states, is_realigned, slots: Vec::new() }
+    }
+
+    /// Returns whether the state may have changed.
+    fn step(&mut self, inst: InstId, state: &mut Pointers) -> bool {
+        let (step, actions) = (&self.steps[inst], self.steps.actions(inst));
+        if actions.is_empty() && step.flow == Flow::Next {
+            return false;
+        }
+        let (registers, sp) =
+            (self.context.target.registers(), self.context.target.abi().stack_pointer);
+        if let Some(call) = self.steps.call(inst) {
+            if let Some(set) = &call.clobbers {
+                state
+                    .0
+                    .retain(|it| !registers.units(it.reg).iter().any(|&unit| set.contains(unit)));
+            }
+            if !self.calls_keep_stack_pointer {
+                state.forget(sp, registers);
+            }
+        }
+        for &action in actions {
+            let (to, mut value) = match action {
+                Action::Add { to, from, addend } if registers.bits(to) == registers.bits(from) => {
+                    let moved = |it: Pointer| {
+                        Some(Pointer { offset: it.offset.checked_add(addend)?, ..it })
+                    };
+                    (to, state.find(from).and_then(moved))
+                }
+                Action::Def(to)
+                | Action::Add { to, .. }
+                | Action::Constant { to, .. }
+                | Action::Load { to, .. } => (to, None),
+                _ => continue,
+            };
+            if to == sp && value.is_none() {
+                let old = state.find(sp).filter(|old| !old.after_realignment);
+                let old = old.filter(|old| Some(old.offset) == self.realigns_at);
+                value = old.map(|old| Pointer { after_realignment: true, ..old });
+            }
+            state.forget(to, registers);
+            let value = value.filter(|_| step.condition.is_none());
+            state.0.extend(value.map(|value| Pointer { reg: to, ..value }));
+        }
+        if step.flow == Flow::Return && step.condition.is_none() {
+            self.returns_are_balanced &= state.find(sp).is_none_or(|it| it.offset >= 0);
+        }
+        true
+    }
+}

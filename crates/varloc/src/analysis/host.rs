@@ -1,0 +1,193 @@
+//! Shows a MIR function to `varloc-live`.
+
+use super::Function;
+use super::debug_value::entry_label;
+use super::instances::ROOT;
+use super::steps::{Call, Role};
+use std::ops::Range;
+use varloc_core::{Reg, ScopeId, VariableId};
+use varloc_ir::machine::{InstId, MemoryBase};
+use varloc_live::{Block, Input, Inst, Place, Sink};
+use varloc_target::{Action, Address, Flow};
+
+const WHOLE_FRAME: Range<i64> = i64::MIN..i64::MAX;
+
+impl varloc_live::Function for Function<'_> {
+    fn block_count(&self) -> usize {
+        self.graph.blocks.len()
+    }
+
+    fn instructions(&self, block: Block) -> Range<Inst> {
+        let insts = &self.graph.blocks[block].insts;
+        Inst::new(insts.start)..Inst::new(insts.end)
+    }
+
+    fn successors(&self, block: Block) -> &[Block] {
+        &self.graph.blocks[block].successors
+    }
+
+    fn variable_count(&self) -> usize {
+        self.instances.variables.len()
+    }
+
+    fn effects(&self, inst: Inst, sink: &mut Sink) {
+        let inst = InstId::new(inst.index());
+        if inst.index() == 0 {
+            self.on_entry(sink);
+        }
+        let step = &self.steps[inst];
+        if step.role == Role::DebugValue {
+            return self.debug_value(inst, sink);
+        }
+        let call = self.steps.call(inst);
+        if let Some(call) = call {
+            self.before_callee(call, sink);
+        }
+        for &action in self.steps.actions(inst) {
+            self.action(inst, action, sink);
+        }
+        // A debugger that stops inside a sequence sees it with its results half written.
+        if call.is_some() || step.is_sequence() {
+            sink.call();
+        }
+    }
+
+    fn scope_count(&self) -> usize {
+        self.instances.scopes.len()
+    }
+
+    fn parent_scope(&self, scope: ScopeId) -> ScopeId {
+        self.instances.scopes[scope].parent.unwrap_or(ROOT)
+    }
+
+    fn variable_scope(&self, variable: VariableId) -> ScopeId {
+        self.instances.variables[variable].scope
+    }
+
+    fn instruction_scope(&self, inst: Inst) -> Option<ScopeId> {
+        let inst = InstId::new(inst.index());
+        (self.steps[inst].role == Role::Code).then(|| self.instances.scope_of[inst].unwrap_or(ROOT))
+    }
+}
+
+impl Function<'_> {
+    fn on_entry(&self, sink: &mut Sink) {
+        let (abi, metadata) = (self.context.target.abi(), &self.context.file.module.metadata);
+        // If the first block is a loop, its first instruction is not only the entry.
+        if self.graph.blocks.values().iter().any(|block| block.successors.contains(&Block::new(0)))
+        {
+            return;
+        }
+        for &reg in &abi.entry_values {
+            sink.copy(entry_label(reg, abi.address_bits), Place::Reg(reg));
+        }
+        // An argument beyond a realigned frame is found from any pointer to the old stack.
+        for home in &self.instances.homes {
+            let object = &self.mir.stack[home.object];
+            if let Some(expr) = metadata.expr(home.expression)
+                && object.fixed
+                && self.frame.bytes_of(object).is_none()
+            {
+                let address = Input::place(Place::Reg(abi.stack_pointer), abi.address_bits);
+                sink.bind(home.variable, &expr.indirect(), [address.plus(object.offset)]);
+            }
+        }
+    }
+
+    fn before_callee(&self, call: &Call<'_>, sink: &mut Sink) {
+        call.arguments.iter().chain(&call.target).for_each(|&reg| sink.argument(reg));
+        let is_tail = self.steps[call.inst].flow == Flow::TailCall;
+        match &call.clobbers {
+            _ if is_tail => sink.clobber(&self.context.all_registers),
+            Some(registers) => sink.clobber(registers),
+            None => {}
+        }
+        // A callee without a mask was outlined from this function, and shares its frame. After
+        // `longjmp`, the slots are as some later call left them.
+        if is_tail || call.clobbers.is_none() || self.mir.exposes_returns_twice {
+            sink.clobber_stack(WHOLE_FRAME);
+        }
+    }
+
+    fn action(&self, inst: InstId, action: Action, sink: &mut Sink) {
+        let always = self.steps[inst].condition.is_none();
+        match action {
+            Action::Add { to, from, addend } if always => {
+                let Some(offset) = self.frame.offset_in(from, inst) else {
+                    return sink.add(Place::Reg(to), Place::Reg(from), addend.into());
+                };
+                let offset = offset + i64::from(addend);
+                sink.frame_address(Place::Reg(to), offset);
+                if to == self.context.target.abi().stack_pointer
+                    && addend >= 0
+                    && self.frame.has_slots()
+                {
+                    // A signal handler may overwrite what is below the stack pointer.
+                    sink.clobber_stack(WHOLE_FRAME.start..offset);
+                }
+            }
+            Action::Constant { to, value } if always => sink.constant(Place::Reg(to), value),
+            Action::Load { to, address } if always => match self.slot_at(inst, address, to) {
+                Some(slot) => sink.copy(Place::Reg(to), slot),
+                None => sink.def(Place::Reg(to)),
+            },
+            Action::Def(to)
+            | Action::Add { to, .. }
+            | Action::Constant { to, .. }
+            | Action::Load { to, .. } => sink.def(Place::Reg(to)),
+            _ if !self.frame.has_slots() => {}
+            Action::Store { from, address } => match self.bytes_at(inst, address, from) {
+                Some(bytes) => match self.slot_at(inst, address, from).filter(|_| always) {
+                    Some(slot) => sink.copy(slot, Place::Reg(from)),
+                    None => sink.clobber_stack(bytes),
+                },
+                None => self.store_elsewhere(inst, sink),
+            },
+            _ => self.store_elsewhere(inst, sink),
+        }
+    }
+
+    /// The frame bytes that a register is moved to or from. An instruction changes its base only
+    /// after it has used it.
+    fn bytes_at(&self, inst: InstId, address: Address, reg: Reg) -> Option<Range<i64>> {
+        let start = self.frame.offset_in(address.base, inst)? + i64::from(address.offset);
+        Some(start..start + i64::from(self.context.target.registers().bits(reg) / 8))
+    }
+
+    fn slot_at(&self, inst: InstId, address: Address, reg: Reg) -> Option<Place> {
+        let bytes = self.bytes_at(inst, address, reg)?;
+        self.frame.slot(bytes.clone())?;
+        Some(Place::Stack {
+            offset: bytes.start.try_into().ok()?,
+            bytes: (bytes.end - bytes.start) as u16,
+        })
+    }
+
+    /// A store to an address that is not followed. The program's own pointers never reach a slot.
+    fn store_elsewhere(&self, inst: InstId, sink: &mut Sink) {
+        let accesses = self.mir.memory_operands(inst);
+        let mut is_told = !accesses.is_empty();
+        for access in accesses.iter().filter(|access| access.store) {
+            match access.base {
+                MemoryBase::Object(object) => {
+                    let Some(mut bytes) = self.frame.bytes_of(&self.mir.stack[object]) else {
+                        continue;
+                    };
+                    let reach = access.size.map(|size| access.offset.saturating_add_unsigned(size));
+                    bytes.end = bytes.end.max(bytes.start.saturating_add(reach.unwrap_or(0)));
+                    sink.clobber_stack(bytes);
+                }
+                MemoryBase::Unknown => is_told = false,
+                _ => {}
+            }
+        }
+        let points_into_frame = |operand: &varloc_ir::machine::Operand<'_>| {
+            let reg = operand.as_register().and_then(|it| self.context.register(it.name()));
+            let stack_pointer = self.context.target.abi().stack_pointer;
+            reg.is_some_and(|reg| reg == stack_pointer || self.frame.offset_in(reg, inst).is_some())
+        };
+        if !is_told && self.mir.operands(inst).iter().any(points_into_frame) {
+            sink.clobber_stack(WHOLE_FRAME);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Recovers what an expression that LLVM salvaged was meant to compute.
+//!
+//! MIR does not say how wide an operand was, but the debug records of the embedded IR do.
+
+use super::Function;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::OnceCell;
+use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
+use varloc_ir::{DebugRecord, MdId};
+
+type Widths = SmallVec<[Option<u32>; 2]>;
+
+/// The function's debug records that compute something, by variable. Read on first use.
+#[derive(Default)]
+pub(super) struct Salvaged(OnceCell<FxHashMap<MdId, Vec<DebugRecord>>>);
+
+impl Function<'_> {
+    /// The exact form of an expression and the width of each operand, where that is known.
+    /// `room` gives the number of bits that each operand has in the machine.
+    pub(super) fn intended(
+        &self,
+        variable: MdId,
+        expr: &Expr,
+        room: &[Option<u32>],
+    ) -> Option<(Expr, Widths)> {
+        let address_bits = self.context.target.abi().address_bits;
+        let (mut widths, was_split) = self.ir_widths(variable, expr, room.len());
+        let too_wide = |(width, room): (&Option<u32>, &Option<u32>)| room.is_some() && width > room;
+        let mut expr = expr.clone();
+        if was_split || widths.iter().zip(room).any(too_wide) {
+            let bits = expr.fragment().and_then(|part| u32::try_from(part.bits).ok());
+            let bits = bits.or(room.iter().copied().flatten().min())?;
+            expr = on_one_word(&expr, bits, self.context.target.abi().big_endian)?;
+            widths.iter_mut().for_each(|width| *width = width.map(|width| width.min(bits)));
+        }
+        if expr.kind() == Kind::Memory && widths.len() == 1 && !is_conversion(&expr) {
+            widths[0] = widths[0].or(Some(address_bits));
+        }
+        Some((expr.repair(&widths, address_bits).ok()?, widths))
+    }
+
+    /// The operands' widths in the IR, and whether code generation split the value into fragments.
+    fn ir_widths(&self, variable: MdId, expr: &Expr, count: usize) -> (Widths, bool) {
+        let records = self.salvaged.0.get_or_init(|| {
+            let mut records = FxHashMap::<_, Vec<DebugRecord>>::default();
+            for record in self.context.file.debug_records(self.mir) {
+                let same = |it: &DebugRecord| {
+                    it.expression == record.expression && it.operand_bits == record.operand_bits
+                };
+                let known = records.entry(record.variable).or_default();
+                if !known.iter().any(same) {
+                    known.push(record);
+                }
+            }
+            records
+        });
+        let address_bits = self.context.target.abi().address_bits;
+        let mut found: Option<Widths> = None;
+        let mut was_split = false;
+        for record in records.get(&variable).into_iter().flatten() {
+            let own = |bits: &Option<u32>| Some(bits.unwrap_or(address_bits));
+            let mut widths: Widths = record.operand_bits.iter().map(own).collect();
+            if !derives_from(expr, &record.expression) {
+                continue;
+            }
+            if widths.len() != count || !same_operands(expr, &record.expression) {
+                // The operands were merged or reordered, so only a width that all share is known.
+                let shared = widths
+                    .first()
+                    .copied()
+                    .flatten()
+                    .filter(|&it| widths.iter().all(|w| *w == Some(it)));
+                widths = std::iter::repeat_n(shared, count).collect();
+            }
+            was_split |= record.expression.fragment() != expr.fragment();
+            match &mut found {
+                None => found = Some(widths),
+                Some(known) => {
+                    known.iter_mut().zip(widths).for_each(|(a, b)| *a = a.filter(|_| *a == b))
+                }
+            }
+        }
+        // A fragment of a computation with no record of its own may have come from a split.
+        let was_split = was_split || found.is_none() && expr.fragment().is_some();
+        (found.unwrap_or_else(|| std::iter::repeat_n(None, count).collect()), was_split)
+    }
+}
+
+/// Whether code generation can have made the expression from a record's, with operands as wide.
+fn derives_from(expr: &Expr, record: &Expr) -> bool {
+    let inside = match (expr.fragment(), record.fragment()) {
+        (Some(part), Some(whole)) => whole.offset <= part.offset && part.end() <= whole.end(),
+        (part, whole) => part.is_some() || whole.is_none(),
+    };
+    // Selection folds added constants in, and frame lowering those of a frame index.
+    fn skeleton(expr: &Expr) -> impl Iterator<Item = &Op> {
+        expr.ops().iter().filter(|op| !matches!(op, Op::Arg(_) | Op::PlusUconst(_)))
+    }
+    inside && skeleton(expr).eq(skeleton(record))
+}
+
+fn same_operands(a: &Expr, b: &Expr) -> bool {
+    fn args(expr: &Expr) -> impl Iterator<Item = &Op> {
+        expr.ops().iter().filter(|op| matches!(op, Op::Arg(_)))
+    }
+    args(a).eq(args(b)) || a.operand_count() == 1
+}
+
+fn is_conversion(expr: &Expr) -> bool {
+    expr.ops().iter().any(|op| matches!(op, Op::Convert { .. }))
+}
+
+/// LLVM splits a wide operand into words and puts the whole computation on each. That is right for
+/// the lowest word if no bit flows down, and for any word if no bit moves at all.
+fn on_one_word(expr: &Expr, bits: u32, big_endian: bool) -> Option<Expr> {
+    use BinaryOp::*;
+    let is_lowest = !big_endian && expr.fragment().is_none_or(|part| part.offset == 0);
+    let mut previous = None;
+    let ops = expr.ops().iter().map(|&op| {
+        let shift = previous.replace(op);
+        match op {
+            Op::Arg(_) | Op::StackValue | Op::Unary(UnaryOp::Not) | Op::Binary(And | Or | Xor) => {
+                Some(op)
+            }
+            _ if !is_lowest => None,
+            Op::Constu(_) | Op::Consts(_) | Op::PlusUconst(_) | Op::Literal(_) => Some(op),
+            Op::Unary(UnaryOp::Neg) | Op::Binary(Plus | Minus | Mul) => Some(op),
+            Op::Binary(Shl) => {
+                matches!(shift, Some(Op::Constu(by)) if by < bits.into()).then_some(op)
+            }
+            Op::Convert { bits: to, signedness } => {
+                Some(Op::Convert { bits: to.min(bits), signedness })
+            }
+            _ => None,
+        }
+    });
+    Some(Expr::new(ops.collect::<Option<Vec<_>>>()?, expr.fragment()))
+}

@@ -1,0 +1,192 @@
+//! Asks the target what each instruction of a function does.
+
+use super::Context;
+use crate::Error;
+use std::ops::{Index, Range};
+use varloc_core::{IdVec, Reg, RegisterSet};
+use varloc_ir::machine::{self as mir, InstId, MachineFunction, RegisterFlags};
+use varloc_target::{Action, Condition, Flow, Instruction, Layout, Operand};
+use varloc_text::ParseError;
+
+pub(crate) struct Steps<'a> {
+    steps: IdVec<InstId, Step>,
+    actions: Vec<Action>,
+    calls: Vec<Call<'a>>,
+}
+
+pub(crate) struct Step {
+    pub(crate) role: Role,
+    pub(super) flow: Flow,
+    pub(super) condition: Option<Condition>,
+    pub(super) sets_conditions: bool,
+    pub(super) layout: Layout,
+    actions: Range<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Has code that runs.
+    Code,
+    DebugValue,
+    DebugLabel,
+    /// Data, or a note to the assembler.
+    Other,
+}
+
+pub(super) struct Call<'a> {
+    pub(super) inst: InstId,
+    /// `None` if the call has no register mask.
+    pub(super) clobbers: Option<Clobbers<'a>>,
+    /// The register that holds the callee's address.
+    pub(super) target: Option<Reg>,
+    pub(super) arguments: Vec<Reg>,
+}
+
+pub(super) type Clobbers<'a> = std::borrow::Cow<'a, RegisterSet>;
+
+impl<'a> Steps<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        function: &MachineFunction<'a>,
+    ) -> Result<Self, Error> {
+        let count = function.instructions.len();
+        let mut steps = Vec::with_capacity(count);
+        let (mut actions, mut calls, mut operands) =
+            (Vec::with_capacity(count), Vec::new(), Vec::new());
+        for (inst, instruction) in function.instructions.iter() {
+            let start = actions.len() as u32;
+            if let Some(kind) = instruction.opcode.strip_prefix("DBG_") {
+                let role = match kind {
+                    "VALUE" | "VALUE_LIST" | "INSTR_REF" => Role::DebugValue,
+                    "LABEL" => Role::DebugLabel,
+                    _ => Role::Other,
+                };
+                let (flow, layout, actions) = (Flow::Next, Layout::Empty, start..start);
+                steps.push(Step {
+                    role,
+                    flow,
+                    condition: None,
+                    sets_conditions: false,
+                    layout,
+                    actions,
+                });
+                continue;
+            }
+            operands.clear();
+            for operand in function.operands(inst) {
+                operands.push(neutral(context, operand).ok_or_else(|| {
+                    let message =
+                        "expected physical registers: write the MIR after register allocation";
+                    ParseError::at(context.file.text(), instruction.span.range().start, message)
+                })?);
+            }
+            let description =
+                context.target.describe(&Instruction::new(instruction.opcode, &operands));
+            actions.extend(description.actions.iter().copied());
+            if matches!(description.flow, Flow::Call | Flow::TailCall) {
+                calls.push(call(context, inst, function.operands(inst), &operands));
+            }
+            let runs = !matches!(description.layout, Layout::Empty | Layout::Data { .. });
+            steps.push(Step {
+                role: if runs { Role::Code } else { Role::Other },
+                flow: description.flow,
+                condition: description.condition,
+                sets_conditions: description.sets_conditions,
+                layout: description.layout,
+                actions: start..actions.len() as u32,
+            });
+        }
+        Ok(Steps { steps: steps.into(), actions, calls })
+    }
+
+    pub(crate) fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (InstId, &Step)> + ExactSizeIterator {
+        self.steps.iter()
+    }
+
+    pub(super) fn actions(&self, inst: InstId) -> &[Action] {
+        let Range { start, end } = self.steps[inst].actions;
+        &self.actions[start as usize..end as usize]
+    }
+
+    pub(super) fn calls(&self) -> &[Call<'a>] {
+        &self.calls
+    }
+
+    pub(super) fn call(&self, inst: InstId) -> Option<&Call<'a>> {
+        if !matches!(self.steps[inst].flow, Flow::Call | Flow::TailCall) {
+            return None;
+        }
+        self.calls.binary_search_by_key(&inst, |call| call.inst).ok().map(|at| &self.calls[at])
+    }
+}
+
+impl Index<InstId> for Steps<'_> {
+    type Output = Step;
+
+    fn index(&self, inst: InstId) -> &Step {
+        &self.steps[inst]
+    }
+}
+
+impl Step {
+    /// Whether a debugger can stop between the first byte and the last.
+    pub(super) fn is_sequence(&self) -> bool {
+        matches!(self.layout, Layout::Several(_) | Layout::AtLeast(_))
+    }
+}
+
+/// `None` for a virtual register.
+fn neutral<'a>(context: &Context<'_>, operand: &mir::Operand<'a>) -> Option<Operand<'a>> {
+    Some(match *operand {
+        mir::Operand::Register(register) if register.flags.contains(RegisterFlags::VIRTUAL) => {
+            return None;
+        }
+        mir::Operand::Register(register) => match context.register(register.name()) {
+            None => Operand::Other,
+            Some(reg) => match (register.is_def(), register.is_implicit()) {
+                (true, false) => Operand::Def(reg),
+                (false, false) => Operand::Use(reg),
+                (true, true) => Operand::ImplicitDef(reg),
+                (false, true) => Operand::ImplicitUse(reg),
+            },
+        },
+        mir::Operand::NoRegister => Operand::NoRegister,
+        mir::Operand::Immediate(value) => Operand::Immediate(value),
+        mir::Operand::Global { name, .. } | mir::Operand::External(name) => Operand::Symbol(name.0),
+        mir::Operand::Block(_) => Operand::Block,
+        mir::Operand::RegisterMask(_) | mir::Operand::CustomRegisterMask(_) => {
+            Operand::RegisterMask
+        }
+        _ => Operand::Other,
+    })
+}
+
+fn call<'a>(
+    context: &'a Context<'a>,
+    inst: InstId,
+    written: &[mir::Operand<'_>],
+    operands: &[Operand<'_>],
+) -> Call<'a> {
+    let (registers, abi) = (context.target.registers(), context.target.abi());
+    let clobbers = written.iter().find_map(|&operand| match operand {
+        mir::Operand::RegisterMask(name) => Some(Clobbers::Borrowed(
+            context.target.call_clobbers(name).unwrap_or(&context.all_registers),
+        )),
+        mir::Operand::CustomRegisterMask(_) => {
+            let named = operand.preserved_registers().filter_map(|name| context.register(name));
+            // A mask may list the link register, which the call itself then defines.
+            Some(Clobbers::Owned(RegisterSet::all_but(registers, named.chain([abi.stack_pointer]))))
+        }
+        _ => None,
+    });
+    let is_direct = operands.iter().any(|operand| matches!(operand, Operand::Symbol(_)));
+    let target = operands.iter().find_map(|operand| match *operand {
+        Operand::Use(reg) if !is_direct && registers.dwarf_number(reg).is_some() => Some(reg),
+        _ => None,
+    });
+    let is_passed = |&reg: &Reg| operands.contains(&Operand::ImplicitUse(reg));
+    let arguments = abi.entry_values.iter().copied().filter(is_passed).collect();
+    Call { inst, clobbers, target, arguments }
+}

@@ -1,0 +1,48 @@
+//! Why a command fails.
+
+use crate::{ObjectError, targets};
+use varloc_text::ParseError;
+
+/// Why a command fails.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The text is not what was expected.
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    /// The object cannot be read or rewritten.
+    #[error(transparent)]
+    Object(#[from] ObjectError),
+    /// The module does not say what it is for.
+    #[error("expected a `target triple` in the module")]
+    NoTarget,
+    /// The module is for a machine that varloc does not know.
+    #[error("unknown target `{triple}`; the known ones are {}", targets::KNOWN)]
+    UnknownTarget {
+        /// The module's triple.
+        triple: String,
+    },
+    /// The object was not made from this MIR.
+    #[error("the object is not this MIR's: {reason}")]
+    Mismatch {
+        /// The first difference found.
+        reason: String,
+    },
+    /// A function that was asked for is not in the file.
+    #[error("there is no function `{function}`")]
+    NoFunction {
+        /// Its name.
+        function: String,
+    },
+    /// A function's blocks are inconsistent.
+    #[error("function `{function}`: {source}")]
+    Analysis {
+        /// Its name.
+        function: String,
+        /// What is wrong with it.
+        source: varloc_live::HostError,
+    },
+    /// The debug information cannot be written as DWARF.
+    #[error(transparent)]
+    Dwarf(#[from] varloc_dwarf::Error),
+}
