@@ -13,7 +13,7 @@ pub(crate) const TARGET: &str = "--target=armv7a-linux-gnueabihf";
 pub(crate) const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
 
 /// Stops at the final MIR, with LLVM's own analysis turned off.
-const MIR_FLAGS: [&str; 3] = [
+pub(crate) const MIR_FLAGS: [&str; 3] = [
     "-stop-after=arm-low-overhead-loops",
     "-livedebugvalues-input-bb-limit=0",
     "-livedebugvalues-input-dbg-value-limit=0",

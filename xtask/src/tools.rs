@@ -12,13 +12,14 @@ pub(crate) const GDB: &str = "gdb-multiarch";
 pub(crate) const QEMU: &str = "qemu-arm";
 
 /// Each program or file that is needed, and the Debian package that has it.
-const NEEDED: [(&str, &str); 10] = [
+const NEEDED: [(&str, &str); 11] = [
     (CLANG, "clang-22"),
     (LLC, "llvm-22"),
     (DWARFDUMP, "llvm-22"),
     (FILECHECK, "llvm-22-tools"),
     (GDB, "gdb-multiarch"),
     (QEMU, "qemu-user"),
+    ("ld.lld-22", "lld-22"),
     ("make", "make"),
     ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
     ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),

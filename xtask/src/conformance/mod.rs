@@ -5,6 +5,7 @@ mod coverage;
 mod debugger;
 mod llvm_tests;
 mod objects;
+mod units;
 
 use anyhow::{Result, bail, ensure};
 use context::Context;
@@ -49,6 +50,16 @@ const CHECKS: &[Check] = &[
         name: "gdb",
         claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong",
         run: debugger::comparison::check,
+    },
+    Check {
+        name: "units",
+        claim: "the corpus has LLVM's entries and line table",
+        run: units::corpus,
+    },
+    Check {
+        name: "languages",
+        claim: "C, C++ and Rust samples read as with LLVM's DWARF, in versions 2 to 5",
+        run: units::samples,
     },
 ];
 

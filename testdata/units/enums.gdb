@@ -1,0 +1,10 @@
+list total,total
+ptype enums::shapes::Shape
+ptype enums::shapes::Sign
+ptype enums::NICHE
+print enums::SHAPES
+print enums::NICHE
+print enums::BITS
+print enums::TUPLE
+break total
+break enums.rs:38

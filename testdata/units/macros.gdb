@@ -1,0 +1,4 @@
+list main,main
+info macro TWICE
+info macro EOF
+print TWICE(LIMIT)
