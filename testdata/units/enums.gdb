@@ -1,8 +1,8 @@
-list total,total
 ptype enums::shapes::Shape
 ptype enums::shapes::Sign
 ptype enums::NICHE
-print enums::SHAPES
+print enums::CIRCLE
+print enums::RECTANGLE
 print enums::NICHE
 print enums::BITS
 print enums::TUPLE

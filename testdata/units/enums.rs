@@ -20,7 +20,7 @@ pub mod shapes {
     #[repr(u128)]
     pub enum Wide {
         Small = 1,
-        Huge = 1 << 100,
+        Huge = 1 << 127,
     }
 
     pub union Bits {
@@ -44,8 +44,8 @@ pub mod shapes {
 
 use shapes::*;
 
-pub static SHAPES: [Shape; 3] =
-    [Shape::Empty, Shape::Circle(4), Shape::Rectangle { width: 2, height: -3 }];
+pub static CIRCLE: Shape = Shape::Circle(4);
+pub static RECTANGLE: Shape = Shape::Rectangle { width: 2, height: -3 };
 pub static NICHE: Pair<Option<bool>, Option<Sign>> = Pair(None, Some(Sign::Negative));
 pub static WIDE: Wide = Wide::Huge;
 pub static BITS: Bits = Bits { whole: 0x0102_0304 };

@@ -270,8 +270,6 @@ pub struct Signature {
     pub result: Option<ItemId>,
     /// The parameters' types. Those that are artificial make artificial parameters.
     pub parameters: Vec<ItemId>,
-    /// The index of `this` among the parameters.
-    pub object_pointer: Option<usize>,
     /// Whether more arguments may follow.
     pub is_variadic: bool,
     /// Whether this is a C function declared with its parameter types.

@@ -165,8 +165,8 @@ impl UnitWriter<'_> {
             if signature.is_variadic {
                 self.add(node, dw::DW_TAG_unspecified_parameters);
             }
-        } else if let Some(this) = self.add_parameters(node, signature)? {
-            self.set(entry, dw::DW_AT_object_pointer, AttributeValue::UnitRef(this));
+        } else {
+            self.add_parameters(node, signature)?;
         }
         Ok(())
     }

@@ -51,19 +51,19 @@ impl UnitWriter<'_> {
             return Ok(number);
         }
         let main = &self.program.files[self.files.main];
-        let mut file = self.program.files.get(id).ok_or(Error::UnknownFile(id))?;
+        let file = self.program.files.get(id).ok_or(Error::UnknownFile(id))?;
         // A second entry for the main file would make two source files of it in a debugger.
-        if file.name == main.name && (file.directory.is_empty() || file.name.starts_with('/')) {
-            file = main;
-        }
-        let (directory, name) = match (c_string(&file.directory), name(file).rsplit_once('/')) {
-            ("", Some((directory, name)))
-                if !directory.is_empty() && !name.is_empty() && file != main =>
-            {
+        let is_local = file.directory.is_empty() || file.directory == main.directory;
+        let is_main = file.name == main.name && (is_local || file.name.starts_with('/'));
+        // Debuggers show a path as the table splits it, so this follows LLVM.
+        let (directory, name) = match name(file).rsplit_once('/') {
+            _ if is_main => ("", name(main)),
+            Some((directory, name)) if is_local && !directory.is_empty() && !name.is_empty() => {
                 (directory, name)
             }
-            (directory, _) => (directory, name(file)),
+            _ => (c_string(&file.directory), name(file)),
         };
+        let file = if is_main { main } else { file };
         let (encoding, lines) = (self.options.encoding(), &mut self.unit.line_program);
         let directory = match directory {
             "" => lines.default_directory(),

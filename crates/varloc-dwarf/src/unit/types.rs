@@ -127,7 +127,7 @@ impl<'a> UnitWriter<'a> {
     fn describe_composite(&mut self, node: Node, composite: &Composite) -> Result {
         let entry = node.entry;
         if let CompositeKind::Enum { underlying, is_scoped } = composite.kind {
-            self.set_type(entry, underlying.filter(|_| self.version() >= 3));
+            self.set_type(entry, underlying);
             self.set_flag(entry, dw::DW_AT_enum_class, is_scoped && self.version() >= 4);
         }
         self.set_flag(entry, dw::DW_AT_declaration, composite.is_declaration);
@@ -190,25 +190,17 @@ impl<'a> UnitWriter<'a> {
         }
     }
 
-    /// Adds nameless parameters, and returns the entry of `this`.
-    pub(super) fn add_parameters(
-        &mut self,
-        node: Node,
-        signature: &Signature,
-    ) -> Result<Option<UnitEntryId>> {
-        let mut this = None;
-        for (index, &ty) in signature.parameters.iter().enumerate() {
+    /// Adds nameless parameters.
+    pub(super) fn add_parameters(&mut self, node: Node, signature: &Signature) -> Result {
+        for &ty in &signature.parameters {
             let entry = self.add(node, dw::DW_TAG_formal_parameter).entry;
             self.set_type(entry, Some(ty));
             self.set_flag(entry, dw::DW_AT_artificial, self.item(ty)?.is_artificial);
-            if signature.object_pointer == Some(index) {
-                this = Some(entry);
-            }
         }
         if signature.is_variadic {
             self.add(node, dw::DW_TAG_unspecified_parameters);
         }
-        Ok(this)
+        Ok(())
     }
 
     pub(super) fn describe_field(&mut self, entry: UnitEntryId, field: &Field) {

@@ -36,7 +36,9 @@ impl<'a> BodyReader<'_, 'a> {
                 Operand::Stack(self.stack_object(cursor)?)
             }
             Some(b'<') if cursor.eat("<mcsymbol ") => {
-                let name = cursor.name()?;
+                // The labels around a call that may throw have no names.
+                let is_nameless = cursor.peek() == Some(b'>');
+                let name = if is_nameless { varloc_ir::Escaped("") } else { cursor.name()? };
                 cursor.expect(">")?;
                 offset(cursor)?;
                 Operand::McSymbol(name)

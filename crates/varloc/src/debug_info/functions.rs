@@ -2,7 +2,8 @@
 
 use super::Builder;
 use super::items::{number, subprogram_flag};
-use super::units::{Detail, detail};
+
+use super::units::has_lines_only;
 use crate::analysis::facts::{self, CallFacts, FunctionFacts, ScopeFacts};
 use rustc_hash::FxHashMap;
 use varloc_core::source::{
@@ -53,7 +54,12 @@ impl<'m> Builder<'m> {
             let scope = self.scope(scope, subprogram);
             function.scopes.push(scope);
         }
-        if node.child(Key::Unit).is_some_and(|unit| detail(unit) != Detail::Full) {
+        // Call sites serve entry values and tail calls, which unoptimized code does not have.
+        if subprogram_flag(node, "DISPFlagOptimized", Key::IsOptimized) {
+            function.has_all_calls = facts.code.iter().all(Option::is_some);
+            function.calls = facts.calls.drain(..).map(|call| self.call(call)).collect();
+        }
+        if has_lines_only(node) {
             return;
         }
         // Retained variables take their ids first, which keeps them in the order of the source.
@@ -69,11 +75,6 @@ impl<'m> Builder<'m> {
         for label in &facts.labels {
             let Some(item) = self.item(self.metadata.node(label.node)) else { continue };
             function.labels.push(LabelAddress { item, scope: label.scope, offset: label.offset });
-        }
-        // Call sites serve entry values and tail calls, which unoptimized code does not have.
-        if subprogram_flag(node, "DISPFlagOptimized", Key::IsOptimized) {
-            function.has_all_calls = facts.code.iter().all(Option::is_some);
-            function.calls = facts.calls.into_iter().map(|call| self.call(call)).collect();
         }
         function.frame_base = facts.frame_base;
     }

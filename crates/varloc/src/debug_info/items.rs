@@ -1,7 +1,6 @@
 //! Metadata nodes as items: scopes, subprograms, variables, templates and imports.
 
-use super::units::{Detail, detail};
-use super::{Builder, codes, types};
+use super::{Builder, codes, types, units};
 use varloc_core::source::{
     Access, Global, Import, ImportKind, Item, ItemId, ItemKind, Local, Position, Subprogram,
     TemplateArgument, TemplateParameter, Text, Virtuality,
@@ -79,11 +78,17 @@ impl<'m> Builder<'m> {
     }
 
     fn convert(&mut self, node: Node<'m>) -> Item<'m> {
+        if node.kind() == Kind::Subprogram && units::has_lines_only(node) {
+            let mut subprogram = Subprogram::default();
+            subprogram.is_definition = true;
+            return Item::new(text(node, Key::Name), subprogram);
+        }
         let mut item = Item::new(text(node, Key::Name), self.kind(node));
         item.parent = self.referent(node, Key::Scope);
         let line = number(node, Key::Line);
         let has_position = match &item.kind {
             ItemKind::Block | ItemKind::Namespace { .. } => false,
+            ItemKind::Global(global) => global.declaration.is_none(),
             ItemKind::Type(_) => !node.has_flag(Key::Flags, "DIFlagFwdDecl"),
             _ => true,
         };
@@ -141,9 +146,7 @@ impl<'m> Builder<'m> {
         subprogram.linkage_name = linkage_name(node);
         subprogram.is_definition = subprogram_flag(node, "DISPFlagDefinition", Key::IsDefinition);
         subprogram.is_external = !subprogram_flag(node, "DISPFlagLocalToUnit", Key::IsLocal);
-        if node.child(Key::Unit).is_some_and(|unit| detail(unit) != Detail::Full) {
-            return subprogram;
-        }
+
         if let Some(ty) = node.child(Key::Type) {
             subprogram.signature = self.signature(ty, !subprogram.is_definition);
         }

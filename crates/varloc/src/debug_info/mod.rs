@@ -9,6 +9,8 @@ mod globals;
 mod items;
 mod lines;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod types;
 mod units;
 
@@ -44,16 +46,8 @@ pub(crate) fn build(
     options.big_endian = object.is_big_endian();
     options.version = version.unwrap_or_else(|| builder.module_version());
 
-    builder.find_globals(module);
-    builder.add_units();
-    for (function, facts) in functions {
-        builder.add_function(function, facts);
-    }
-    builder.convert_pending();
-    let Builder { mut program, symbols, warnings, .. } = builder;
-    program.units.retain(|unit| {
-        !(unit.functions.is_empty() && unit.items.is_empty() && unit.macros.is_empty())
-    });
+    builder.add_module(module, functions);
+    let Builder { program, symbols, warnings, .. } = builder;
 
     let sections = varloc_dwarf::write_program(&program, &options)?;
     Ok(DebugInfo {
@@ -97,6 +91,22 @@ impl<'m> Builder<'m> {
             keyed_scopes: lines::KeyedScopes::default(),
             warnings: BTreeSet::new(),
         }
+    }
+
+    fn add_module(
+        &mut self,
+        module: &'m Module<'m>,
+        functions: Vec<(&MachineFunction<'_>, Option<FunctionFacts<'_>>)>,
+    ) {
+        self.find_globals(module);
+        self.add_units();
+        for (function, facts) in functions {
+            self.add_function(function, facts);
+        }
+        self.convert_pending();
+        self.program.units.retain(|unit| {
+            !(unit.functions.is_empty() && unit.items.is_empty() && unit.macros.is_empty())
+        });
     }
 
     fn module_version(&mut self) -> u16 {

@@ -17,6 +17,7 @@ pub(super) fn may_be_aligned(kind: &ItemKind<'_>) -> bool {
             matches!(ty.kind, TypeKind::Composite(_) | TypeKind::Modified(Modifier::Typedef, _))
         }
         ItemKind::Field(field) => field.bit_width.is_none(),
+        ItemKind::VariantPart(_) => false,
         _ => true,
     }
 }
@@ -279,11 +280,7 @@ impl<'m> Builder<'m> {
             signature.result = self.resolve(result).and_then(|ty| self.item(ty));
             signature.is_variadic = parameters.last() == Some(&Value::Null);
             for parameter in parameters.iter().filter(|_| with_parameters) {
-                let Some(ty) = self.resolve(parameter) else { continue };
-                if ty.has_flag(Key::Flags, "DIFlagObjectPointer") {
-                    signature.object_pointer = Some(signature.parameters.len());
-                }
-                signature.parameters.extend(self.item(ty));
+                signature.parameters.extend(self.resolve(parameter).and_then(|ty| self.item(ty)));
             }
         }
         signature.is_prototyped = self.units.has_c && !matches!(types, [_, Value::Null]);

@@ -17,18 +17,23 @@ pub(super) struct Units {
 
 /// How much a unit asks to be told.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Detail {
+enum Detail {
     Nothing,
     Lines,
     Full,
 }
 
-pub(super) fn detail(unit: Node<'_>) -> Detail {
+fn detail(unit: Node<'_>) -> Detail {
     match (unit.word(Key::EmissionKind), unit.uint(Key::EmissionKind)) {
         (Some("NoDebug"), _) | (_, Some(0)) => Detail::Nothing,
         (Some("LineTablesOnly" | "DebugDirectivesOnly"), _) | (_, Some(2 | 3)) => Detail::Lines,
         _ => Detail::Full,
     }
+}
+
+/// Whether a subprogram is wanted only for backtraces: by name, with no types or variables.
+pub(super) fn has_lines_only(subprogram: Node<'_>) -> bool {
+    subprogram.child(Key::Unit).is_some_and(|unit| detail(unit) != Detail::Full)
 }
 
 fn md5(file: Node<'_>) -> Option<[u8; 16]> {
@@ -69,6 +74,7 @@ impl<'m> Builder<'m> {
                     .insert(format!("unknown source language `{name}`; describing it as C"));
                 Language::C11
             });
+
             self.units.has_c |= codes::is_c(language);
             let mut unit = CompileUnit::new(self.file_of(node), language);
             unit.producer = text(node, Key::Producer);

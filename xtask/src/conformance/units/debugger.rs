@@ -22,7 +22,8 @@ pub(super) fn compare(pair: &Pair, sample: &Sample) -> Result<()> {
     for script in scripts {
         questions += &fs::read_to_string(testdata(script))?;
     }
-    let (peer, ours) = (answers(&pair.peer, &questions)?, answers(&pair.ours, &questions)?);
+    let answers = |program| answers(program, sample.language, &questions);
+    let (peer, ours) = (answers(&pair.peer)?, answers(&pair.ours)?);
     ensure!(peer.len() == ours.len(), "gdb stopped early on {}", pair.ours.display());
     for ((question, peer), ours) in questions.lines().zip(&peer).zip(&ours) {
         if peer != ours || ours.is_empty() {
@@ -36,9 +37,13 @@ pub(super) fn compare(pair: &Pair, sample: &Sample) -> Result<()> {
 }
 
 /// What gdb prints for each line. An error goes to the other stream, and leaves an empty answer.
-fn answers(program: &Path, questions: &str) -> Result<Vec<String>> {
+fn answers(program: &Path, language: Language, questions: &str) -> Result<Vec<String>> {
     let mut gdb = Command::new(GDB);
     gdb.args(["-nx", "-batch"]).arg(program);
+    if language == Language::Rust {
+        // gdb takes the language from `main`, and a library has none.
+        gdb.args(["-ex", "set language rust"]);
+    }
     for question in questions.lines() {
         gdb.args(["-ex", question, "-ex", "echo \\f"]);
     }

@@ -79,8 +79,13 @@ impl<'a> Tree<'a> {
         )
     }
 
-    /// Leaves out what serves only locations: arguments, and the base types of conversions.
+    /// Leaves out what serves only locations: arguments, and the base types of conversions. Also the
+    /// blank entries that LLVM gives some callees when it writes line tables only, and calls of those.
     fn is_compared(&self, node: &Node<'a>) -> bool {
+        let callee = self.target(node, dw::DW_AT_call_origin).unwrap_or(node);
+        if callee.entry.tag() == dw::DW_TAG_subprogram && callee.entry.attrs().is_empty() {
+            return false;
+        }
         let is_conversion =
             self.text(node, dw::DW_AT_name).is_some_and(|it| it.starts_with("DW_ATE_"));
         !is_conversion && !self.parent(node).is_some_and(|parent| is_call_site(parent.entry.tag()))
@@ -168,6 +173,8 @@ impl<'a> Tree<'a> {
     ) -> Result<Option<String>> {
         let (tag, name) = (node.entry.tag(), attribute.name());
         let is_skipped = match name {
+            // A string literal, which has no symbol.
+            dw::DW_AT_location if tag == dw::DW_TAG_variable && self.is_nameless(node) => true,
             dw::DW_AT_location | dw::DW_AT_const_value => self.is_automatic(node)?,
             // The path has the extent.
             dw::DW_AT_low_pc => !(is_call_site(tag) || tag == dw::DW_TAG_label),
@@ -176,8 +183,9 @@ impl<'a> Tree<'a> {
             dw::DW_AT_byte_size => tag == dw::DW_TAG_array_type,
             // We list the calls of any optimized function; LLVM only where the front end asks.
             dw::DW_AT_call_all_calls | dw::DW_AT_GNU_all_call_sites => true,
-            // For a tail call LLVM gives one address or the other, by the debugger that it tunes for.
-            dw::DW_AT_call_pc => true,
+            // gdb needs this for a tail call too, and LLVM leaves it out.
+            dw::DW_AT_call_return_pc => node.entry.has_attr(dw::DW_AT_call_tail_call),
+            dw::DW_AT_lower_bound => attribute.udata_value() == Some(0),
             dw::DW_AT_frame_base | dw::DW_AT_call_target | dw::DW_AT_GNU_call_site_target => true,
             dw::DW_AT_call_target_clobbered | dw::DW_AT_GNU_call_site_target_clobbered => true,
             // Offsets into other sections, and a hint of an index that we do not write.
@@ -214,6 +222,10 @@ impl<'a> Tree<'a> {
         }
     }
 
+    fn is_nameless(&self, node: &Node<'a>) -> bool {
+        !node.entry.has_attr(dw::DW_AT_name) && !node.entry.has_attr(dw::DW_AT_specification)
+    }
+
     /// Whether it is a variable whose place changes as the code runs.
     fn is_automatic(&self, node: &Node<'a>) -> Result<bool> {
         let in_code = self.parent(node).is_some_and(|parent| {
@@ -247,6 +259,10 @@ impl<'a> Tree<'a> {
                 }
                 _ => all.push(operation),
             }
+        }
+        // Saying that the rest is nowhere adds nothing.
+        while let [.., Operation::Piece { .. }, Operation::Piece { .. }] = all[..] {
+            all.pop();
         }
         Ok(all.iter().map(|operation| format!("{operation:x?} ")).collect())
     }

@@ -15,14 +15,18 @@ pub(super) fn path(unit: Unit<'_>, index: u64) -> Result<String> {
     for part in file.directory(header).into_iter().chain([file.path_name()]) {
         path.push(&*unit.attr_string(part)?.to_string_lossy());
     }
-    let digest = u128::from_be_bytes(*file.md5());
-    Ok(format!("{} {digest:x}", path.components().collect::<PathBuf>().display()))
+    Ok(path.components().collect::<PathBuf>().display().to_string())
 }
 
 /// LLVM starts a row of line 0 wherever its own variable locations need a label, and then another
 /// row to come back. Those are counted apart, and the rows that only come back are left out.
 pub(super) fn read(unit: Unit<'_>, reading: &mut Reading) -> Result<()> {
     let Some(program) = unit.line_program.clone() else { return Ok(()) };
+    let header = program.header();
+    for (index, file) in (0..).zip(header.file_names()).filter(|_| header.file_has_md5()) {
+        let statement = format!("file {} has digest {:02x?}", path(unit, index)?, file.md5());
+        reading.entries.0.insert(statement, 1);
+    }
     let (mut rows, mut previous) = (program.rows(), None);
     while let Some((_, row)) = rows.next_row()? {
         let address = row.address();

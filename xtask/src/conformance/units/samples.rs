@@ -74,6 +74,8 @@ impl Sample {
                 llc.args(
                     self.flags.contains(&"-ffunction-sections").then_some("-function-sections"),
                 );
+                // gdb 13 finds nothing through LLVM's index of names.
+                llc.arg("-accel-tables=Disable");
                 llc.args(flags).arg(&ir).arg("-o").arg(output).read_without_warnings()?;
             }
             let mut emit = Command::new(&context.varloc);

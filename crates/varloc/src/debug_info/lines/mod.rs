@@ -75,7 +75,7 @@ impl<'a> Code<'a> {
             || self.has_flag(instruction, InstructionFlags::BUNDLED))
     }
 
-    fn real_instructions(&self, block: BlockId) -> impl Iterator<Item = InstId> {
+    fn real_instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = InstId> {
         self.mir.block_instructions(block).filter(|&instruction| self.is_real(instruction))
     }
 

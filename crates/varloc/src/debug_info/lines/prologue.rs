@@ -56,5 +56,6 @@ fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
     let immediates = operands.iter().filter(|it| matches!(it, Operand::Immediate(_))).count();
     defs > 0
         && code.mir.memory_operands(instruction).is_empty()
+        && !operands.iter().any(|it| matches!(it, Operand::ConstantPool(_)))
         && (uses == 0 || (uses == 1 && immediates <= 1))
 }

@@ -60,8 +60,7 @@ pub(super) fn keys(code: &Code<'_>) -> FixedBitSet {
 /// The first instruction with a line of each block that some edge reaches from another line. It
 /// starts a statement even if the code laid out before it has the same line.
 pub(super) fn jumped_to(code: &Code<'_>) -> FixedBitSet {
-    let with_line =
-        |block| code.mir.block_instructions(block).filter(|&it| code.line(it).is_some());
+    let with_line = |block| code.real_instructions(block).filter(|&it| code.line(it).is_some());
     let firsts: Vec<_> = code.mir.blocks.iter().map(|(block, _)| with_line(block).next()).collect();
     let mut marked = FixedBitSet::with_capacity(code.mir.instructions.len());
     let mut mark_edge = |from: Option<InstId>, to: BlockId| {
@@ -74,7 +73,7 @@ pub(super) fn jumped_to(code: &Code<'_>) -> FixedBitSet {
         let mut backwards = with_line(block).rev();
         let last = backwards.next();
         let mut branches =
-            code.mir.block_instructions(block).rev().map(|it| (it, code.branch_target(it)));
+            code.real_instructions(block).rev().map(|it| (it, code.branch_target(it)));
         match (branches.next(), branches.next()) {
             // The second of two branches has its own line.
             (Some((second, Some(otherwise))), Some((_, Some(taken)))) if last == Some(second) => {
