@@ -70,7 +70,7 @@ impl<'m> Builder<'m> {
         block.debug.iter().find_map(|&attachment| {
             let attachment = self.metadata.node(attachment);
             let expr = self.expression(attachment).filter(|expr| expr.fragment().is_none())?;
-            let within = expr.as_offset()?;
+            let within = if expr.ops().is_empty() { 0 } else { expr.memory_offset()? };
             let name = self.symbol_name(variable(attachment))?;
             let (member, _) = self.symbols.defined(&name)?;
             Some(Address { offset: member.offset.wrapping_sub(within as u64), ..member })

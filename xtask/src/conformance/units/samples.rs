@@ -39,7 +39,7 @@ pub(super) fn all() -> Vec<Sample> {
         }
     }
     let variations: [(_, _, _, &[_]); 6] = [
-        (Language::C, "s", 5, &["-mthumb", "-fdebug-macro"]),
+        (Language::C, "z", 5, &["-mthumb", "-fdebug-macro"]),
         (Language::C, "2", 4, &["-fdebug-macro", "-ffunction-sections"]),
         (Language::C, "2", 5, &["-gno-key-instructions", "-fdebug-info-for-profiling"]),
         (Language::Cpp, "2", 5, &["-mthumb", "-ffunction-sections", "-fstandalone-debug"]),
