@@ -111,13 +111,9 @@ impl<'a> Function<'a> {
                     if let Some((reg, offset)) = current {
                         let location =
                             Location::of(Operand::new(Source::Register(reg), bits).plus(-offset));
-                        ranges.push(LocationRange {
-                            start: start.into(),
-                            end: end.into(),
-                            location,
-                        });
+                        ranges.push(LocationRange { start, end, location });
                     } else if certain {
-                        unknown.push(start.into()..end.into());
+                        unknown.push(start..end);
                     }
                 }
             }
