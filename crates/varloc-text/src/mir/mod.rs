@@ -41,10 +41,10 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let documents = documents::split(text, content_start(text)?)?;
     let module_text = documents.module.unwrap_or_default();
     let mut metadata = MetadataReader::default();
-    let mut module = tracing::debug_span!("module")
+    let mut module = tracing::info_span!("module")
         .in_scope(|| module::read(text, module_text.clone(), &mut metadata))?;
 
-    let _span = tracing::debug_span!("functions", count = documents.functions.len()).entered();
+    let _span = tracing::info_span!("functions", count = documents.functions.len()).entered();
     let (numbering, module_nodes) = (&metadata.numbering, metadata.store.len());
     // Errors are collected too, so that the first in the file is reported whatever the threads do.
     let read: Vec<Result<_>> = (documents.functions.into_par_iter())

@@ -17,8 +17,6 @@ pub(crate) struct CodeObject<'a> {
     pub(super) tables: Tables<'a>,
     /// The index of each named symbol.
     pub(super) by_name: FxHashMap<&'a [u8], usize>,
-    /// For each section, its mapping symbols in order.
-    mappings: Vec<Vec<Mapping>>,
     /// For each section of code, its relocations in order.
     relocations: Vec<Vec<CodeRelocation<'a>>>,
 }
@@ -33,32 +31,15 @@ pub(crate) struct Symbol {
     pub(crate) thread_local: bool,
 }
 
-/// A function's code. The offsets of mappings and relocations count from its start.
+/// A function's code. The offsets of its relocations count from its start.
 #[derive(Clone, Debug)]
 pub(crate) struct FunctionCode<'a> {
-    pub(crate) section: SectionId,
     /// The offset in the section, without the Thumb bit.
     pub(crate) offset: u64,
     pub(crate) bytes: &'a [u8],
     /// Whether the symbol has the Thumb bit.
     pub(crate) thumb: bool,
-    /// Where the contents change kind. The one in force at the start is given offset 0.
-    pub(crate) mapping: Vec<Mapping>,
     pub(crate) relocations: Vec<CodeRelocation<'a>>,
-}
-
-/// An ARM mapping symbol: what the bytes from here on are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Mapping {
-    pub(crate) offset: u64,
-    pub(crate) kind: MappingKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum MappingKind {
-    Arm,
-    Thumb,
-    Data,
 }
 
 /// A place in the code that the linker fills in.
@@ -72,17 +53,13 @@ pub(crate) struct CodeRelocation<'a> {
 impl<'a> CodeObject<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, ObjectError> {
         let tables = Tables::parse(bytes)?;
-        let mut by_name = FxHashMap::default();
-        let mut mappings = vec![Vec::new(); tables.sections.len()];
-        for (index, symbol) in tables.symbols.iter().enumerate() {
-            let entry = &symbol.entry;
-            if let Some((section, kind)) = entry.section.zip(mapping_kind(symbol.name, entry)) {
-                mappings[section as usize].push(Mapping { offset: entry.st_value, kind });
-            } else if !matches!(entry.st_info.st_type(), elf::STT_FILE | elf::STT_SECTION) {
-                by_name.insert(symbol.name, index);
-            }
-        }
-        mappings.iter_mut().for_each(|list| list.sort_by_key(|mapping| mapping.offset));
+        let symbols = tables.symbols.iter().enumerate();
+        let by_name = symbols
+            .filter(|(_, it)| {
+                !matches!(it.entry.st_info.st_type(), elf::STT_FILE | elf::STT_SECTION)
+            })
+            .map(|(index, symbol)| (symbol.name, index))
+            .collect();
 
         let mut relocations = vec![Vec::new(); tables.sections.len()];
         for section in &tables.sections {
@@ -96,7 +73,7 @@ impl<'a> CodeObject<'a> {
             }));
             relocations[target].sort_by_key(|relocation| relocation.offset);
         }
-        Ok(CodeObject { tables, by_name, mappings, relocations })
+        Ok(CodeObject { tables, by_name, relocations })
     }
 
     /// The ELF machine, such as `EM_ARM`.
@@ -140,19 +117,11 @@ impl<'a> CodeObject<'a> {
         let contents = &self.tables.sections[section.index()].bytes;
         let bytes = contents.get(range.start.try_into().ok()?..range.end.try_into().ok()?)?;
 
-        let mappings = &self.mappings[section.index()];
-        let in_force = mappings[..mappings.partition_point(|it| it.offset <= offset)].last();
-        let later = within(mappings, offset.saturating_add(1)..range.end, |it| it.offset);
-        let mapping = in_force.into_iter().chain(later);
-        let relocations = within(&self.relocations[section.index()], range, |it| it.offset).iter();
+        let relocations = within(&self.relocations[section.index()], range).iter();
         (entry.st_info.st_type() == elf::STT_FUNC).then(|| FunctionCode {
-            section,
             offset,
             bytes,
             thumb: self.is_thumb(entry),
-            mapping: mapping
-                .map(|it| Mapping { offset: it.offset.saturating_sub(offset), ..*it })
-                .collect(),
             relocations: relocations
                 .map(|it| CodeRelocation { offset: it.offset - offset, ..*it })
                 .collect(),
@@ -178,18 +147,8 @@ impl<'a> CodeObject<'a> {
     }
 }
 
-fn mapping_kind(name: &[u8], symbol: &Sym) -> Option<MappingKind> {
-    let kind = match name.split(|&byte| byte == b'.').next()? {
-        b"$a" => MappingKind::Arm,
-        b"$t" => MappingKind::Thumb,
-        b"$d" => MappingKind::Data,
-        _ => return None,
-    };
-    (symbol.st_info.st_type() == elf::STT_NOTYPE).then_some(kind)
-}
-
 /// The part of a sorted list whose offsets are in a range.
-fn within<T>(items: &[T], range: Range<u64>, offset: impl Fn(&T) -> u64) -> &[T] {
-    let items = &items[..items.partition_point(|item| offset(item) < range.end)];
-    &items[items.partition_point(|item| offset(item) < range.start)..]
+fn within<'r, 'a>(list: &'r [CodeRelocation<'a>], range: Range<u64>) -> &'r [CodeRelocation<'a>] {
+    let list = &list[..list.partition_point(|it| it.offset < range.end)];
+    &list[list.partition_point(|it| it.offset < range.start)..]
 }

@@ -1,6 +1,6 @@
 //! Objects are built, and results read back, with the `object` crate's general interfaces.
 
-use super::code::{CodeRelocation, Mapping, MappingKind};
+use super::code::CodeRelocation;
 use super::*;
 use object::read::elf::ElfFile32;
 use object::write::{self, Comdat, SymbolSection};
@@ -40,7 +40,6 @@ fn sample(architecture: Architecture, endian: Endianness) -> Vec<u8> {
     let callee = symbol("callee", SymbolKind::Text, global, SymbolSection::Undefined, 0, 0);
     symbol("counter", SymbolKind::Tls, global, SymbolSection::Section(tls), 8, 4);
     symbol("$t", SymbolKind::Label, local, SymbolSection::Section(text), 0, 0);
-    symbol("$d.1", SymbolKind::Label, local, SymbolSection::Section(text), 12, 0);
     object.add_comdat(Comdat { kind: ComdatKind::Any, symbol: shared, sections: vec![text] });
     for section in [names, frame, text] {
         let (kind, encoding) = (object::RelocationKind::Absolute, RelocationEncoding::Generic);
@@ -94,8 +93,6 @@ fn a_function_is_found_without_its_thumb_bit() {
     let object = CodeObject::parse(&bytes).unwrap();
     let code = object.function("shared").unwrap();
     assert_eq!((code.offset, code.bytes.len(), code.thumb), (4, 12, true));
-    let mapping = |offset, kind| Mapping { offset, kind };
-    assert_eq!(code.mapping, [mapping(0, MappingKind::Thumb), mapping(8, MappingKind::Data)]);
     assert_eq!(code.relocations, [CodeRelocation { offset: 8, symbol: "callee" }]);
     assert!(object.function("callee").is_none() && object.function("counter").is_none());
     assert!(object.symbol("counter").unwrap().thread_local);

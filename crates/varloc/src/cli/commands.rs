@@ -1,0 +1,126 @@
+//! The commands that read MIR: files in, a library call, files out.
+
+use super::diagnostics::{self, SourceError};
+use super::files::{self, Input};
+use anyhow::Result;
+use clap::Args;
+use std::path::PathBuf;
+use std::time::Instant;
+use varloc::{EmitOptions, Error, LiveOptions, ReportOptions};
+
+#[derive(Args)]
+pub(super) struct Emit {
+    /// The final MIR of a unit
+    #[arg(value_name = "F.mir")]
+    input: PathBuf,
+
+    /// The object that llc made from the same IR with the same options
+    #[arg(long, value_name = "F.o")]
+    code: PathBuf,
+
+    /// Where to write the object
+    #[arg(short, value_name = "OUT.o")]
+    output: PathBuf,
+
+    /// The version of DWARF to write [default: the module's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=5))]
+    dwarf_version: Option<u16>,
+
+    /// Where to write each stage's time, and counts, as JSON
+    #[arg(long, value_name = "S.json")]
+    stats: Option<PathBuf>,
+}
+
+impl Emit {
+    pub(super) fn new(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
+        Emit { input, code, output, dwarf_version: None, stats: None }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Live {
+    /// MIR after register allocation
+    #[arg(value_name = "F.mir")]
+    input: PathBuf,
+
+    /// Also propagates a variable into blocks outside its lexical scope
+    #[arg(long)]
+    no_scope_pruning: bool,
+
+    /// Where to write the MIR [default: standard output]
+    #[arg(short, value_name = "OUT.mir")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// MIR after register allocation
+    #[arg(value_name = "F.mir")]
+    input: PathBuf,
+
+    /// The object made from the same IR, to count in bytes rather than instructions
+    #[arg(long, value_name = "F.o")]
+    code: Option<PathBuf>,
+
+    /// Shows only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+}
+
+pub(super) fn emit(arguments: &Emit) -> Result<()> {
+    let start = Instant::now();
+    let (mir, code) = (Input::read(&arguments.input)?, Input::read(&arguments.code)?);
+    let text = text(&mir)?;
+    let loading = start.elapsed();
+
+    let mut options = EmitOptions::default();
+    options.dwarf_version = arguments.dwarf_version;
+    let mut emitted = varloc::emit(text, &code.bytes, &options)
+        .map_err(|error| locate(error, &mir, Some(&code)))?;
+    emitted.warnings.iter().for_each(diagnostics::warning);
+
+    let start = Instant::now();
+    files::write(Some(&arguments.output), &emitted.object)?;
+    if let Some(path) = &arguments.stats {
+        emitted.stats.seconds.read += loading.as_secs_f64();
+        emitted.stats.seconds.write += start.elapsed().as_secs_f64();
+        files::write(
+            Some(path),
+            (serde_json::to_string_pretty(&emitted.stats)? + "\n").as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+pub(super) fn live(arguments: &Live) -> Result<()> {
+    let mir = Input::read(&arguments.input)?;
+    let mut options = LiveOptions::default();
+    options.scope_pruning = !arguments.no_scope_pruning;
+    let printed = varloc::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
+    files::write(arguments.output.as_deref(), printed.as_bytes())
+}
+
+pub(super) fn report(arguments: &Report) -> Result<()> {
+    let mir = Input::read(&arguments.input)?;
+    let code = arguments.code.as_deref().map(Input::read).transpose()?;
+    let mut options = ReportOptions::default();
+    options.function.clone_from(&arguments.function);
+    let report = varloc::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
+        .map_err(|error| locate(error, &mir, code.as_ref()))?;
+    report.warnings.iter().for_each(diagnostics::warning);
+    files::write(None, report.to_string().as_bytes())
+}
+
+fn text(input: &Input) -> Result<&str, SourceError> {
+    varloc_text::decode(&input.bytes).map_err(|error| SourceError::new(input, &error))
+}
+
+/// Adds the name of the file at fault, which the library does not know.
+fn locate(error: Error, mir: &Input, code: Option<&Input>) -> anyhow::Error {
+    let culprit = match (&error, code) {
+        (Error::Parse(error), _) => return SourceError::new(mir, error).into(),
+        (Error::Object(_) | Error::Mismatch { .. }, Some(code)) => code,
+        _ => mir,
+    };
+    anyhow::anyhow!("{}: {error}", culprit.name)
+}

@@ -1,0 +1,79 @@
+//! The command line: its arguments, threads, tracing and exit status.
+
+mod cc;
+mod commands;
+mod diagnostics;
+mod files;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use tracing_subscriber::fmt::format::FmtSpan;
+
+/// Keeps source variables visible, and right, in a debugger when the code is optimized.
+#[derive(Parser)]
+#[command(name = "varloc", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// How many threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Shows each step and its time on standard error; twice, each function too
+    #[arg(short, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Writes an object's code with our DWARF in place of any it had
+    Emit(commands::Emit),
+    /// Prints MIR with the propagated DBG_VALUEs inserted
+    Live(commands::Live),
+    /// Shows where each variable lives, and why it is lost where it is
+    Report(commands::Report),
+    /// A CC for make: drives clang and llc, then `emit`
+    Cc {
+        /// What clang would be given
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CLANG-ARGS")]
+        arguments: Vec<OsString>,
+    },
+}
+
+/// Exits with 0 when done, 1 on bad input, and 2 on a wrong call.
+pub(crate) fn main() -> ExitCode {
+    run(Arguments::parse()).unwrap_or_else(|error| {
+        diagnostics::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    if arguments.verbose > 0 {
+        let level =
+            if arguments.verbose > 1 { tracing::Level::TRACE } else { tracing::Level::INFO };
+        tracing_subscriber::fmt()
+            .with_max_level(level)
+            .with_span_events(FmtSpan::CLOSE)
+            .with_timer(tracing_subscriber::fmt::time::uptime())
+            .with_target(false)
+            .log_internal_errors(false)
+            .with_writer(std::io::stderr)
+            .init();
+    }
+    // This thread is one of the pool's, so that `--jobs 1` means one thread in all.
+    let threads = arguments.jobs.map_or(0, NonZeroUsize::get);
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+
+    match &arguments.command {
+        Command::Emit(arguments) => commands::emit(arguments)?,
+        Command::Live(arguments) => commands::live(arguments)?,
+        Command::Report(arguments) => commands::report(arguments)?,
+        Command::Cc { arguments } => return cc::run(arguments),
+    }
+    Ok(ExitCode::SUCCESS)
+}

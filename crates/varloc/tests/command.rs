@@ -1,0 +1,101 @@
+//! The command as a process: its streams, and the files that it leaves.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use tempfile::TempDir;
+
+const MIR: &str = include_str!("../../../testdata/sample/sample.mir");
+const CODE: &[u8] = include_bytes!("../../../testdata/sample/sample.o");
+const EMIT: &str = "emit in.mir --code in.o -o out.o";
+
+fn inputs(mir: &str, code: &[u8]) -> TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("in.mir"), mir).unwrap();
+    fs::write(directory.path().join("in.o"), code).unwrap();
+    directory
+}
+
+fn varloc(directory: impl AsRef<Path>, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_varloc"));
+    command.current_dir(directory).args(arguments.split(' '));
+    command
+}
+
+/// Runs a command that must succeed in silence, and returns a file that it wrote.
+fn written(directory: &TempDir, arguments: &str, file: &str) -> Vec<u8> {
+    let output = varloc(directory, arguments).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    fs::read(directory.path().join(file)).unwrap()
+}
+
+fn with_input(mut command: Command, stdout: Stdio) -> Output {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(MIR.as_bytes()).unwrap();
+    child.wait_with_output().unwrap()
+}
+
+#[test]
+fn a_file_saved_another_way_gives_the_same_object() {
+    let clean = written(&inputs(MIR, CODE), EMIT, "out.o");
+    let saved = format!("\u{feff}{}", MIR.trim_end().replace('\n', "\r\n"));
+    assert!(written(&inputs(&saved, CODE), EMIT, "out.o") == clean);
+}
+
+#[test]
+fn the_output_may_replace_the_input() {
+    let directory = inputs(MIR, CODE);
+    let expected = written(&directory, EMIT, "out.o");
+    assert!(expected != CODE);
+    assert!(written(&directory, "emit in.mir --code in.o -o in.o", "in.o") == expected);
+    assert_eq!(directory.path().read_dir().unwrap().count(), 3);
+}
+
+#[test]
+fn a_truncated_input_leaves_the_old_output() {
+    let mirs = (0..8).map(|eighths| (&MIR[..MIR.len() * eighths / 8], CODE));
+    let objects = (0..4).map(|quarters| (MIR, &CODE[..CODE.len() * quarters / 4]));
+    let only_module = (&MIR[..MIR.find("\n---\n").unwrap()], CODE);
+    for (mir, code) in mirs.chain(objects).chain([only_module]) {
+        let directory = inputs(mir, code);
+        fs::write(directory.path().join("out.o"), "old").unwrap();
+        let output = varloc(&directory, EMIT).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(message.contains(if mir == MIR { "in.o: " } else { "in.mir:" }), "{message}");
+        assert_eq!(fs::read(directory.path().join("out.o")).unwrap(), b"old");
+        assert_eq!(directory.path().read_dir().unwrap().count(), 3);
+    }
+}
+
+#[test]
+fn standard_streams_stand_in_for_files() {
+    let directory = inputs(MIR, CODE);
+    let piped = with_input(varloc(&directory, "live -"), Stdio::piped()).stdout;
+    assert!(piped.len() > MIR.len());
+    assert!(piped == written(&directory, "live in.mir -o out.mir", "out.mir"));
+}
+
+#[test]
+fn a_closed_pipe_is_not_an_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = with_input(varloc(".", "live -"), writer.into());
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn stats_and_tracing_name_each_stage() {
+    let directory = inputs(MIR, CODE);
+    let output = varloc(&directory, &format!("{EMIT} --stats - -v")).output().unwrap();
+    let stats: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let trace = String::from_utf8(output.stderr).unwrap();
+    for stage in ["read", "analysis", "dwarf", "write"] {
+        assert!(
+            stats["seconds"][stage].is_f64() && trace.contains(stage),
+            "{stage}: {stats} {trace}"
+        );
+    }
+}
