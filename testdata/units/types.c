@@ -51,6 +51,10 @@ static int first_merged = 1, second_merged = 2;
 static struct { int used, unused; } split = {3, 4};
 
 static inline int clamp(int value, int top) {
+    if (top < 0) {
+        int value = second_merged; /* No code is left of this once inlined. */
+        return value;
+    }
     if (value > top) {
         int excess = value - top;
         second_merged += excess;

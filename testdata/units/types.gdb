@@ -21,4 +21,4 @@ break sum
 break clamp
 break bump
 break sum:again
-break types.c:70
+break types.c:74

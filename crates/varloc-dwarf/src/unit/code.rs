@@ -168,6 +168,13 @@ impl UnitWriter<'_> {
             }
             instances.push(instance);
         }
+        // A block with no entry has its parent's instance.
+        let mut seen = FxHashSet::default();
+        for instance in instances.values().iter().flatten() {
+            if instance.is_copy && seen.insert(instance.node.entry) {
+                self.copy_blocks_without_code(instance.node);
+            }
+        }
 
         let entry_of = |writer: &Self, scope: ScopeId, item: ItemId| {
             let instance = (*instances.get(scope)?)?;
@@ -269,6 +276,26 @@ impl UnitWriter<'_> {
             }
         }
         Ok(())
+    }
+
+    /// gdb takes from the abstract entry any block that a copy lacks, and puts its variables in the
+    /// scope around it. An empty copy of the block prevents that.
+    fn copy_blocks_without_code(&mut self, node: Node) {
+        let origin_of = |entry| match self.unit.get(entry).get(dw::DW_AT_abstract_origin) {
+            Some(AttributeValue::UnitRef(origin)) => Some(*origin),
+            _ => None,
+        };
+        let Some(origin) = origin_of(node.entry) else { return };
+        let is_block =
+            |entry: &UnitEntryId| self.unit.get(*entry).tag() == dw::DW_TAG_lexical_block;
+        let blocks = |parent| self.unit.get(parent).children().copied().filter(is_block);
+        let copied: FxHashSet<_> = blocks(node.entry).filter_map(origin_of).collect();
+        let missing: Vec<_> = blocks(origin).filter(|block| !copied.contains(block)).collect();
+        for block in missing {
+            let copy = self.add_copy(node, dw::DW_TAG_lexical_block, block).node.entry;
+            let nowhere = self.unit.ranges.add(RangeList(Vec::new()));
+            self.set(copy, dw::DW_AT_ranges, AttributeValue::RangeListRef(nowhere));
+        }
     }
 
     /// Adds the call sites of the unit's function with this index. They are children of the function

@@ -11,7 +11,7 @@ use varloc_core::source::{
     Whereabouts,
 };
 use varloc_core::{Location, LocationRange, Operand, Source};
-use varloc_expr::Expr;
+use varloc_expr::{Expr, Op};
 
 impl UnitWriter<'_> {
     fn code_of(&self, function: &Function) -> location::Code {
@@ -97,7 +97,12 @@ impl UnitWriter<'_> {
     }
 
     pub(super) fn set_computed(&mut self, entry: UnitEntryId, name: DwAt, expr: &Expr) {
-        self.set_value(entry, name, &Location { expr: expr.clone(), operands: Default::default() });
+        // A location starts with an operand on the stack; here it just lies under the result.
+        let bits = u32::from(self.options.address_size) * 8;
+        let mut value = Location::of(Operand::new(Source::Constant(0), bits));
+        let steps = expr.ops().iter().copied().filter(|&op| op != Op::StackValue);
+        value.expr = Expr::new(steps.chain([Op::StackValue]), None);
+        self.set_value(entry, name, &value);
     }
 
     pub(super) fn locate_call_target(&mut self, entry: UnitEntryId, target: &Location) {

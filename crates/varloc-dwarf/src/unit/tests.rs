@@ -168,6 +168,34 @@ fn a_block_without_code_hides_no_outer_variable() {
 }
 
 #[test]
+fn an_inlined_block_without_code_is_copied_empty() {
+    let (mut program, int) = start();
+    let outer = program.add(Item::new("outer", Subprogram::definition()));
+    let inner = program.add(Item::new("inner", Subprogram::definition()));
+    let block = program.add(Item::new("", ItemKind::Block).within(inner));
+    program.add(Item::new("dead", Local::variable(int)).within(block));
+    let mut code = function(outer, 0);
+    code.scopes.push(scope(inner, Function::OUTERMOST, 4..12));
+    program.units[0].functions.push(code);
+
+    let outline = link(&program, 5, false).unwrap().outline();
+    assert!(outline[3].starts_with("3 lexical_block abstract_origin=#6 ranges="), "{outline:?}");
+    assert_eq!(outline[4..6], ["1 subprogram name=inner external inline=1", "2 lexical_block"]);
+}
+
+#[test]
+fn a_bound_can_be_computed() {
+    let (mut program, int) = start();
+    let count =
+        Bound::Computed("DW_OP_constu, 4096, DW_OP_deref, DW_OP_plus_uconst, 1".parse().unwrap());
+    let array = Array::new(Some(int), vec![Dimension::of(count)]);
+    let array = program.add(Item::new("", Type::new(TypeKind::Array(array.into()))));
+    program.units[0].items.push(array);
+    let outline = link(&program, 5, false).unwrap().outline();
+    assert_eq!(outline[3], "2 subrange_type type=#1 count=[10, 80, 20, 06, 23, 01]");
+}
+
+#[test]
 fn call_sites_use_gnu_forms_before_version_5() {
     let (mut program, _) = start();
     let callee = program.add(Item::new("f", Subprogram::definition()));

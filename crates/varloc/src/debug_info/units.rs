@@ -6,6 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_core::source::{CompileUnit, File, FileId, Language, Macro};
 use varloc_ir::{Key, Kind, MdId, Node};
 
+/// Nested lists of macros can share their parts, and so stand for more steps than fit in memory.
+const MOST_MACRO_STEPS: usize = 1 << 22;
+
 #[derive(Default)]
 pub(super) struct Units {
     /// The index in the program of each unit that is to be written, by its own node and by those of
@@ -97,6 +100,12 @@ impl<'m> Builder<'m> {
         let mut open = vec![(unit.id(), unit.children(Key::Macros))];
         let mut entered = FxHashSet::default();
         while let Some((file, steps)) = open.last_mut() {
+            if macros.len() > MOST_MACRO_STEPS {
+                self.warnings.insert(format!(
+                    "a unit has over {MOST_MACRO_STEPS} macro directives; leaving them out"
+                ));
+                return Vec::new();
+            }
             let Some(step) = steps.next() else {
                 entered.remove(file);
                 open.pop();

@@ -47,5 +47,6 @@ fn answers(program: &Path, language: Language, questions: &str) -> Result<Vec<St
     for question in questions.lines() {
         gdb.args(["-ex", question, "-ex", "echo \\f"]);
     }
-    Ok(gdb.read()?.split('\x0c').map(String::from).collect())
+    let printed = gdb.read()?.replace(&*program.to_string_lossy(), "the program");
+    Ok(printed.split('\x0c').map(String::from).collect())
 }

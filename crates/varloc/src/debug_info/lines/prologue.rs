@@ -30,7 +30,9 @@ pub(super) fn find(code: &Code<'_>) -> Prologue {
 /// The entry block and those that it falls into, up to the first that branches or is joined.
 fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
     let first = code.mir.blocks.iter().next().map(|(block, _)| block);
-    std::iter::successors(first, |&block| {
+    let mut entries = vec![0u32; code.mir.blocks.len()];
+    code.successors.values().iter().flatten().for_each(|block| entries[block.index()] += 1);
+    std::iter::successors(first, move |&block| {
         let next = BlockId::new(block.index() + 1);
         let Some(last) = code.mir.block_instructions(block).next_back() else {
             return code.mir.blocks.get(next).map(|_| next);
@@ -38,9 +40,7 @@ fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
         let is_pad = |&it: &BlockId| code.mir.blocks[it].landing_pad;
         let falls = code.branch_target(last).is_none()
             && code.successors[block].iter().filter(|it| !is_pad(it)).eq([&next]);
-        let is_joined =
-            || code.successors.values().iter().filter(|it| it.contains(&block)).count() > 1;
-        (falls && !is_joined()).then_some(next)
+        (falls && entries[block.index()] <= 1).then_some(next)
     })
 }
 
