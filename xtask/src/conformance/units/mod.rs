@@ -8,7 +8,7 @@ mod lines;
 mod samples;
 
 use super::Context;
-use crate::corpus::{Mode, Program};
+use crate::corpus::{self, Mode, Program};
 use crate::tools::{CommandExt, DWARFDUMP};
 use anyhow::{Context as _, Result, ensure};
 use object::{Object, ObjectSection};
@@ -155,6 +155,20 @@ pub(super) fn corpus(context: &Context) -> Result<()> {
         context.link(program, objects.iter().map(|it| it.ours.as_path()), &pair.ours)?;
         pairs.push(pair);
     }
+    // Without Key Instructions, as in rustc's output, statements follow other rules.
+    let files = context.sources.files(Program::Lua)?;
+    let plain = |file: &PathBuf| -> Result<_> {
+        let unit =
+            corpus::Unit::compile(file, &["-gno-key-instructions"], &context.cache.join("plain"))?;
+        let ours = directory.join(format!("{}.o", unit.name));
+        unit.emit(&context.varloc, &ours).read_without_warnings()?;
+        Ok((unit.peer, ours))
+    };
+    let (peers, objects): (Vec<_>, Vec<_>) = files.par_iter().map(plain).collect::<Result<_>>()?;
+    let pair = Pair { peer: directory.join("plain-peer"), ours: directory.join("plain-ours") };
+    context.link(Program::Lua, peers.iter().map(PathBuf::as_path), &pair.peer)?;
+    context.link(Program::Lua, objects.iter().map(PathBuf::as_path), &pair.ours)?;
+    pairs.push(pair);
     println!("{}", total(pairs.par_iter().map(compare).collect())?);
     Ok(())
 }
