@@ -9,17 +9,21 @@ pub(crate) const LLC: &str = "llc-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
 pub(crate) const GDB: &str = "gdb-multiarch";
+pub(crate) const LLDB: &str = "lldb-22";
 pub(crate) const QEMU: &str = "qemu-arm";
+pub(crate) const QEMU_X86: &str = "qemu-x86_64";
 
 /// Each program or file that is needed, and the Debian package that has it.
-const NEEDED: [(&str, &str); 11] = [
+const NEEDED: [(&str, &str); 13] = [
     (CLANG, "clang-22"),
     (LLC, "llvm-22"),
     (DWARFDUMP, "llvm-22"),
     (FILECHECK, "llvm-22-tools"),
     (GDB, "gdb-multiarch"),
-    (QEMU, "qemu-user"),
+    (LLDB, "lldb-22"),
     ("ld.lld-22", "lld-22"),
+    (QEMU, "qemu-user"),
+    (QEMU_X86, "qemu-user"),
     ("make", "make"),
     ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
     ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),

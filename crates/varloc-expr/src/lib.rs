@@ -52,7 +52,7 @@ pub use evaluate::{EvalError, Evaluated, Integer};
 pub use expr::{Expr, Fragment, Kind};
 pub use loads::{Load, LoadSize, OperandUse};
 pub use lower::{
-    Dialect, DwarfOp, Input, InputSource, LowerError, Lowered, MAX_DEPTH, Program, Word,
+    BaseType, Dialect, DwarfOp, Input, InputSource, LowerError, Lowered, MAX_DEPTH, Program, Word,
 };
 pub use op::{BinaryOp, Op, Signedness, StackOp, UnaryOp};
 pub use repair::RepairError;

@@ -3,6 +3,7 @@
 mod context;
 mod coverage;
 mod debugger;
+mod expressions;
 mod llvm_tests;
 mod objects;
 mod units;
@@ -19,6 +20,11 @@ struct Check {
 }
 
 const CHECKS: &[Check] = &[
+    Check {
+        name: "expressions",
+        claim: "gdb and lldb compute lowered expressions exactly",
+        run: expressions::check,
+    },
     Check {
         name: "review",
         claim: "`live` passes the CHECK lines of LLVM's range-extension test",

@@ -4,7 +4,7 @@ use super::Storage;
 use super::piece::{Piece, Place, integer};
 use gimli::write::{AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
-use varloc_expr::{DwarfOp, Signedness};
+use varloc_expr::{BaseType, DwarfOp};
 
 /// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 16
 /// bytes, but for a constant's own.
@@ -14,13 +14,13 @@ const MAX_OP_BYTES: usize = 16;
 #[derive(Debug)]
 pub(super) struct Encoder {
     pub(super) big_endian: bool,
-    signed_type: Option<UnitEntryId>,
-    unsigned_type: Option<UnitEntryId>,
+    /// The entry of each [`BaseType`], once it has been needed.
+    base_types: [Option<UnitEntryId>; 3],
 }
 
 impl Encoder {
     pub(super) fn new(big_endian: bool) -> Encoder {
-        Encoder { big_endian, signed_type: None, unsigned_type: None }
+        Encoder { big_endian, base_types: [None; 3] }
     }
 
     /// The location description of a variable of `size`.
@@ -105,7 +105,7 @@ impl Encoder {
                     expression.op_entry_value(inner);
                 }
                 DwarfOp::WideRegister(number) => {
-                    let base = self.base_type(unit, Signedness::Unsigned);
+                    let base = self.base_type(unit, BaseType::U64);
                     expression.op_regval_type(Register(number), base);
                 }
                 DwarfOp::WideEntryValue(number) => {
@@ -142,19 +142,17 @@ impl Encoder {
         if self.big_endian { bytes.iter().rev().copied().collect() } else { bytes.to_vec() }
     }
 
-    fn base_type(&mut self, unit: &mut Unit, signedness: Signedness) -> UnitEntryId {
-        let (known, name, encoding) = match signedness {
-            Signedness::Signed => (&mut self.signed_type, "DW_ATE_signed_64", gimli::DW_ATE_signed),
-            Signedness::Unsigned => {
-                (&mut self.unsigned_type, "DW_ATE_unsigned_64", gimli::DW_ATE_unsigned)
-            }
-        };
-        *known.get_or_insert_with(|| {
+    fn base_type(&mut self, unit: &mut Unit, ty: BaseType) -> UnitEntryId {
+        *self.base_types[ty as usize].get_or_insert_with(|| {
+            let encoding =
+                if ty == BaseType::I64 { gimli::DW_ATE_signed } else { gimli::DW_ATE_unsigned };
+            let bytes = if ty == BaseType::Word { unit.address_size() } else { 8 };
+            let name = format!("{encoding}_{}", bytes * 8);
             let id = unit.add(unit.root(), gimli::DW_TAG_base_type);
             let entry = unit.get_mut(id);
             entry.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
             entry.set(gimli::DW_AT_encoding, AttributeValue::Encoding(encoding));
-            entry.set(gimli::DW_AT_byte_size, AttributeValue::Data1(8));
+            entry.set(gimli::DW_AT_byte_size, AttributeValue::Data1(bytes));
             id
         })
     }

@@ -31,6 +31,8 @@
 mod encode;
 mod list;
 mod piece;
+#[cfg(test)]
+mod tests;
 
 use encode::Encoder;
 use gimli::write::{Address, AttributeValue, Expression, Unit};

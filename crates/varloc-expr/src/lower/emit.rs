@@ -8,9 +8,9 @@
 //! on both kinds of stack.
 
 use super::term::{Term, TermId, Terms};
-use super::{DwarfOp, LowerError, MAX_DEPTH, Program};
+use super::{BaseType, DwarfOp, LowerError, MAX_DEPTH, Program};
 use crate::BinaryOp::{self, *};
-use crate::Signedness::{self, Signed, Unsigned};
+use crate::Signedness::{self, Signed};
 use crate::bits::{mask, signed};
 use crate::{MAX_OPS, Op, StackOp, UnaryOp};
 
@@ -149,11 +149,11 @@ impl Emitter<'_> {
         };
         let typed_signed = bits > self.word && matches!(op, Div | Shra);
         if typed_signed && op == Shra {
-            self.ops.push(DwarfOp::Convert(Some(Signed)));
+            self.ops.push(DwarfOp::Convert(Some(BaseType::I64)));
         }
         self.ops.push(DwarfOp::binary(op));
         if typed_signed {
-            self.ops.push(DwarfOp::Convert(Some(Unsigned)));
+            self.ops.push(DwarfOp::Convert(Some(BaseType::U64)));
         }
         match op {
             And => left.min(right),
@@ -204,7 +204,7 @@ impl Emitter<'_> {
         }
         let top = self.zero_extended(inner);
         if width <= self.word && bits > self.word {
-            self.ops.push(DwarfOp::Convert(Some(Unsigned)));
+            self.leave_untyped(top);
         } else if width < 32 && bits > 32 && top == 1 {
             // lldb's truth values have 32 bits until they meet a constant.
             self.with_constant(And, 1, bits);
@@ -253,7 +253,7 @@ impl Emitter<'_> {
             if bits < 64 { self.spread_sign(top, bits, bits) } else { top }
         };
         if !untyped {
-            self.ops.push(DwarfOp::Convert(Some(Signed)));
+            self.ops.push(DwarfOp::Convert(Some(BaseType::I64)));
         }
         top
     }
@@ -304,7 +304,8 @@ impl Emitter<'_> {
 
     /// Pushes exactly this constant, on the stack for values of `bits`.
     fn constant(&mut self, value: u128, bits: u32) -> Top {
-        if value > mask(self.word) {
+        let top = u128::BITS - value.leading_zeros();
+        if top > self.word {
             // lldb has no `DW_OP_const_type`.
             self.constant(value >> self.word, bits);
             self.with_constant(Shl, self.word.into(), bits);
@@ -314,9 +315,21 @@ impl Emitter<'_> {
         } else {
             self.ops.push(DwarfOp::Constu(value as u64));
             if bits > self.word {
-                self.ops.push(DwarfOp::Convert(Some(Unsigned)));
+                self.leave_untyped(top);
             }
         }
-        u128::BITS - value.leading_zeros()
+        top
+    }
+
+    /// Gives a zero-extended, untyped entry the unsigned 64-bit type.
+    fn leave_untyped(&mut self, top: Top) {
+        // gdb would extend the top bit of an untyped entry.
+        if top == self.word {
+            if self.ops.last() == Some(&DwarfOp::Convert(None)) {
+                self.ops.pop();
+            }
+            self.ops.push(DwarfOp::Convert(Some(BaseType::Word)));
+        }
+        self.ops.push(DwarfOp::Convert(Some(BaseType::U64)));
     }
 }

@@ -88,14 +88,25 @@ pub enum DwarfOp {
     FrameBase(i64),
     /// `DW_OP_entry_value` of a register.
     EntryValue(u16),
-    /// `DW_OP_regval_type` with the unsigned 64-bit type.
+    /// `DW_OP_regval_type` with [`BaseType::U64`].
     WideRegister(u16),
     /// `DW_OP_entry_value` of a [`DwarfOp::WideRegister`].
     WideEntryValue(u16),
-    /// `DW_OP_convert` to a 64-bit type, or to the generic one.
-    Convert(Option<Signedness>),
+    /// `DW_OP_convert` to a base type, or to the generic one.
+    Convert(Option<BaseType>),
     /// Pushes the address that [`InputSource::Symbol`] stands for.
     Symbol,
+}
+
+/// A base type that typed operations refer to, and that the caller adds to the unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BaseType {
+    /// Unsigned, and as wide as an address.
+    Word,
+    /// Unsigned, of 64 bits.
+    U64,
+    /// Signed, of 64 bits.
+    I64,
 }
 
 /// A run of DWARF operations that leaves one entry on the stack.

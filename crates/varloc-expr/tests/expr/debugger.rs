@@ -1,10 +1,11 @@
 //! Runs lowered programs on gimli's evaluator.
 
 use gimli::{EvaluationResult, Value, ValueType};
-use varloc_expr::{Dialect, DwarfOp, Signedness};
+use varloc_expr::{BaseType, Dialect, DwarfOp};
 
 const UNSIGNED_TYPE: u8 = 1;
 const SIGNED_TYPE: u8 = 2;
+const WORD_TYPE: u8 = 3;
 
 /// The entry that a program leaves, given the content of each register.
 pub(crate) fn run(program: &[DwarfOp], registers: &[u64], dialect: Dialect) -> u64 {
@@ -34,6 +35,7 @@ pub(crate) fn run(program: &[DwarfOp], registers: &[u64], dialect: Dialect) -> u
                 evaluation.resume_with_base_type(match offset.0 as u8 {
                     UNSIGNED_TYPE => ValueType::U64,
                     SIGNED_TYPE => ValueType::I64,
+                    WORD_TYPE => ValueType::U32,
                     _ => ValueType::Generic,
                 })
             }
@@ -64,7 +66,8 @@ fn encode(program: &[DwarfOp]) -> Vec<u8> {
                 (gimli::DW_OP_regval_type, vec![number as u8, UNSIGNED_TYPE])
             }
             DwarfOp::Convert(None) => (gimli::DW_OP_convert, vec![0]),
-            DwarfOp::Convert(Some(Signedness::Signed)) => (gimli::DW_OP_convert, vec![SIGNED_TYPE]),
+            DwarfOp::Convert(Some(BaseType::I64)) => (gimli::DW_OP_convert, vec![SIGNED_TYPE]),
+            DwarfOp::Convert(Some(BaseType::Word)) => (gimli::DW_OP_convert, vec![WORD_TYPE]),
             DwarfOp::Convert(Some(_)) => (gimli::DW_OP_convert, vec![UNSIGNED_TYPE]),
             _ => panic!("unexpected operation {op:?}"),
         };
