@@ -18,7 +18,7 @@ pub(crate) fn describe(
     let Some(opcode) = opcode else { return reader.unknown() };
     let mut description = Description::nothing();
     description.layout = reader.layout(opcode);
-    if matches!(opcode.form, Form::Marker | Form::Data(..)) {
+    if matches!(opcode.form, Form::Marker | Form::Data(_) | Form::ShortTable(_)) {
         return description;
     }
     if reader.actions(opcode.form, &mut description.actions).is_none() {
@@ -97,9 +97,11 @@ impl Reader<'_> {
             (Form::Marker, _) => Some(Layout::Empty),
             (Form::LongCall(count) | Form::Sequence(count), _) => Some(Layout::Several(count)),
             (Form::BranchTable, _) => bytes().map(|bytes| Layout::Several(bytes / 4)),
-            (Form::Data(alignment, multiple), _) => bytes()
-                .and_then(|bytes| bytes.checked_next_multiple_of(multiple))
-                .map(|bytes| Layout::Data { bytes, alignment }),
+            (Form::Data(alignment), _) => bytes().map(|bytes| Layout::Data { bytes, alignment }),
+            (Form::ShortTable(entry), _) => bytes().map(|old| Layout::Data {
+                bytes: (old / 4 * entry).next_multiple_of(2),
+                alignment: 1,
+            }),
             (Form::InlineAssembly, _) => match self.instruction.operands.first() {
                 Some(Operand::Symbol(text)) => Some(assembly::layout(text)),
                 _ => None,
@@ -173,7 +175,7 @@ impl Reader<'_> {
                 out.extend(inst.defs().filter(|&reg| reg != self.registers.flags).map(Action::Def));
             }
             Form::OtherStore | Form::Unbounded | Form::InlineAssembly => return None,
-            Form::Marker | Form::Data(..) => {}
+            Form::Marker | Form::Data(_) | Form::ShortTable(_) => {}
         }
         Some(())
     }

@@ -52,11 +52,13 @@ impl Encoding {
 
     pub(crate) fn pattern(&self, instruction: &Instruction<'_>, registers: &Registers) -> Pattern {
         let mut pattern = self.fixed;
+        // The assembler adds the place of a pool entry to the offset.
+        let is_symbolic = instruction.operands.contains(&Operand::Other);
         for field in &self.fields {
             let value = match instruction.operands.get(usize::from(field.operand)) {
                 Some(&(Operand::Def(reg) | Operand::Use(reg))) => registers.core_number(reg),
                 // A negative offset is encoded as a sign and a magnitude.
-                Some(&Operand::Immediate(value)) => u32::try_from(value).ok(),
+                Some(&Operand::Immediate(value)) if !is_symbolic => u32::try_from(value).ok(),
                 _ => None,
             };
             if let Some(value) = value {

@@ -55,8 +55,10 @@ pub(crate) enum Form {
     /// Code of a length that only the assembler knows.
     Unbounded,
     InlineAssembly,
-    /// `label, index, bytes`, aligned to the first number and padded to a multiple of the second.
-    Data(u32, u32),
+    /// `label, index, bytes`, aligned to this many bytes.
+    Data(u32),
+    /// A jump table whose entries were shrunk from four bytes to this many; its size says the old.
+    ShortTable(u32),
     /// `label, index, bytes` of wide branches.
     BranchTable,
     /// Has no code and changes nothing, whatever it claims to define.
@@ -298,9 +300,10 @@ const VFP: Rows = &[
 #[rustfmt::skip]
 const PSEUDO: Rows = &[
     ("COPY",          Move,                    NONE),
-    ("CONSTPOOL_ENTRY", Data(1, 1),            NONE),
-    ("JUMPTABLE_ADDRS", Data(4, 1),            NONE),
-    ("JUMPTABLE_TBB JUMPTABLE_TBH", Data(1, 2), NONE),
+    ("CONSTPOOL_ENTRY", Data(1),               NONE),
+    ("JUMPTABLE_ADDRS", Data(4),               NONE),
+    ("JUMPTABLE_TBB", ShortTable(1),           NONE),
+    ("JUMPTABLE_TBH", ShortTable(2),           NONE),
     ("JUMPTABLE_INSTS", BranchTable,           NONE),
     ("BX_CALL BMOVPCRX_CALL BMOVPCB_CALL tBX_CALL", LongCall(2), NONE),
     ("BL_PUSHLR tBL_PUSHLR", LongCall(2),      NONE),
