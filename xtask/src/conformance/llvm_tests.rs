@@ -12,13 +12,13 @@ use varloc_text::{MirEdits, read_mir};
 pub(super) fn range_extension(context: &Context) -> Result<()> {
     let test = context.shared("reviews/1-dbg-range-extension.mir")?;
     let output = context.scratch("review")?.join("live.mir");
-    let live =
-        |flags: &[&str]| Command::new(&context.varloc).arg("live").arg(&test).args(flags).read();
-
     // The output repeats the CHECK lines, as comments that would match themselves.
+    let live = |flags: &[&str]| -> Result<String> {
+        let text = Command::new(&context.varloc).arg("live").arg(&test).args(flags).read()?;
+        Ok(text.split_inclusive('\n').filter(|line| !line.starts_with('#')).collect())
+    };
     let unpruned = live(&["--no-scope-pruning"])?;
-    let lines = unpruned.split_inclusive('\n').filter(|line| !line.starts_with('#'));
-    fs::write(&output, lines.collect::<String>())?;
+    fs::write(&output, &unpruned)?;
     Command::new(FILECHECK).arg(&test).arg("--input-file").arg(&output).read()?;
 
     let i_reaches_exit = |text: &str| -> Result<bool> {
