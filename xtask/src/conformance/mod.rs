@@ -3,6 +3,7 @@
 mod context;
 mod coverage;
 mod debugger;
+mod execution;
 mod expressions;
 mod llvm_tests;
 mod objects;
@@ -66,6 +67,16 @@ const CHECKS: &[Check] = &[
         name: "languages",
         claim: "C, C++ and Rust samples read as with LLVM's DWARF, in versions 2 to 5",
         run: units::samples,
+    },
+    Check {
+        name: "execution",
+        claim: "at every step of a run, each value shown is the one that was assigned",
+        run: execution::check,
+    },
+    Check {
+        name: "sabotage",
+        claim: "the execution check fails when clobbers are hidden from the analysis",
+        run: execution::notices_a_fault,
     },
 ];
 

@@ -1,0 +1,325 @@
+//! What our DWARF says, as gimli reads and evaluates it.
+
+use super::remote::{D0, LR, Remote, S0};
+use super::script::Name;
+use anyhow::{Context, Result, bail};
+use gimli::{AttributeValue, EvaluationResult, Location, Value, ValueType};
+use object::{Object, ObjectSection, ObjectSymbol};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+type Unit<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
+type Expression<'a> = gimli::Expression<Reader<'a>>;
+
+pub(super) struct Claims<'a> {
+    /// By the stem of the source file, and the symbol.
+    pub(super) functions: HashMap<(String, String), FunctionClaims<'a>>,
+    /// The addresses of `longjmp` and its kin.
+    pub(super) long_jumps: Vec<u32>,
+}
+
+pub(super) struct FunctionClaims<'a> {
+    pub(super) code: Range<u32>,
+    pub(super) variables: Vec<VariableClaims<'a>>,
+    /// By return address: the argument registers, and how to compute what they held.
+    pub(super) calls: HashMap<u32, Vec<(u16, Expression<'a>)>>,
+    frame_base: Vec<(Range<u32>, Claim<'a>)>,
+    encoding: gimli::Encoding,
+    base_types: HashMap<gimli::UnitOffset, ValueType>,
+}
+
+pub(super) struct VariableClaims<'a> {
+    pub(super) name: Name,
+    scope: Vec<Range<u32>>,
+    claims: Vec<(Range<u32>, Claim<'a>)>,
+}
+
+pub(super) enum Claim<'a> {
+    Location(Expression<'a>),
+    Constant(Vec<u8>),
+}
+
+/// An activation as a debugger sees it.
+pub(super) struct View<'r> {
+    pub(super) remote: &'r mut Remote,
+    pub(super) pc: u32,
+    pub(super) entry_registers: &'r HashMap<u16, u64>,
+    /// Whether it is a caller's frame, whose scratch registers cannot be recovered.
+    pub(super) is_caller: bool,
+}
+
+/// A variable's bytes, where they are shown.
+pub(super) type Shown = Vec<Option<u8>>;
+
+pub(super) fn read(image: &[u8]) -> Result<Claims<'_>> {
+    let file = object::File::parse(image)?;
+    let dwarf = gimli::Dwarf::load(|id| {
+        let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
+        data.map(|data| Reader::new(data, gimli::LittleEndian))
+    })?;
+    let mut symbols = HashMap::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == object::SymbolKind::Text) {
+        symbols.insert(symbol.address() as u32 & !1, symbol.name()?);
+    }
+    let long_jumps =
+        symbols.iter().filter(|it| it.1.ends_with("longjmp")).map(|it| *it.0).collect();
+    let mut claims = Claims { functions: HashMap::new(), long_jumps };
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next()? {
+        let unit = dwarf.unit(header)?;
+        let path = unit.name.context("a unit has no name")?.to_string()?;
+        let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
+        for function in functions(unit.unit_ref(&dwarf))? {
+            let symbol = symbols.get(&function.code.start).context("a function has no symbol")?;
+            claims.functions.insert((stem.to_string(), symbol.to_string()), function);
+        }
+    }
+    Ok(claims)
+}
+
+/// What the entries under one inherit from it.
+#[derive(Clone, Default)]
+struct Nesting {
+    scope: Vec<Range<u32>>,
+    calls: Vec<(u64, u64)>,
+    return_address: Option<u32>,
+}
+
+fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
+    let mut functions = Vec::<FunctionClaims>::new();
+    let mut base_types = HashMap::new();
+    let mut outer = Vec::<Nesting>::new();
+    let mut entries = unit.entries();
+    while let Some(entry) = entries.next_dfs()? {
+        outer.truncate(entry.depth() as usize);
+        let mut nesting = outer.last().filter(|_| entry.depth() > 1).cloned().unwrap_or_default();
+        let number = |name| entry.attr_value(name).and_then(|it| it.udata_value()).unwrap_or(0);
+        match (entry.tag(), functions.last_mut().filter(|_| !nesting.scope.is_empty())) {
+            (gimli::DW_TAG_base_type, _) => {
+                base_types.extend(ValueType::from_entry(entry)?.map(|ty| (entry.offset(), ty)));
+            }
+            (gimli::DW_TAG_subprogram, _) => {
+                nesting.scope = ranges(unit, entry)?;
+                if let Some(code) = nesting.scope.first() {
+                    functions.push(FunctionClaims {
+                        code: code.clone(),
+                        variables: Vec::new(),
+                        calls: HashMap::new(),
+                        frame_base: locations(unit, entry, gimli::DW_AT_frame_base)?,
+                        encoding: unit.encoding(),
+                        base_types: base_types.clone(),
+                    });
+                }
+            }
+            (gimli::DW_TAG_lexical_block, _) => nesting.scope = ranges(unit, entry)?,
+            (gimli::DW_TAG_inlined_subroutine, _) => {
+                nesting.scope = ranges(unit, entry)?;
+                nesting
+                    .calls
+                    .push((number(gimli::DW_AT_call_line), number(gimli::DW_AT_call_column)));
+            }
+            (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, Some(function)) => {
+                function.variables.push(variable(unit, entry, &nesting)?);
+            }
+            (gimli::DW_TAG_call_site, _) => {
+                if let Some(AttributeValue::Addr(at)) =
+                    entry.attr_value(gimli::DW_AT_call_return_pc)
+                {
+                    nesting.return_address = Some(at as u32);
+                }
+            }
+            (gimli::DW_TAG_call_site_parameter, Some(function)) => {
+                if let Some(at) = nesting.return_address {
+                    let argument =
+                        argument(unit, entry).context("a call's argument is malformed")?;
+                    function.calls.entry(at).or_default().push(argument);
+                }
+            }
+            _ => {}
+        }
+        outer.push(nesting);
+    }
+    Ok(functions)
+}
+
+fn ranges<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Result<Vec<Range<u32>>> {
+    let (mut ranges, mut all) = (unit.die_ranges(entry)?, Vec::new());
+    while let Some(range) = ranges.next()? {
+        all.push(range.begin as u32..range.end as u32);
+    }
+    Ok(all)
+}
+
+fn variable<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>, at: &Nesting) -> Result<VariableClaims<'a>> {
+    let origin = match entry.attr_value(gimli::DW_AT_abstract_origin) {
+        Some(AttributeValue::UnitRef(offset)) => unit.entry(offset)?,
+        _ => entry.clone(),
+    };
+    let name =
+        origin.attr_value(gimli::DW_AT_name).map(|name| unit.attr_string(name)).transpose()?;
+    let name = Name {
+        name: name.map(|name| name.to_string_lossy().into_owned()).unwrap_or_default(),
+        line: origin
+            .attr_value(gimli::DW_AT_decl_line)
+            .and_then(|it| it.udata_value())
+            .unwrap_or(0),
+        calls: at.calls.clone(),
+    };
+    let mut claims = locations(unit, entry, gimli::DW_AT_location)?;
+    claims.extend(locations(unit, entry, gimli::DW_AT_const_value)?);
+    Ok(VariableClaims { name, scope: at.scope.clone(), claims })
+}
+
+fn locations<'a>(
+    unit: Unit<'_, 'a>,
+    entry: &Entry<'a>,
+    name: gimli::DwAt,
+) -> Result<Vec<(Range<u32>, Claim<'a>)>> {
+    let claim = match entry.attr_value(name) {
+        None => return Ok(Vec::new()),
+        Some(AttributeValue::Exprloc(expression)) => Claim::Location(expression),
+        Some(AttributeValue::Sdata(value)) => Claim::Constant(value.to_le_bytes().into()),
+        Some(AttributeValue::Udata(value)) => Claim::Constant(value.to_le_bytes().into()),
+        Some(AttributeValue::Block(bytes)) => Claim::Constant(bytes.to_vec()),
+        Some(value) => {
+            let mut list = unit.attr_locations(value)?.context("a location has an unknown form")?;
+            let mut all = Vec::new();
+            while let Some(gimli::LocationListEntry { range, data }) = list.next()? {
+                all.push((range.begin as u32..range.end as u32, Claim::Location(data)));
+            }
+            return Ok(all);
+        }
+    };
+    Ok(vec![(0..u32::MAX, claim)])
+}
+
+fn argument<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Option<(u16, Expression<'a>)> {
+    let location = entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
+    let value = entry.attr_value(gimli::DW_AT_call_value)?.exprloc_value()?;
+    Some((register_of(location, unit.encoding())?, value))
+}
+
+fn register_of(expression: Expression, encoding: gimli::Encoding) -> Option<u16> {
+    match expression.operations(encoding).next().ok()?? {
+        gimli::Operation::Register { register } => Some(register.0),
+        gimli::Operation::RegisterOffset { register, offset: 0, .. } => Some(register.0),
+        _ => None,
+    }
+}
+
+fn claim_at<'c, 'a>(claims: &'c [(Range<u32>, Claim<'a>)], pc: u32) -> Option<&'c Claim<'a>> {
+    claims.iter().find(|(range, _)| range.contains(&pc)).map(|(_, claim)| claim)
+}
+
+impl<'a> VariableClaims<'a> {
+    /// What a debugger would use at this address.
+    pub(super) fn at(&self, pc: u32) -> Option<&Claim<'a>> {
+        self.scope.iter().find(|range| range.contains(&pc)).and_then(|_| claim_at(&self.claims, pc))
+    }
+}
+
+impl<'a> FunctionClaims<'a> {
+    /// The bytes that a debugger shows of a variable of `size`.
+    pub(super) fn show(&self, claim: &Claim<'a>, size: usize, view: &mut View) -> Result<Shown> {
+        let expression = match claim {
+            Claim::Constant(bytes) => {
+                return Ok(bytes.iter().take(size).copied().map(Some).collect());
+            }
+            Claim::Location(expression) => *expression,
+        };
+        let mut bits = Vec::new();
+        for piece in self.evaluate(expression, view)?.result() {
+            let length = piece.size_in_bits.map_or(size * 8, |bits| bits as usize);
+            let offset = piece.bit_offset.unwrap_or(0) as usize;
+            let bytes = match piece.location {
+                Location::Empty => Vec::new(),
+                Location::Register { register } => {
+                    let size = if register.0 >= D0 { 8 } else { 4 };
+                    view.register(register.0)?.to_le_bytes()[..size].to_vec()
+                }
+                Location::Value { value } => value.to_u64(u64::MAX)?.to_le_bytes().to_vec(),
+                Location::Bytes { value } => value.to_vec(),
+                Location::Address { address } => (0..(offset + length).div_ceil(8) as u32)
+                    .map(|index| {
+                        view.remote.byte(address as u32 + index)?.context("unmapped memory")
+                    })
+                    .collect::<Result<_>>()?,
+                other => bail!("unexpected location {other:?}"),
+            };
+            let bit = |index: usize| bytes.get(index / 8).map(|byte| byte >> (index % 8) & 1);
+            bits.extend((offset..offset + length).map(bit));
+        }
+        anyhow::ensure!(bits.len() <= size * 8, "the pieces are larger than the variable");
+        let byte =
+            |bits: &[Option<u8>]| bits.iter().try_rfold(0, |byte, bit| Some(byte << 1 | (*bit)?));
+        Ok(bits.chunks(8).map(byte).collect())
+    }
+
+    /// The value of an expression that is no location.
+    pub(super) fn value(&self, expression: Expression<'a>, view: &mut View) -> Result<u64> {
+        let evaluation = self.evaluate(expression, view)?;
+        match evaluation.as_result() {
+            [gimli::Piece { location: Location::Register { register }, .. }] => {
+                view.register(register.0)
+            }
+            _ => Ok(evaluation.value_result().context("no value")?.to_u64(u32::MAX.into())?),
+        }
+    }
+
+    fn evaluate(
+        &self,
+        expression: Expression<'a>,
+        view: &mut View,
+    ) -> Result<gimli::Evaluation<Reader<'a>>> {
+        let type_of = |offset| self.base_types.get(&offset).copied().unwrap_or(ValueType::Generic);
+        let mut evaluation = expression.evaluation(self.encoding);
+        let mut state = evaluation.evaluate()?;
+        loop {
+            state = match state {
+                EvaluationResult::Complete => return Ok(evaluation),
+                EvaluationResult::RequiresRegister { register, base_type } => {
+                    let content = Value::from_u64(type_of(base_type), view.register(register.0)?)?;
+                    evaluation.resume_with_register(content)?
+                }
+                EvaluationResult::RequiresMemory { address, size, .. } => {
+                    let content =
+                        view.remote.number(address as u32, size)?.context("unmapped memory")?;
+                    evaluation.resume_with_memory(Value::Generic(content as u64))?
+                }
+                EvaluationResult::RequiresFrameBase => match claim_at(&self.frame_base, view.pc) {
+                    Some(Claim::Location(base)) => {
+                        evaluation.resume_with_frame_base(self.value(*base, view)?)?
+                    }
+                    _ => bail!("no frame base"),
+                },
+                EvaluationResult::RequiresEntryValue(inner) => {
+                    let number = register_of(inner, self.encoding).context("an odd entry value")?;
+                    let content =
+                        *view.entry_registers.get(&number).context("an odd entry value")?;
+                    let ty = if number >= D0 { ValueType::U64 } else { ValueType::Generic };
+                    evaluation.resume_with_entry_value(Value::from_u64(ty, content)?)?
+                }
+                EvaluationResult::RequiresRelocatedAddress(address) => {
+                    evaluation.resume_with_relocated_address(address)?
+                }
+                EvaluationResult::RequiresBaseType(offset) => {
+                    evaluation.resume_with_base_type(type_of(offset))?
+                }
+                other => bail!("unexpected request {other:?}"),
+            };
+        }
+    }
+}
+
+impl View<'_> {
+    fn register(&mut self, number: u16) -> Result<u64> {
+        let is_scratch = matches!(number, 0..=3 | 12 | LR | S0..80 | D0..264 | 272..);
+        if self.is_caller && is_scratch {
+            bail!("register {number} does not survive the call");
+        }
+        self.remote.register(number)
+    }
+}

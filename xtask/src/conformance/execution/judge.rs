@@ -1,0 +1,284 @@
+//! Records what each `DBG_VALUE` says, and holds our DWARF to it.
+
+use super::claims::{FunctionClaims, Shown, View};
+use super::remote::{D0, Remote, S0, SP};
+use super::script::{Assignment, Input, Line, Script};
+use anyhow::{Result, bail};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::ops::Range;
+use varloc_expr::{Evaluated, Integer, Kind, Op};
+
+pub(super) struct Function<'a> {
+    pub(super) script: Script,
+    pub(super) claims: FunctionClaims<'a>,
+    /// For each variable of the DWARF, those of the MIR that have its name.
+    namesakes: Vec<Vec<usize>>,
+}
+
+/// One call of a function.
+pub(super) struct Activation<'f, 'a> {
+    pub(super) function: &'f Function<'a>,
+    /// The line of code last reached.
+    pub(super) line: Option<usize>,
+    entry_registers: HashMap<u16, u64>,
+    /// For each variable of the MIR, the fragments that have been assigned.
+    records: Vec<Vec<Record>>,
+}
+
+struct Record {
+    bytes: Range<usize>,
+    truth: Truth,
+}
+
+enum Truth {
+    /// These bytes. Nothing is known of any after them.
+    Bytes(Vec<u8>),
+    /// Whatever memory holds at this address, now or later.
+    Memory(u32),
+    /// There is no value, and none may be shown.
+    Nothing,
+}
+
+const UNKNOWN: Truth = Truth::Bytes(Vec::new());
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) steps: u64,
+    pub(super) functions: usize,
+    pub(super) instructions: usize,
+    values: u64,
+    /// Of the values: in a caller's frame, and matched against one of several namesakes.
+    in_callers: u64,
+    among_namesakes: u64,
+    arguments: u64,
+    unjudged: u64,
+    /// The first fault of each variable.
+    pub(super) wrong: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Wrong,
+    Unjudged,
+    Right,
+}
+
+impl<'a> Function<'a> {
+    pub(super) fn new(script: Script, claims: FunctionClaims<'a>) -> Function<'a> {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (index, (name, _)) in script.variables.iter().enumerate() {
+            by_name.entry(name).or_default().push(index);
+        }
+        let namesakes = claims.variables.iter().map(|it| by_name.get(&it.name).cloned());
+        Function { namesakes: namesakes.map(Option::unwrap_or_default).collect(), script, claims }
+    }
+}
+
+impl<'f, 'a> Activation<'f, 'a> {
+    /// The activation of a function that the program is about to start.
+    pub(super) fn enter(function: &'f Function<'a>, remote: &mut Remote) -> Result<Self> {
+        let numbers = (0..16).chain(S0..S0 + 16).chain(D0..D0 + 8);
+        let entry_registers =
+            numbers.map(|number| Ok((number, remote.register(number)?))).collect::<Result<_>>()?;
+        let records = function.script.variables.iter().map(|_| Vec::new()).collect();
+        Ok(Activation { function, line: None, entry_registers, records })
+    }
+
+    /// Passes the `DBG_VALUE`s on the way to a line of code.
+    pub(super) fn reach(&mut self, line: usize, remote: &mut Remote) -> Result<()> {
+        let script = &self.function.script;
+        let paths = script.paths(self.line.replace(line), line);
+        if paths.is_empty() {
+            bail!("{}: the MIR has no way to {:#x}", script.name, remote.pc());
+        }
+        let mut passed = paths.concat();
+        passed.sort_unstable();
+        passed.dedup();
+        for index in passed {
+            let Line::Assign(assignment) = &script.lines[index] else { continue };
+            let size = script.variables[assignment.variable].1;
+            let bits =
+                assignment.expr.fragment().map_or(0..size as u64 * 8, |it| it.offset..it.end());
+            let bytes = bits.start as usize / 8..bits.end.div_ceil(8) as usize;
+            let certain = paths.iter().all(|path| path.contains(&index))
+                && (bits.start | bits.end).is_multiple_of(8);
+            let truth =
+                if certain { self.truth(assignment, bytes.len(), remote)? } else { UNKNOWN };
+            let records = &mut self.records[assignment.variable];
+            records.retain(|old| old.bytes.end <= bytes.start || bytes.end <= old.bytes.start);
+            records.push(Record { bytes, truth });
+        }
+        Ok(())
+    }
+
+    fn truth(&self, assignment: &Assignment, size: usize, remote: &mut Remote) -> Result<Truth> {
+        let Assignment { expr, inputs, .. } = assignment;
+        if inputs.contains(&Input::Nothing) && expr.as_constant().is_none() {
+            return Ok(Truth::Nothing);
+        }
+        // MIR has no widths. Without a conversion or a compare, operands are as wide as the result.
+        let changes_width = |op: &Op| match op {
+            Op::Binary(op) => op.is_compare(),
+            _ => matches!(op, Op::Convert { .. } | Op::Deref | Op::DerefSize(_)),
+        };
+        let keeps_width = expr.kind() != Kind::Memory && !expr.ops().iter().any(changes_width);
+        let bits = if keeps_width { size as u32 * 8 } else { 32 };
+        let mut operands = Vec::new();
+        for input in inputs {
+            operands.push(match *input {
+                Input::Register(number) => {
+                    let register_bits = if number >= D0 { 64 } else { 32 };
+                    Integer::new(remote.register(number)?.into(), bits.min(register_bits))
+                }
+                Input::Constant(value) => Integer::new(value, bits),
+                Input::Nothing => Integer::new(0, bits),
+                Input::Unknown => return Ok(UNKNOWN),
+            });
+        }
+        let widths: Vec<_> = operands.iter().map(|operand| Some(operand.bits())).collect();
+        let Ok(expr) = expr.repair(&widths, 32) else { return Ok(UNKNOWN) };
+        let read = |address: u64, bytes| remote.number(address as u32, bytes).ok()?;
+        Ok(match expr.evaluate(&operands, 32, read) {
+            Ok(Evaluated::Value(value)) => {
+                let known = size.min(value.bits().div_ceil(8) as usize);
+                Truth::Bytes(value.to_width(128).to_le_bytes()[..known].to_vec())
+            }
+            // A spill slot holds the value of that moment, and may be used for another later.
+            Ok(Evaluated::Memory(address)) if self.is_spill_slot(address) => {
+                let bytes = (0..size as u32).map(|index| remote.byte(address as u32 + index));
+                Truth::Bytes(bytes.collect::<Result<Option<_>>>()?.unwrap_or_default())
+            }
+            Ok(Evaluated::Memory(address)) => Truth::Memory(address as u32),
+            Err(_) => UNKNOWN,
+        })
+    }
+
+    fn is_spill_slot(&self, address: u64) -> bool {
+        let offset = address as i64 - self.entry_registers[&SP] as i64;
+        self.function.script.spill_slots.iter().any(|slot| slot.contains(&offset))
+    }
+
+    /// Judges every variable that a debugger would show at `pc`.
+    pub(super) fn judge(&self, pc: u32, remote: &mut Remote, tally: &mut Tally) -> Result<()> {
+        let Function { script, claims, namesakes } = self.function;
+        let is_caller = pc != remote.pc();
+        let mut view = View { remote, pc, entry_registers: &self.entry_registers, is_caller };
+        // A variable without a `DBG_VALUE` has one home in the frame.
+        for (variable, namesakes) in claims.variables.iter().zip(namesakes) {
+            let (Some(&first), Some(claim)) = (namesakes.first(), variable.at(pc)) else {
+                continue;
+            };
+            let size = namesakes.iter().map(|&index| script.variables[index].1).max().unwrap_or(0);
+            let shown = claims.show(claim, size, &mut view);
+            let mut verdict = Verdict::Wrong;
+            if let Ok(shown) = &shown {
+                for &index in namesakes {
+                    verdict = verdict.max(compare(&self.records[index], shown, view.remote)?);
+                }
+            }
+            match verdict {
+                Verdict::Right => {
+                    tally.values += 1;
+                    tally.in_callers += u64::from(is_caller);
+                    tally.among_namesakes += u64::from(namesakes.len() > 1);
+                }
+                Verdict::Unjudged => tally.unjudged += 1,
+                Verdict::Wrong => {
+                    let name = &variable.name;
+                    let key = format!("{}: {} of line {}", script.name, name.name, name.line);
+                    tally.wrong.entry(key).or_insert_with(|| {
+                        let shown = shown.map_or_else(|error| format!("<{error}>"), |it| hex(&it));
+                        let records: Vec<_> =
+                            self.records[first].iter().map(Record::to_string).collect();
+                        format!("at +{:#x} shows {shown}, not {records:?}", pc - claims.code.start)
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The registers, as they are now, that the call which returns to an address makes claims on.
+    pub(super) fn arguments(&self, return_address: u32, remote: &mut Remote) -> Result<Vec<u64>> {
+        let claimed = self.function.claims.calls.get(&return_address).into_iter().flatten();
+        claimed.map(|(number, _)| remote.register(*number)).collect()
+    }
+
+    /// Judges what the caller's frame says of a call's arguments.
+    pub(super) fn judge_call(
+        &self,
+        return_address: u32,
+        arguments: &[u64],
+        remote: &mut Remote,
+        tally: &mut Tally,
+    ) {
+        let Function { script, claims, .. } = self.function;
+        let (pc, entry_registers) = (return_address - 1, &self.entry_registers);
+        let mut view = View { remote, pc, entry_registers, is_caller: true };
+        let claimed = claims.calls.get(&return_address).into_iter().flatten();
+        for (&(number, expression), &passed) in claimed.zip(arguments) {
+            match claims.value(expression, &mut view) {
+                Ok(value) if value == passed => tally.arguments += 1,
+                shown => {
+                    let offset = return_address - claims.code.start;
+                    let key = format!(
+                        "{}: register {number} of the call before +{offset:#x}",
+                        script.name
+                    );
+                    let shown = shown.map_err(|error| error.to_string());
+                    tally.wrong.entry(key).or_insert(format!("shows {shown:x?}, not {passed:x}"));
+                }
+            }
+        }
+    }
+}
+
+fn compare(records: &[Record], shown: &Shown, remote: &mut Remote) -> Result<Verdict> {
+    let mut verdict = Verdict::Unjudged;
+    for (index, shown) in
+        shown.iter().enumerate().filter_map(|(index, byte)| Some((index, (*byte)?)))
+    {
+        let Some(record) = records.iter().find(|record| record.bytes.contains(&index)) else {
+            return Ok(Verdict::Wrong);
+        };
+        let within = index - record.bytes.start;
+        let expected = match &record.truth {
+            Truth::Bytes(bytes) => bytes.get(within).copied(),
+            Truth::Memory(address) => remote.byte(address + within as u32)?,
+            Truth::Nothing => return Ok(Verdict::Wrong),
+        };
+        match expected {
+            Some(expected) if expected != shown => return Ok(Verdict::Wrong),
+            Some(_) => verdict = Verdict::Right,
+            None => {}
+        }
+    }
+    Ok(verdict)
+}
+
+fn hex(bytes: &[Option<u8>]) -> String {
+    bytes.iter().map(|byte| byte.map_or("..".to_owned(), |byte| format!("{byte:02x}"))).collect()
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: ", self.bytes)?;
+        match &self.truth {
+            Truth::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+            Truth::Memory(address) => write!(f, "at {address:#x}"),
+            Truth::Nothing => f.write_str("no value"),
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Tally { steps, functions, instructions, values, arguments, unjudged, .. } = self;
+        write!(f, "{steps} steps at {instructions} instructions of {functions} functions; ")?;
+        write!(f, "{values} values right ({} in callers, ", self.in_callers)?;
+        write!(f, "{} among namesakes), {arguments} arguments right, ", self.among_namesakes)?;
+        write!(f, "{unjudged} values not judged, {} variables wrong", self.wrong.len())?;
+        self.wrong.iter().take(25).try_for_each(|(name, fault)| write!(f, "\n  {name} {fault}"))
+    }
+}

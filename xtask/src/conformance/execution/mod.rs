@@ -1,0 +1,90 @@
+//! Judges our DWARF by running the code.
+//!
+//! A program is single-stepped under qemu. Whenever it passes a `DBG_VALUE` of its MIR, the
+//! variable's value is recorded. At every step, whatever gimli reads from our DWARF must be that
+//! value. Nothing here uses the analysis, or the lowering of expressions.
+
+mod claims;
+mod judge;
+mod remote;
+mod script;
+mod trace;
+
+use super::context::{Context, Emitted};
+use crate::corpus::{Mode, Program, Unit};
+use crate::tools::CommandExt;
+use crate::workspace;
+use anyhow::{Result, ensure};
+use judge::Tally;
+use rayon::prelude::*;
+use std::fs;
+use std::path::Path;
+
+/// The fewest steps that each program must be judged at, in each instruction set.
+const MIN_STEPS: u64 = 20_000;
+
+pub(super) fn check(context: &Context) -> Result<()> {
+    let mut runs = Vec::new();
+    for mode in Mode::ALL {
+        for program in [Program::Lua, Program::Lz4] {
+            runs.push((program, mode, context.corpus(program, mode)?));
+        }
+    }
+    let judge = |(program, mode, files): &(Program, Mode, Vec<Emitted>)| {
+        let directory = context.scratch(&format!("execution/{program:?}-{}", mode.name()))?;
+        run(context, *program, files, &directory, usize::MAX)
+    };
+    let tallies: Vec<Tally> = runs.par_iter().map(judge).collect::<Result<_>>()?;
+    for ((program, mode, _), tally) in runs.iter().zip(&tallies) {
+        println!("{program:?}, {}: {tally}", mode.name());
+    }
+    ensure!(tallies.iter().all(|tally| tally.wrong.is_empty()), "some values are wrong");
+    ensure!(tallies.iter().all(|tally| tally.steps >= MIN_STEPS), "fewer than {MIN_STEPS} steps");
+    Ok(())
+}
+
+/// Hides from `varloc emit` that loads overwrite their registers, and expects the judge to notice.
+pub(super) fn notices_a_fault(context: &Context) -> Result<()> {
+    let directory = context.scratch("execution/fault")?;
+    let mut files = context.corpus(Program::Lz4, Mode::Arm)?;
+    for Emitted { unit, ours } in &mut files {
+        let text = fs::read_to_string(&unit.mir)?;
+        let lines = text.lines().map(|line| match line.split_once(" = LDRi12 ") {
+            Some((_, operands)) => format!("    $noreg = LDRi12 {operands}\n"),
+            None => format!("{line}\n"),
+        });
+        let faulty = Unit { mir: directory.join(format!("{}.mir", unit.name)), ..unit.clone() };
+        fs::write(&faulty.mir, lines.collect::<String>())?;
+        *ours = faulty.mir.with_extension("o");
+        faulty.emit(&context.varloc, ours).read_without_warnings()?;
+    }
+    let tally = run(context, Program::Lz4, &files, &directory, 5)?;
+    println!("{tally}");
+    ensure!(!tally.wrong.is_empty(), "the judge found nothing wrong");
+    Ok(())
+}
+
+/// Links and judges a program, until it ends or so many variables were wrong.
+fn run(
+    context: &Context,
+    program: Program,
+    files: &[Emitted],
+    directory: &Path,
+    max_wrong: usize,
+) -> Result<Tally> {
+    let executable = directory.join("program");
+    context.link(program, files.iter().map(|file| file.ours.as_path()), &executable)?;
+    let image = fs::read(&executable)?;
+    let mut claims = claims::read(&image)?;
+    let mut functions = Vec::new();
+    for Emitted { unit, .. } in files {
+        for script in script::read(&fs::read_to_string(&unit.mir)?, &fs::read(&unit.peer)?)? {
+            let claims = claims.functions.remove(&(unit.name.clone(), script.name.clone()));
+            let claims = claims.ok_or_else(|| anyhow::anyhow!("{} has no DWARF", script.name))?;
+            functions.push(judge::Function::new(script, claims));
+        }
+    }
+    let script = (program == Program::Lua).then(|| workspace::testdata("programs/workout.lua"));
+    let mut remote = remote::Remote::launch(&executable, script.as_deref())?;
+    trace::run(&mut remote, &functions, &claims.long_jumps, max_wrong)
+}

@@ -1,0 +1,203 @@
+//! What a function's MIR says: its instructions, and the `DBG_VALUE`s between them.
+
+use super::remote::{D0, LR, S0, SP};
+use anyhow::{Context, Result};
+use std::collections::HashMap;
+use std::ops::Range;
+use varloc_expr::Expr;
+use varloc_ir::machine::{InstId, MachineFunction, Operand, StackKind};
+use varloc_ir::{Key, MdId, Metadata};
+
+/// What both MIR and DWARF know of a variable. Macros and unrolling can give several the same.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Name {
+    pub(super) name: String,
+    pub(super) line: u64,
+    /// The line and column of each call that it was inlined through, outermost first.
+    pub(super) calls: Vec<(u64, u64)>,
+}
+
+pub(super) struct Script {
+    pub(super) name: String,
+    /// One for each instruction of the MIR.
+    pub(super) lines: Vec<Line>,
+    /// The index of the line whose code starts at each offset.
+    pub(super) by_offset: HashMap<u32, usize>,
+    /// Each inlined instance of a variable that has a `DBG_VALUE`, and its size in bytes.
+    pub(super) variables: Vec<(Name, usize)>,
+    /// The spill slots, from the stack pointer on entry.
+    pub(super) spill_slots: Vec<Range<i64>>,
+}
+
+pub(super) enum Line {
+    Code(Code),
+    Assign(Assignment),
+    Empty,
+}
+
+pub(super) struct Code {
+    pub(super) bytes: Range<u32>,
+    pub(super) is_call: bool,
+    /// The first lines of the blocks that it may branch to.
+    pub(super) targets: Vec<usize>,
+}
+
+pub(super) struct Assignment {
+    /// An index into [`Script::variables`].
+    pub(super) variable: usize,
+    pub(super) expr: Expr,
+    pub(super) inputs: Vec<Input>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Input {
+    /// By its DWARF number.
+    Register(u16),
+    Constant(u128),
+    /// `$noreg`: the variable has no value.
+    Nothing,
+    /// Something that the judge cannot read.
+    Unknown,
+}
+
+pub(super) fn read(mir: &str, object: &[u8]) -> Result<Vec<Script>> {
+    let file = varloc_text::read_mir(mir)?;
+    let maps = varloc::code_map(mir, object)?;
+    let script = |(function, map): (&MachineFunction, varloc::FunctionMap)| {
+        Script::new(&file.module.metadata, function, &map.instructions)
+            .with_context(|| format!("{} has an instruction that is not understood", function.name))
+    };
+    file.functions.iter().zip(maps).map(script).collect()
+}
+
+impl Script {
+    fn new(
+        metadata: &Metadata,
+        function: &MachineFunction,
+        code: &[Option<Range<u32>>],
+    ) -> Option<Script> {
+        let slots = function.stack.values().iter().filter(|slot| slot.kind == StackKind::SpillSlot);
+        let mut script = Script {
+            name: function.name.to_string(),
+            lines: Vec::new(),
+            by_offset: HashMap::new(),
+            variables: Vec::new(),
+            spill_slots: slots.map(|slot| slot.offset..slot.offset + slot.size as i64).collect(),
+        };
+        let mut instances = HashMap::new();
+        for (id, instruction) in function.instructions.iter() {
+            let line = if instruction.opcode.starts_with("DBG_VALUE") {
+                let (variable, expr, inputs) = debug_value(metadata, function, id)?;
+                let inlined_at = metadata.location(instruction.debug_location?)?.inlined_at;
+                let variable = *instances.entry((variable, inlined_at)).or_insert_with(|| {
+                    script.variables.push(describe(metadata, variable, inlined_at));
+                    script.variables.len() - 1
+                });
+                Line::Assign(Assignment { variable, expr, inputs })
+            } else if code[id.index()].as_ref()?.is_empty() || instruction.opcode == "BUNDLE" {
+                Line::Empty
+            } else {
+                let bytes = code[id.index()].clone()?;
+                script.by_offset.insert(bytes.start, id.index());
+                Line::Code(instruction_code(function, id, bytes))
+            };
+            script.lines.push(line);
+        }
+        Some(script)
+    }
+
+    /// For each way from one line of code (or the entry) to another, the assignments on it.
+    pub(super) fn paths(&self, from: Option<usize>, to: usize) -> Vec<Vec<usize>> {
+        let mut starts = vec![from.map_or(0, |line| line + 1)];
+        if let Some(Line::Code(code)) = from.map(|line| &self.lines[line]) {
+            starts.extend(&code.targets);
+        }
+        let is_code = |line: usize| matches!(self.lines[line], Line::Code(_));
+        let mut paths: Vec<Vec<usize>> = starts
+            .into_iter()
+            .filter(|&start| start <= to && !(start..to).any(is_code))
+            .map(|start| (start..to).filter(|&line| matches!(self.lines[line], Line::Assign(_))))
+            .map(Iterator::collect)
+            .collect();
+        paths.dedup();
+        paths
+    }
+}
+
+fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -> Code {
+    let mut code = Code { bytes, is_call: false, targets: Vec::new() };
+    let mut blocks = Vec::new();
+    for operand in function.operands(id) {
+        match *operand {
+            Operand::RegisterMask(_) | Operand::CustomRegisterMask(_) => code.is_call = true,
+            Operand::Block(block) => blocks.push(block),
+            _ => {}
+        }
+    }
+    // A jump through a table or a register names no block.
+    let is_own =
+        |block: &&varloc_ir::machine::Block| block.instructions.range().contains(&id.index());
+    if blocks.is_empty()
+        && ["BX", "BR", "TB"].iter().any(|it| function.instructions[id].opcode.contains(it))
+    {
+        let own = function.blocks.values().iter().find(is_own);
+        blocks.extend(own.into_iter().flat_map(|block| block.successors.iter().flatten()));
+    }
+    code.targets.extend(blocks.iter().map(|&to| function.blocks[to].instructions.range().start));
+    code
+}
+
+fn debug_value(
+    metadata: &Metadata,
+    function: &MachineFunction,
+    id: InstId,
+) -> Option<(MdId, Expr, Vec<Input>)> {
+    let (variable, expr, operands, indirect) = match function.operands(id) {
+        [Operand::Metadata(variable), Operand::Metadata(expr), operands @ ..] => {
+            (variable, expr, operands, false)
+        }
+        all @ [_, flag, Operand::Metadata(variable), Operand::Metadata(expr)] => {
+            (variable, expr, &all[..1], flag.as_immediate().is_some())
+        }
+        _ => return None,
+    };
+    let expr = metadata.expr(*expr)?;
+    let expr = if indirect { expr.indirect() } else { expr.clone() };
+    Some((*variable, expr, operands.iter().map(|&operand| input(operand)).collect()))
+}
+
+fn input(operand: Operand) -> Input {
+    let known = match operand {
+        Operand::NoRegister => Some(Input::Nothing),
+        Operand::Immediate(value) => Some(Input::Constant(value as u128)),
+        Operand::Typed(constant) => constant
+            .float_encoding()
+            .or(constant.as_int().map(|it| it as u128))
+            .map(Input::Constant),
+        Operand::Register(register) => register_number(register.name()).map(Input::Register),
+        _ => None,
+    };
+    known.unwrap_or(Input::Unknown)
+}
+
+fn register_number(name: &str) -> Option<u16> {
+    let numbered =
+        |prefix, first: u16| Some(first + name.strip_prefix(prefix)?.parse::<u16>().ok()?);
+    match name {
+        "sp" => Some(SP),
+        "lr" => Some(LR),
+        _ => numbered('r', 0).or(numbered('s', S0)).or(numbered('d', D0)),
+    }
+}
+
+fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> (Name, usize) {
+    let node = metadata.node(variable);
+    let call = |at: Option<MdId>| metadata.location(at?);
+    let calls = std::iter::successors(call(inlined_at), |inner| call(inner.inlined_at));
+    let mut calls: Vec<_> = calls.map(|call| (call.line.into(), call.column.into())).collect();
+    calls.reverse();
+    let name = node.string(Key::Name).unwrap_or_default().into_owned();
+    let mut types = std::iter::successors(node.child(Key::Type), |ty| ty.child(Key::BaseType));
+    let bits = types.find_map(|ty| ty.uint(Key::Size)).unwrap_or(0);
+    (Name { name, line: node.uint(Key::Line).unwrap_or(0), calls }, bits.div_ceil(8) as usize)
+}
