@@ -38,6 +38,7 @@ pub(super) enum Line {
 pub(super) struct Code {
     pub(super) bytes: Range<u32>,
     pub(super) is_call: bool,
+    pub(super) is_return: bool,
     /// The first lines of the blocks that it may branch to.
     pub(super) targets: Vec<usize>,
 }
@@ -125,7 +126,10 @@ impl Script {
 }
 
 fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -> Code {
-    let mut code = Code { bytes, is_call: false, targets: Vec::new() };
+    let opcode = function.instructions[id].opcode;
+    let is_return = opcode.ends_with("_RET");
+    let mut code =
+        Code { bytes, is_call: opcode.contains("TAILJMP"), is_return, targets: Vec::new() };
     let mut blocks = Vec::new();
     for operand in function.operands(id) {
         match *operand {
@@ -137,9 +141,7 @@ fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -
     // A jump through a table or a register names no block.
     let is_own =
         |block: &&varloc_ir::machine::Block| block.instructions.range().contains(&id.index());
-    if blocks.is_empty()
-        && ["BX", "BR", "TB"].iter().any(|it| function.instructions[id].opcode.contains(it))
-    {
+    if blocks.is_empty() && ["BX", "BR", "TB"].iter().any(|it| opcode.contains(it)) {
         let own = function.blocks.values().iter().find(is_own);
         blocks.extend(own.into_iter().flat_map(|block| block.successors.iter().flatten()));
     }

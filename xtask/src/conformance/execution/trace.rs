@@ -114,10 +114,12 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
                 break;
             }
             if let Some(Line::Code(code)) = line.map(|line| &script.lines[line])
-                && code.is_call
+                && (code.is_call || code.is_return)
                 && self.remote.pc() != entry + code.bytes.end
             {
-                self.call(activation, entry + code.bytes.end)?;
+                if code.is_call {
+                    self.call(activation, entry + code.bytes.end)?;
+                }
                 break;
             }
         }
