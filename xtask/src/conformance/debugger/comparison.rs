@@ -75,9 +75,9 @@ fn session(context: &Context, executable: &Path) -> Result<()> {
         "continue",
         "backtrace",
         "info frame",
+        "up",
         "print obj->value_.i",
         "ptype TValue",
-        "up",
         "info locals",
     ];
     let output = debug(executable, &[script().as_os_str()], &commands)?;
