@@ -193,18 +193,21 @@ impl<'a> UnitWriter<'a> {
     }
 
     fn place_or_elide(&mut self, id: ItemId, parent: Node) -> Result {
-        let is_block = |id| matches!(self.program.items[id].kind, ItemKind::Block);
+        let kind = |id| &self.program.items[id].kind;
         let contents = self.contents.of(id);
-        // A debugger would move the variables of a block with no code into the scope around it.
-        let is_useless = is_block(id)
-            && (contents.iter().all(|&inner| is_block(inner))
+        // Labels alone make no block, as gdb looks for them only in the function. And it would move
+        // the variables of a block with no code into the scope around it.
+        let is_useless = matches!(kind(id), ItemKind::Block)
+            && (contents
+                .iter()
+                .all(|&inner| matches!(kind(inner), ItemKind::Block | ItemKind::Label))
                 || (parent.is_sole && !self.code.has_own_code(id)));
         if !is_useless || self.want(id).entry.is_some() {
             return self.place(id, parent);
         }
         self.want(id).state = State::Elided(parent);
         for &inner in contents {
-            if !matches!(self.program.items[inner].kind, ItemKind::Local(_) | ItemKind::Label) {
+            if !matches!(self.program.items[inner].kind, ItemKind::Local(_)) {
                 self.want(inner);
             }
         }

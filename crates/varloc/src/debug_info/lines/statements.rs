@@ -60,8 +60,10 @@ pub(super) fn keys(code: &Code<'_>) -> FixedBitSet {
 /// The first instruction with a line of each block that some edge reaches from another line. It
 /// starts a statement even if the code laid out before it has the same line.
 pub(super) fn jumped_to(code: &Code<'_>) -> FixedBitSet {
-    let with_line = |block| code.real_instructions(block).filter(|&it| code.line(it).is_some());
-    let firsts: Vec<_> = code.mir.blocks.iter().map(|(block, _)| with_line(block).next()).collect();
+    let has_line = |&instruction: &InstId| code.line(instruction).is_some();
+    // A debug instruction that comes first takes the mark, and makes no row of it.
+    let first = |(block, _)| code.mir.block_instructions(block).find(has_line);
+    let firsts: Vec<_> = code.mir.blocks.iter().map(first).collect();
     let mut marked = FixedBitSet::with_capacity(code.mir.instructions.len());
     let mut mark_edge = |from: Option<InstId>, to: BlockId| {
         let first = firsts[to.index()];
@@ -70,7 +72,7 @@ pub(super) fn jumped_to(code: &Code<'_>) -> FixedBitSet {
         }
     };
     for (block, successors) in code.successors.iter() {
-        let mut backwards = with_line(block).rev();
+        let mut backwards = code.real_instructions(block).filter(has_line).rev();
         let last = backwards.next();
         let mut branches =
             code.real_instructions(block).rev().map(|it| (it, code.branch_target(it)));
