@@ -70,8 +70,15 @@ impl Location {
     pub fn display<'a>(&'a self, registers: &'a RegisterFile) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
             write_list(f, &self.operands, ", ", registers)?;
-            if self.expr != Expr::default() {
-                write!(f, " {:?}", self.expr)?;
+            let computation = self.expr.with_fragment(None);
+            if computation.memory_offset() == Some(0) {
+                f.write_str(" (in memory there)")?;
+            } else if !computation.ops().is_empty() {
+                let text = computation.to_string().replace("DW_OP_", "");
+                write!(f, " {}", text.trim_start_matches("!DIExpression"))?;
+            }
+            if let Some(part) = self.expr.fragment() {
+                write!(f, " for bits {}..{}", part.offset, part.end())?;
             }
             Ok(())
         })

@@ -1,7 +1,7 @@
 //! A checked copy of the host's function, so that the rest works on concrete types.
 
 use crate::sink::{Bind, Effect, Origin};
-use crate::{Block, Function, HostError, Inst, Machine, Place, Sink};
+use crate::{Block, EdgeFact, Function, HostError, Inst, Machine, Place, Sink};
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::{IdVec, Reg, RegisterSet, ScopeId, VariableId};
@@ -20,6 +20,7 @@ pub(crate) struct Body {
 pub(crate) struct BlockData {
     pub(crate) insts: Range<usize>,
     pub(crate) successors: SmallVec<[Block; 2]>,
+    pub(crate) fact: Option<EdgeFact>,
 }
 
 pub(crate) struct InstData {
@@ -56,7 +57,12 @@ impl Body {
             if successors.iter().any(|next: &Block| next.index() >= function.block_count()) {
                 return Err(HostError::Successor(block));
             }
-            blocks.push(BlockData { insts: start.index()..end.index(), successors });
+            let is_one_word = |fact: &EdgeFact| {
+                fact.register.index() < limits.registers
+                    && machine.registers.units(fact.register).len() == 1
+            };
+            let fact = function.edge_fact(block).filter(is_one_word);
+            blocks.push(BlockData { insts: start.index()..end.index(), successors, fact });
             for inst in (start.index()..end.index()).map(Inst::new) {
                 let first = sink.effects.len();
                 function.effects(inst, &mut sink);

@@ -8,7 +8,8 @@
 //!
 //! **Meet.** Two cells stay related if they differ by the same constant on every edge. Cells that
 //! do so under different roots get a new root, named after the block and the first of them. Edges
-//! from blocks not yet visited are ignored, and later sweeps withdraw what they disprove.
+//! from blocks not yet visited are ignored, and later sweeps withdraw what they disprove. Except
+//! at the head of a loop, a root that an edge knows to be a constant counts as that constant.
 //!
 //! **Soundness.** Blocks are visited in reverse post-order, and a state keeps a root only if a
 //! forward edge brings it. So no state holds the root of a later block, and a name is never
@@ -19,11 +20,12 @@
 
 use crate::Block;
 use crate::body::Body;
+use crate::meet::{Edge, Meet};
 use crate::program::{Program, Values};
 use crate::store::{State, Store};
-use crate::value::{Cell, Root, Value, Width};
+use crate::value::{Cell, Value};
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
+
 use smallvec::SmallVec;
 use varloc_core::IdVec;
 
@@ -68,9 +70,13 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
             let old = states[block];
             let has_back_edge = predecessors[block].last().is_some_and(|&p| rank[p] >= position);
             inputs.clear();
-            inputs.extend(old.filter(|_| has_back_edge).map(|old| old.start));
-            inputs.extend((position == 0).then_some(on_entry));
-            inputs.extend(predecessors[block].iter().filter_map(|&from| Some(states[from]?.end)));
+            let own = old.filter(|_| has_back_edge).map(|old| old.start);
+            let own = own.into_iter().chain((position == 0).then_some(on_entry));
+            inputs.extend(own.map(|state| Edge::new(state, None, &store)));
+            inputs.extend(predecessors[block].iter().filter_map(|&from| {
+                let fact = program.facts[from].filter(|it| it.successor == block && !has_back_edge);
+                Some(Edge::new(states[from]?.end, fact, &store))
+            }));
             let start = meet.run(block, &inputs, &mut store);
             if old.is_some_and(|old| same(&store, old.start, start)) {
                 continue;
@@ -90,7 +96,7 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
         })
     });
     let states = states.collect();
-    Solution { store, states, root_count: program.root_count() + meet.roots.len() }
+    Solution { store, states, root_count: meet.root_count() }
 }
 
 fn reverse_post_order(body: &Body) -> Vec<Block> {
@@ -148,100 +154,5 @@ impl Values for Cursor<'_> {
     #[inline]
     fn set(&mut self, cell: Cell, value: Value) {
         self.store.set(&mut self.state, cell, value);
-    }
-}
-
-/// The meet operator, with the roots that it has made and its scratch space.
-struct Meet<'a> {
-    program: &'a Program,
-    roots: FxHashMap<(Block, Cell), Root>,
-    /// The cells known in the first input that another input disagrees on.
-    disputed: Vec<Cell>,
-    is_disputed: FixedBitSet,
-    candidates: Vec<Candidate>,
-    /// For each candidate and input: the root, and the offset less that in the first input.
-    keys: Vec<(Root, i32)>,
-}
-
-/// A disputed cell that every input knows.
-#[derive(Clone, Copy)]
-struct Candidate {
-    cell: Cell,
-    offset: i32,
-    width: Width,
-    key: usize,
-}
-
-impl<'a> Meet<'a> {
-    fn new(program: &'a Program) -> Meet<'a> {
-        Meet {
-            program,
-            roots: FxHashMap::default(),
-            disputed: Vec::new(),
-            is_disputed: FixedBitSet::with_capacity(program.cell_count()),
-            candidates: Vec::new(),
-            keys: Vec::new(),
-        }
-    }
-
-    fn run(&mut self, block: Block, inputs: &[State], store: &mut Store) -> State {
-        let Some((&first, others)) = inputs.split_first() else { return State::EMPTY };
-        for &other in others {
-            store.differences(first, other, &mut |cell, value, _| {
-                if value.is_known() && !self.is_disputed.put(cell.index()) {
-                    self.disputed.push(cell);
-                }
-            });
-        }
-        let mut result = first;
-        self.candidates.clear();
-        self.keys.clear();
-        while let Some(cell) = self.disputed.pop() {
-            self.is_disputed.remove(cell.index());
-            if let Some(value) = self.settle(cell, inputs, store) {
-                store.set(&mut result, cell, value);
-            }
-        }
-
-        let key = |candidate: &Candidate| &self.keys[candidate.key..][..inputs.len()];
-        self.candidates.sort_unstable_by(|a, b| key(a).cmp(key(b)).then(a.cell.cmp(&b.cell)));
-        for class in self.candidates.chunk_by(|a, b| key(a) == key(b)) {
-            // A class is of no use with one member, or with none that a debugger can read.
-            let leader = class[0].cell;
-            let useful = class.len() > 1 && leader.index() < self.program.cells.readable.len();
-            let fresh = Root::new(self.program.root_count() + self.roots.len());
-            let root = useful.then(|| *self.roots.entry((block, leader)).or_insert(fresh));
-            for member in class {
-                let value = root.map(|root| Value::new(root, member.offset.into(), member.width));
-                store.set(&mut result, member.cell, value.unwrap_or(Value::UNKNOWN));
-            }
-        }
-        store.freeze();
-        result
-    }
-
-    /// The value of a disputed cell, or `None` once it is queued to be classed with others.
-    fn settle(&mut self, cell: Cell, inputs: &[State], store: &Store) -> Option<Value> {
-        let first = store.get(inputs[0], cell);
-        if first.root() == Root::SHAPE {
-            return Some(Value::UNKNOWN);
-        }
-        let key = self.keys.len();
-        let mut width = first.width();
-        for &input in inputs {
-            let value = store.get(input, cell);
-            if !value.is_known() {
-                self.keys.truncate(key);
-                return Some(Value::UNKNOWN);
-            }
-            width = width.min(value.width());
-            self.keys.push((value.root(), value.offset().wrapping_sub(first.offset())));
-        }
-        if self.keys[key..].iter().all(|&part| part == (first.root(), 0)) {
-            self.keys.truncate(key);
-            return Some(first.plus(0, width));
-        }
-        self.candidates.push(Candidate { cell, offset: first.offset(), width, key });
-        None
     }
 }

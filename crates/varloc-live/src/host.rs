@@ -34,6 +34,12 @@ pub trait Function {
     /// Tells the sink all that the instruction does, in order.
     fn effects(&self, inst: Inst, sink: &mut Sink);
 
+    /// What is known on one of the edges out of the block. It lets a variable that a branch found to
+    /// be zero, say, meet a register that was set to zero.
+    fn edge_fact(&self, _block: Block) -> Option<EdgeFact> {
+        None
+    }
+
     /// The number of scopes. Scope 0 is the function's own.
     fn scope_count(&self) -> usize {
         1
@@ -53,6 +59,21 @@ pub trait Function {
     /// No range starts at a marker.
     fn instruction_scope(&self, _inst: Inst) -> Option<ScopeId> {
         Some(ScopeId::new(0))
+    }
+}
+
+/// Something that holds whenever control passes from a block to one of its successors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EdgeFact {
+    pub(crate) successor: Block,
+    pub(crate) register: Reg,
+    pub(crate) value: u64,
+}
+
+impl EdgeFact {
+    /// On the way to `successor`, the one-word register holds the low bits of `value`.
+    pub fn equals(successor: Block, register: Reg, value: u64) -> EdgeFact {
+        EdgeFact { successor, register, value }
     }
 }
 

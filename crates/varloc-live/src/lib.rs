@@ -48,6 +48,7 @@ mod check;
 mod dataflow;
 mod host;
 mod locate;
+mod meet;
 mod output;
 mod program;
 mod ranges;
@@ -57,7 +58,7 @@ mod store;
 mod value;
 
 pub use check::{CheckError, check};
-pub use host::{Block, Function, HostError, Inst, Machine, Options};
+pub use host::{Block, EdgeFact, Function, HostError, Inst, Machine, Options};
 pub use output::{Argument, End, LiveRange, Output, Position};
 pub use sink::{Input, Label, Place, Sink};
 

@@ -5,7 +5,12 @@ use crate::registers::Registers;
 use crate::{assembly, encoding};
 use smallvec::SmallVec;
 use varloc_core::Reg;
-use varloc_target::{Action, Address, Condition, Description, Flow, Instruction, Layout, Operand};
+use varloc_target::{
+    Action, Address, Condition, Description, Equality, Flow, Instruction, Layout, Operand,
+};
+
+const EQUAL: Condition = Condition(0);
+const NOT_EQUAL: Condition = Condition(1);
 
 type Actions = SmallVec<[Action; 2]>;
 
@@ -26,6 +31,13 @@ pub(crate) fn describe(
     }
     description.condition = reader.condition();
     description.sets_conditions = instruction.defs().any(|reg| reg == registers.flags);
+    description.tests = reader.equality(opcode.form);
+    description.taken_if_equal = match (opcode.form, description.condition) {
+        (Form::Jump, Some(EQUAL)) => Some(true),
+        (Form::Jump, Some(NOT_EQUAL)) => Some(false),
+        (Form::BranchOnZero(taken), _) => Some(taken),
+        _ => None,
+    };
     description.flow = match opcode.form {
         Form::Jump => Flow::Jump,
         Form::Call | Form::LongCall(_) => Flow::Call,
@@ -79,6 +91,18 @@ impl Reader<'_> {
             }
             _ => None,
         })
+    }
+
+    fn equality(&self, form: Form) -> Option<Equality> {
+        let inst = self.instruction;
+        let value = match form {
+            Form::Compare(sign) => (inst.immediate(1)? as i32).wrapping_mul(sign),
+            Form::BranchOnZero(_) => 0,
+            // An `s` suffix tests the result against zero.
+            _ if inst.operands.contains(&Operand::Def(self.registers.flags)) => 0,
+            _ => return None,
+        };
+        Some(Equality { reg: inst.register(0)?, value })
     }
 
     fn layout(&self, opcode: &Opcode) -> Layout {
@@ -171,7 +195,13 @@ impl Reader<'_> {
             Form::Call | Form::LongCall(_) | Form::TailCall => {
                 out.extend(inst.defs().filter(|&reg| reg != self.registers.sp()).map(Action::Def));
             }
-            Form::Compute | Form::Jump | Form::Return | Form::Sequence(_) | Form::BranchTable => {
+            Form::Compute
+            | Form::Compare(_)
+            | Form::BranchOnZero(_)
+            | Form::Jump
+            | Form::Return
+            | Form::Sequence(_)
+            | Form::BranchTable => {
                 out.extend(inst.defs().filter(|&reg| reg != self.registers.flags).map(Action::Def));
             }
             Form::OtherStore | Form::Unbounded | Form::InlineAssembly => return None,

@@ -17,6 +17,10 @@ pub(crate) struct Opcode {
 pub(crate) enum Form {
     /// Gives new values to its defs, and writes no memory.
     Compute,
+    /// `register, immediate`, with the immediate times this sign.
+    Compare(i32),
+    /// `register, block`; taken if the register is zero, or if it is not.
+    BranchOnZero(bool),
     /// Writes memory, in a way that is not followed.
     OtherStore,
     /// `to, from`.
@@ -139,8 +143,8 @@ const A32: Rows = &[
     ("EORrr EORrsi",  Compute,                 ".... 0000001. bbbb aaaa ........ cccc"),
     ("ORRrr ORRrsi",  Compute,                 ".... 0001100. bbbb aaaa ........ cccc"),
     ("MUL",           Compute,                 "dddd 0000000. aaaa 0000 cccc 1001 bbbb"),
-    ("CMPri",         Compute,                 "cccc 00110101 aaaa 0000 ............"),
-    ("CMNri",         Compute,                 "cccc 00110111 aaaa 0000 ............"),
+    ("CMPri",         Compare(1),              "cccc 00110101 aaaa 0000 ............"),
+    ("CMNri",         Compare(-1),             "cccc 00110111 aaaa 0000 ............"),
     ("TSTri",         Compute,                 "cccc 00110001 aaaa 0000 ............"),
     ("CMPrr",         Compute,                 "cccc 00010101 aaaa 0000 00000000 bbbb"),
     ("PICADD",        Compute,                 ".... 00001000 1111 aaaa 00000000 bbbb"),
@@ -204,7 +208,7 @@ const THUMB: Rows = &[
     ("tADDhirr tPICADD tADDrSP tADDspr", Compute, "01000100 a .... aaa"),
     ("tLSLri tLSRri tASRri", Compute,          "000.. ..... ccc aaa"),
     ("tAND tEOR tORR tBIC tMVN tMUL tRSB tADC tSBC tLSLrr tLSRrr tASRrr", Compute, "010000 .... ... aaa"),
-    ("tCMPi8",        Compute,                 "00101 aaa bbbbbbbb"),
+    ("tCMPi8",        Compare(1),              "00101 aaa bbbbbbbb"),
     ("tCMPr",         Compute,                 "0100001010 bbb aaa"),
     ("tCMPhir tTST tUXTB tUXTH tSXTB tSXTH tREV", Compute, NARROW),
     ("t2IT",          Compute,                 "10111111 aaaa ...."),
@@ -223,7 +227,8 @@ const THUMB: Rows = &[
     ("tPUSH",         Push,                    "1011010 ........."),
     ("tPOP tPOP_RET", Pop,                     "1011110 ........."),
     ("tB tBcc tBfar", Jump,                    ANY),
-    ("tCBZ tCBNZ",    Compute,                 "1011 ............"),
+    ("tCBZ",          BranchOnZero(true),      "1011 ............"),
+    ("tCBNZ",         BranchOnZero(false),     "1011 ............"),
     ("tBRIND tBR_JTr tBX", Jump,               "0100011 ........."),
     ("tBL tBLXi tTPsoft", Call,                "11110........... 11.............."),
     ("tBLXr tBLXr_noip", Call,                 "010001111 cccc 000"),
@@ -246,7 +251,9 @@ const THUMB2: Rows = &[
     ("t2ANDri t2ORRri t2EORri t2BICri t2RSBri", Compute, "11110.0..... bbbb 0... aaaa ........"),
     ("t2ADDrr t2ADDrs t2SUBrr t2SUBrs t2ANDrr t2ANDrs t2ORRrr t2ORRrs t2EORrr t2EORrs",
                       Compute,                 "1110101..... bbbb .... aaaa .... cccc"),
-    ("t2CMPri t2CMNri t2TSTri", Compute,       "11110.0....1 aaaa 0... 1111 ........"),
+    ("t2CMPri",       Compare(1),              "11110.011011 aaaa 0... 1111 ........"),
+    ("t2CMNri",       Compare(-1),             "11110.010001 aaaa 0... 1111 ........"),
+    ("t2TSTri",       Compute,                 "11110.000001 aaaa 0... 1111 ........"),
     ("t2BFC t2LDRpci", Compute,                WIDE),
     ("t2LDRi12",      Load(1, Scaled(1), Fixed),  "111110001101 bbbb aaaa cccccccccccc"),
     ("t2STRi12",      Store(1, Scaled(1), Fixed), "111110001100 bbbb aaaa cccccccccccc"),

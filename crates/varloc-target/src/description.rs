@@ -16,6 +16,10 @@ pub struct Description {
     pub condition: Option<Condition>,
     /// Whether it can change which conditions hold.
     pub sets_conditions: bool,
+    /// What it tests: for its own branch, or else for the branches that read its conditions.
+    pub tests: Option<Equality>,
+    /// For a branch on such a test: whether it is taken when the two are equal, or when they are not.
+    pub taken_if_equal: Option<bool>,
     /// Its code.
     pub layout: Layout,
 }
@@ -28,6 +32,8 @@ impl Description {
             flow: Flow::Next,
             condition: None,
             sets_conditions: false,
+            tests: None,
+            taken_if_equal: None,
             layout: Layout::Unknown,
         }
     }
@@ -81,6 +87,28 @@ pub enum Action {
     },
     /// Memory may be written at an address that only the instruction's memory operands tell.
     StoreElsewhere,
+}
+
+impl Action {
+    /// The register that gets a value.
+    pub fn written(&self) -> Option<Reg> {
+        match *self {
+            Action::Def(to)
+            | Action::Add { to, .. }
+            | Action::Constant { to, .. }
+            | Action::Load { to, .. } => Some(to),
+            Action::Store { .. } | Action::StoreElsewhere => None,
+        }
+    }
+}
+
+/// That a register, as an instruction leaves it, equals a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Equality {
+    /// The register.
+    pub reg: Reg,
+    /// The constant, which is sign-extended to the register's width.
+    pub value: i32,
 }
 
 /// A register plus a constant.

@@ -19,7 +19,7 @@
 mod description;
 mod instruction;
 
-pub use description::{Action, Address, Condition, Description, Flow, Layout, Pattern};
+pub use description::{Action, Address, Condition, Description, Equality, Flow, Layout, Pattern};
 pub use instruction::{Instruction, Operand};
 
 use varloc_core::{Reg, RegisterFile, RegisterSet};

@@ -2,7 +2,7 @@
 
 use crate::body::Body;
 use crate::sink::{Effect, Origin};
-use crate::{Input, Label, Machine, Place};
+use crate::{EdgeFact, Input, Label, Machine, Place};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use varloc_core::{IdVec, Location, Operand, Reg, Source, Unit, VariableId};
@@ -11,6 +11,8 @@ use varloc_expr::{Expr, Fragment};
 pub(super) struct Concrete<'a> {
     machine: &'a Machine<'a>,
     random: Rng,
+    /// The values that new words often get.
+    favourites: Vec<u64>,
     units: IdVec<Unit, [u8; 8]>,
     units_on_entry: IdVec<Unit, [u8; 8]>,
     /// A byte that is absent gets a random value when it is first read.
@@ -27,9 +29,11 @@ struct Binding {
 }
 
 impl<'a> Concrete<'a> {
-    pub(super) fn new(machine: &'a Machine<'a>, variables: usize, mut random: Rng) -> Concrete<'a> {
+    pub(super) fn new(machine: &'a Machine<'a>, body: &Body, mut random: Rng) -> Concrete<'a> {
+        let facts = body.blocks.values().iter().filter_map(|block| Some(block.fact?.value));
+        let favourites: Vec<_> = if random.bool() { facts.collect() } else { Vec::new() };
         let units: IdVec<_, _> =
-            (0..machine.registers.unit_count()).map(|_| random.u64(..).to_le_bytes()).collect();
+            (0..machine.registers.unit_count()).map(|_| word(&mut random, &favourites)).collect();
         Concrete {
             machine,
             units_on_entry: units.clone(),
@@ -37,7 +41,8 @@ impl<'a> Concrete<'a> {
             stack: BTreeMap::new(),
             labels: BTreeMap::new(),
             frame_base: random.u64(..),
-            variables: vec![Vec::new(); variables].into(),
+            variables: vec![Vec::new(); body.variable_scopes.len()].into(),
+            favourites,
             random,
         }
     }
@@ -60,7 +65,7 @@ impl<'a> Concrete<'a> {
                 for unit in
                     body.sets[set].units().take_while(|it| it.index() < self.units_on_entry.len())
                 {
-                    self.units[unit] = self.random.u64(..).to_le_bytes();
+                    self.units[unit] = word(&mut self.random, &self.favourites);
                 }
             }
             Effect::ClobberStack { start, end } => {
@@ -78,6 +83,10 @@ impl<'a> Concrete<'a> {
             Effect::Unbind { variable, fragment } => self.unbind(variable, fragment),
             Effect::Argument(_) | Effect::Call => {}
         }
+    }
+
+    pub(super) fn holds(&self, fact: &EdgeFact) -> bool {
+        fact.value.to_le_bytes().starts_with(&self.register(fact.register))
     }
 
     /// Whether the location gives what the variable is bound to.
@@ -175,8 +184,10 @@ impl<'a> Concrete<'a> {
     fn write(&mut self, place: Place, value: &[u8]) {
         let length = self.bits(place).div_ceil(8) as usize;
         let mut random = self.random.fork();
-        let noise = std::iter::repeat_with(|| random.u8(..));
-        let mut bytes = value.iter().copied().take(length).chain(noise);
+        let noise = std::iter::repeat_with(|| word(&mut random, &self.favourites)).flatten();
+        let bytes: Vec<_> =
+            value.iter().copied().take(length).chain(noise).take(length + 8).collect();
+        let mut bytes = bytes.into_iter();
         match place {
             Place::Reg(reg) => {
                 let word = self.machine.registers.word_bits() as usize / 8;
@@ -206,4 +217,9 @@ fn sum(value: &[u8], addend: i64, bits: u32) -> Vec<u8> {
         byte
     });
     bytes.collect()
+}
+
+fn word(random: &mut Rng, favourites: &[u64]) -> [u8; 8] {
+    let favourite = random.choice(favourites).copied().filter(|_| random.bool());
+    favourite.unwrap_or_else(|| random.u64(..)).to_le_bytes()
 }

@@ -4,7 +4,7 @@
 
 mod machine;
 
-use crate::body::Body;
+use crate::body::{BlockData, Body};
 use crate::sink::Effect;
 use crate::{Block, Function, HostError, Inst, LiveRange, Machine, Output, Position};
 use machine::Concrete;
@@ -46,6 +46,8 @@ const EFFORT: usize = 24;
 /// Runs the function along seeded paths that favour the edges taken least, giving each def a random
 /// value, and verifies every range and argument of `output` at every position reached.
 ///
+/// An edge with a fact is taken only when the fact holds, so some runs favour the values in facts.
+///
 /// # Errors
 ///
 /// The first wrong location, with the path that shows it.
@@ -81,18 +83,21 @@ fn check_body(
         let mut run = Run {
             body,
             output,
-            state: Concrete::new(machine, body.variable_scopes.len(), random.fork()),
+            state: Concrete::new(machine, body, random.fork()),
             path: vec![Block::new(0)],
         };
         while let Some(&block) = run.path.last().filter(|_| budget > 0) {
             budget -= 1;
             run.block(block, &claims[block])?;
             let edges = &mut taken[block];
-            let rarest = (0..edges.len()).min_by_key(|&edge| edges[edge] + random.u32(..4));
+            let BlockData { successors, fact, .. } = &body.blocks[block];
+            let barred = fact.filter(|fact| !run.state.holds(fact)).map(|fact| fact.successor);
+            let open = (0..edges.len()).filter(|&edge| Some(successors[edge]) != barred);
+            let rarest = open.min_by_key(|&edge| edges[edge] + random.u32(..4));
             // An endless loop must not use up the whole budget.
             let Some(edge) = rarest.filter(|_| run.path.len() < 4 * size) else { break };
             edges[edge] += 1;
-            run.path.push(body.blocks[block].successors[edge]);
+            run.path.push(successors[edge]);
         }
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! Turns the host's effects on places into operations on cells.
 
 use super::pieces::is_followed;
-use super::{FixedRoot, Op, Piece, Pieces, Program, Shape, ShapeOperand, Transfer};
+use super::{CellFact, FixedRoot, Op, Piece, Pieces, Program, Shape, ShapeOperand, Transfer};
 use crate::body::Body;
 use crate::cells::{Cells, Lane, Word, lanes, place_bits};
 use crate::sink::{Bind, Effect, Origin};
 use crate::value::{Cell, Root, Value, Width};
-use crate::{Input, Machine, Place};
+use crate::{EdgeFact, Input, Machine, Place};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -21,6 +21,14 @@ impl Program {
         let kill_lists = (body.sets.iter())
             .map(|set| set.units().filter_map(|unit| cells.of(Word::Unit(unit))).collect())
             .collect();
+        let facts = body.blocks.values().iter().map(|block| {
+            let EdgeFact { successor, register, value } = block.fact?;
+            let cell = cells.of(Word::Unit(machine.registers.units(register)[0]))?;
+            let width = Width::within(machine.registers.bits(register))?;
+            let constant = Value::new(Root::ZERO, value as i64, width);
+            constant.is_known().then_some(CellFact { successor, cell, constant })
+        });
+        let facts = facts.collect();
         let mut compiler = Compiler {
             machine,
             shapes: FxHashMap::default(),
@@ -38,6 +46,7 @@ impl Program {
                 shapes: Vec::new(),
                 fixed_roots: Vec::new(),
                 entry: Vec::new(),
+                facts,
                 word: Width::covering(word_bits),
             },
         };

@@ -5,11 +5,12 @@ mod pieces;
 
 pub(crate) use pieces::{Piece, Pieces};
 
+use crate::Block;
 use crate::cells::Cells;
 use crate::value::{Cell, Root, Value, Width};
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{Operand, Reg};
+use varloc_core::{IdVec, Operand, Reg};
 use varloc_expr::Expr;
 
 pub(crate) struct Program {
@@ -27,7 +28,17 @@ pub(crate) struct Program {
     pub(crate) fixed_roots: Vec<FixedRoot>,
     /// The cells that are known on entry.
     pub(crate) entry: Vec<(Cell, Value)>,
+    /// What each block knows on one of its edges.
+    pub(crate) facts: IdVec<Block, Option<CellFact>>,
     pub(crate) word: Width,
+}
+
+/// On the edge to `successor`, the cell holds a constant.
+#[derive(Clone, Copy)]
+pub(crate) struct CellFact {
+    pub(crate) successor: Block,
+    pub(crate) cell: Cell,
+    pub(crate) constant: Value,
 }
 
 #[derive(Clone, Copy)]

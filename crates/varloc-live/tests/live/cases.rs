@@ -5,7 +5,7 @@ use crate::listing::Step::{self, Add, Bind, Call, Constant, Def, Nop, Unbind};
 use pretty_assertions::assert_eq;
 use varloc_core::Reg;
 use varloc_expr::Fragment;
-use varloc_live::{Block, HostError, Input, Machine, Options, Output, Place, Position};
+use varloc_live::{Block, EdgeFact, HostError, Input, Machine, Options, Output, Place, Position};
 
 const fn r(number: usize) -> Place {
     Place::Reg(Reg::new(number))
@@ -121,6 +121,20 @@ fn a_constant_meets_a_register_that_holds_it() {
             "v0 6..7 r3 EndOfCode"
         ]
     );
+}
+
+#[test]
+fn a_value_that_a_branch_found_to_be_zero_meets_a_zero() {
+    let mut f = Listing::new(32, 2);
+    let zero = Bind(1, None, vec![Input::constant(0, 32)]);
+    f.block([bind(0, r(3)), zero, Constant(r(4), 0)], &[1, 2]);
+    f.block([Add(r(4), r(3), 0), bind(1, r(3)), Def(r(3))], &[2]);
+    f.block([Nop], &[]);
+    let reach_the_end =
+        |f: &Listing| ranges(f).iter().filter(|it| it.ends_with("r4 EndOfCode")).count();
+    assert_eq!(reach_the_end(&f), 1);
+    f.facts.insert(Block::new(0), EdgeFact::equals(Block::new(2), f.reg("r3"), 0));
+    assert_eq!(reach_the_end(&f), 2);
 }
 
 #[test]

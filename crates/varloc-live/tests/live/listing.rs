@@ -1,9 +1,10 @@
 //! A host whose functions are lists of steps.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use varloc_core::{Reg, RegisterFile, RegisterSet, ScopeId, VariableId};
 use varloc_expr::{Expr, Fragment};
-use varloc_live::{Block, Function, Input, Inst, Place, Sink};
+use varloc_live::{Block, EdgeFact, Function, Input, Inst, Place, Sink};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Step {
@@ -24,6 +25,7 @@ pub(crate) struct Listing {
     pub(crate) registers: RegisterFile,
     pub(crate) steps: Vec<(Step, usize)>,
     pub(crate) blocks: Vec<(Range<usize>, Vec<Block>)>,
+    pub(crate) facts: BTreeMap<Block, EdgeFact>,
     pub(crate) parents: Vec<usize>,
     pub(crate) variable_scopes: Vec<usize>,
 }
@@ -46,6 +48,7 @@ impl Listing {
             registers,
             steps: Vec::new(),
             blocks: Vec::new(),
+            facts: BTreeMap::new(),
             parents: vec![0],
             variable_scopes,
         }
@@ -75,6 +78,10 @@ impl Function for Listing {
 
     fn successors(&self, block: Block) -> &[Block] {
         &self.blocks[block.index()].1
+    }
+
+    fn edge_fact(&self, block: Block) -> Option<EdgeFact> {
+        self.facts.get(&block).copied()
     }
 
     fn variable_count(&self) -> usize {

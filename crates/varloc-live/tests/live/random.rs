@@ -4,7 +4,9 @@ use crate::listing::{Listing, Step};
 use fastrand::Rng;
 use varloc_core::Reg;
 use varloc_expr::Fragment;
-use varloc_live::{Input, Inst, Label, Machine, Options, Output, Place, Position, analyze, check};
+use varloc_live::{
+    Block, EdgeFact, Input, Inst, Label, Machine, Options, Output, Place, Position, analyze, check,
+};
 
 const VARIABLES: usize = 5;
 
@@ -92,6 +94,13 @@ fn function(seed: u64) -> Listing {
         let mut successors: Vec<_> =
             (0..random.usize(..2)).map(|_| random.usize(..blocks)).collect();
         successors.extend(Some(block + 1).filter(|&next| next < blocks && random.u8(..8) > 0));
+        if let [taken, _] = successors[..]
+            && random.bool()
+        {
+            let fact =
+                EdgeFact::equals(Block::new(taken), Reg::new(random.usize(..8)), random.u64(..2));
+            listing.facts.insert(Block::new(block), fact);
+        }
         listing.block(steps, &successors);
     }
     listing.parents = vec![0, 0, 1, 0];

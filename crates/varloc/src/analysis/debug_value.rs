@@ -1,12 +1,13 @@
 //! Turns a `DBG_VALUE` into a bind.
 
 use super::Function;
-use super::instances::Variable;
+use super::instances::{ROOT, Variable};
+use super::misplaced::SlotValue;
 use smallvec::SmallVec;
 use varloc_core::{Reg, VariableId};
 use varloc_expr::{Expr, Fragment, Kind, Load, LoadSize, Op};
-use varloc_ir::MdId;
 use varloc_ir::machine::{InstId, MachineFunction, Operand};
+use varloc_ir::{Key, MdId};
 use varloc_live::{Input, Label, Place, Sink};
 
 /// The operands of a debug value, whichever way it is spelled.
@@ -42,6 +43,7 @@ enum Held<'a> {
     FrameAddress(i64),
     Immediate(i64),
     Typed(varloc_ir::Constant<'a>),
+    Uncertain,
 }
 
 /// Holds a register's value on entry.
@@ -50,6 +52,20 @@ pub(super) fn entry_label(reg: Reg, bits: u32) -> Place {
 }
 
 impl<'a> Function<'a> {
+    /// Whether the instruction says that a parameter of this function is in the caller's frame.
+    pub(super) fn is_stack_parameter(&self, inst: InstId) -> bool {
+        let address = || {
+            let metadata = &self.context.file.module.metadata;
+            let variable = &self.instances.variables[self.instances.variable_of[inst]?];
+            metadata.node(variable.node).uint(Key::Arg).filter(|_| variable.scope == ROOT)?;
+            let value = DebugValue::read(self.mir, inst).filter(|it| it.indirect == Some(0))?;
+            let base = self.context.register(value.operands.first()?.as_register()?.name())?;
+            let offset = metadata.expr(value.expression)?.indirect().memory_offset()?;
+            self.frame.offset_in(base, inst)?.checked_add(offset)
+        };
+        address().is_some_and(|offset| offset >= 0)
+    }
+
     pub(super) fn debug_value(&self, inst: InstId, sink: &mut Sink) {
         let Some(variable) = self.instances.variable_of[inst] else { return };
         let Some(value) = DebugValue::read(self.mir, inst) else { return };
@@ -65,7 +81,7 @@ impl<'a> Function<'a> {
             (fragment, _) => fragment,
         };
         let binder = Binder { function: self, inst, variable, fragment };
-        if binder.bind(&value, expr, sink).is_none() {
+        if self.misplaced.is_early(inst) || binder.bind(&value, expr, sink).is_none() {
             sink.unbind(variable, fragment);
         }
     }
@@ -185,7 +201,7 @@ impl<'a> Binder<'a> {
             Some(load) => {
                 let slot = self.slot(base(used.operand)?, load);
                 *(if slot.is_some() { &mut slots } else { &mut others }) += 1;
-                slot.or(Some(Held::Immediate(0)))
+                slot.or(Some(Held::Uncertain))
             }
         });
         let operands = operands.collect::<Option<_>>()?;
@@ -212,8 +228,14 @@ impl<'a> Binder<'a> {
         if start >= 0 && !self.bits().is_none_or(fits) {
             return None;
         }
-        let place = Place::Stack { offset: start.try_into().ok()?, bytes };
-        Some(Held::Place { place, bits: u32::from(bytes) * 8 })
+        let (place, bits) = match self.function.misplaced.slot_value(self.inst, start) {
+            SlotValue::InSlot => (Place::Stack { offset: start.try_into().ok()?, bytes }, u32::MAX),
+            SlotValue::StillIn(reg) => {
+                (Place::Reg(reg), self.function.context.target.registers().bits(reg))
+            }
+            SlotValue::Uncertain => return Some(Held::Uncertain),
+        };
+        Some(Held::Place { place, bits: bits.min(u32::from(bytes) * 8) })
     }
 
     fn held(&self, operand: &Operand<'a>) -> Option<Held<'a>> {
@@ -244,7 +266,7 @@ impl<'a> Binder<'a> {
             Held::Place { bits, .. } => Some(bits),
             Held::FrameAddress(_) => Some(self.address_bits()),
             Held::Typed(constant) => constant.bits().map(|bits| bits.next_multiple_of(8)),
-            Held::Immediate(_) => None,
+            Held::Immediate(_) | Held::Uncertain => None,
         }
     }
 
@@ -259,6 +281,7 @@ impl<'a> Binder<'a> {
 
     fn input(&self, held: Held<'_>, bits: u32) -> Option<Input> {
         match held {
+            Held::Uncertain => None,
             Held::Place { place, .. } => Some(Input::place(place, bits)),
             Held::FrameAddress(offset) => Some(Input::frame_address(offset, bits)),
             // Past 64 bits, only zero needs no knowledge of how it was extended.

@@ -1,14 +1,17 @@
 //! The control-flow graph, with MIR's blocks cut wherever control can leave them early.
 
+use super::Function;
 use super::steps::{Role, Steps};
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::IdVec;
 use varloc_ir::machine::{BlockId, InstId, MachineFunction, Operand};
 use varloc_live::Block;
-use varloc_target::Flow;
+use varloc_target::{Action, Equality, Flow};
 
 pub(super) struct Graph {
+    /// The first segment of each MIR block.
+    firsts: IdVec<BlockId, Block>,
     pub(super) blocks: IdVec<Block, Segment>,
 }
 
@@ -27,7 +30,46 @@ impl Graph {
         for (from, to) in edges {
             blocks[from].successors.push(firsts[to]);
         }
-        Graph { blocks }
+        Graph { firsts, blocks }
+    }
+
+    /// The register that equals a constant on one of the two edges out of a segment, and that edge.
+    pub(super) fn equality(
+        &self,
+        block: Block,
+        function: &Function<'_>,
+    ) -> Option<(Block, Equality)> {
+        let (steps, segment) = (&function.steps, &self.blocks[block]);
+        let [one, other] = segment.successors[..] else { return None };
+        let mut earlier = segment.insts.clone().rev().map(InstId::new);
+        let branch = earlier
+            .by_ref()
+            .find(|&it| steps[it].condition.is_some() || steps[it].tests.is_some())?;
+        let taken_if_equal = steps[branch].taken_if_equal?;
+        let target = self.firsts[branch_targets(function.mir, branch).next()?];
+        let test = match steps[branch].tests {
+            Some(_) => branch,
+            None => earlier.find(|&it| steps[it].sets_conditions)?,
+        };
+        let equality = steps[test].tests.filter(|_| steps[test].condition.is_none())?;
+        let registers = function.context.target.registers();
+        let spoils = |inst: InstId| {
+            let mut written = steps.actions(inst).iter().filter_map(Action::written);
+            written.any(|reg| registers.overlap(reg, equality.reg))
+                || steps[inst].flow == Flow::Call
+                || inst < branch && branch_targets(function.mir, inst).next().is_some()
+        };
+        // A second way to the same successor, by an earlier branch, would not have been tested.
+        let mut before = (segment.insts.start..test.index()).map(InstId::new);
+        if one == other
+            || target != one && target != other
+            || (test.index() + 1..segment.insts.end).map(InstId::new).any(spoils)
+            || before
+                .any(|inst| steps[inst].flow == Flow::Jump || steps[inst].taken_if_equal.is_some())
+        {
+            return None;
+        }
+        Some((if (target == one) == taken_if_equal { one } else { other }, equality))
     }
 }
 

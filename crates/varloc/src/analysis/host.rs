@@ -6,8 +6,8 @@ use super::instances::ROOT;
 use super::steps::{Call, Role};
 use std::ops::Range;
 use varloc_core::{Reg, ScopeId, VariableId};
-use varloc_ir::machine::{InstId, MemoryBase};
-use varloc_live::{Block, Input, Inst, Place, Sink};
+use varloc_ir::machine::{BlockId, InstId, InstructionFlags, MemoryBase};
+use varloc_live::{Block, EdgeFact, Input, Inst, Place, Sink};
 use varloc_target::{Action, Address, Flow};
 
 const WHOLE_FRAME: Range<i64> = i64::MIN..i64::MAX;
@@ -24,6 +24,11 @@ impl varloc_live::Function for Function<'_> {
 
     fn successors(&self, block: Block) -> &[Block] {
         &self.graph.blocks[block].successors
+    }
+
+    fn edge_fact(&self, block: Block) -> Option<EdgeFact> {
+        let (successor, equality) = self.graph.equality(block, self)?;
+        Some(EdgeFact::equals(successor, equality.reg, i64::from(equality.value) as u64))
     }
 
     fn variable_count(&self) -> usize {
@@ -81,6 +86,14 @@ impl Function<'_> {
         for &reg in &abi.entry_values {
             sink.copy(entry_label(reg, abi.address_bits), Place::Reg(reg));
         }
+        // A parameter that the caller put on the stack is there during the prologue, too.
+        let prologue = self.mir.block_instructions(BlockId::new(0)).take_while(|&inst| {
+            self.steps[inst].role != Role::Code
+                || self.mir.instructions[inst].flags.contains(InstructionFlags::FRAME_SETUP)
+        });
+        prologue
+            .filter(|&inst| self.is_stack_parameter(inst))
+            .for_each(|inst| self.debug_value(inst, sink));
         // An argument beyond a realigned frame is found from any pointer to the old stack.
         for home in &self.instances.homes {
             let object = &self.mir.stack[home.object];

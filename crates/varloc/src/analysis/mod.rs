@@ -8,6 +8,7 @@ mod flow;
 mod frame;
 mod host;
 mod instances;
+mod misplaced;
 mod salvaged;
 mod steps;
 
@@ -64,6 +65,7 @@ pub(crate) struct Function<'a> {
     graph: flow::Graph,
     pub(crate) frame: frame::Frame,
     pub(crate) instances: instances::Instances,
+    misplaced: misplaced::Misplaced,
     salvaged: salvaged::Salvaged,
 }
 
@@ -76,7 +78,17 @@ impl<'a> Function<'a> {
         let graph = flow::Graph::new(mir, &steps);
         let frame = frame::Frame::new(context, mir, &steps, &graph);
         let instances = instances::Instances::new(&context.file.module.metadata, mir, &steps);
-        Ok(Function { context, mir, steps, graph, frame, instances, salvaged: Default::default() })
+        let misplaced = misplaced::Misplaced::find(context, mir, &steps, &frame);
+        Ok(Function {
+            context,
+            mir,
+            steps,
+            graph,
+            frame,
+            instances,
+            misplaced,
+            salvaged: Default::default(),
+        })
     }
 
     /// Where each variable lives, by instruction.

@@ -5,7 +5,7 @@ use crate::Error;
 use std::ops::{Index, Range};
 use varloc_core::{IdVec, Reg, RegisterSet};
 use varloc_ir::machine::{self as mir, InstId, MachineFunction, RegisterFlags};
-use varloc_target::{Action, Condition, Flow, Instruction, Layout, Operand};
+use varloc_target::{Action, Condition, Equality, Flow, Instruction, Layout, Operand};
 use varloc_text::ParseError;
 
 pub(crate) struct Steps<'a> {
@@ -19,6 +19,8 @@ pub(crate) struct Step {
     pub(super) flow: Flow,
     pub(super) condition: Option<Condition>,
     pub(super) sets_conditions: bool,
+    pub(super) tests: Option<Equality>,
+    pub(super) taken_if_equal: Option<bool>,
     pub(super) layout: Layout,
     actions: Range<u32>,
 }
@@ -67,6 +69,8 @@ impl<'a> Steps<'a> {
                     flow,
                     condition: None,
                     sets_conditions: false,
+                    tests: None,
+                    taken_if_equal: None,
                     layout,
                     actions,
                 });
@@ -92,6 +96,8 @@ impl<'a> Steps<'a> {
                 flow: description.flow,
                 condition: description.condition,
                 sets_conditions: description.sets_conditions,
+                tests: description.tests,
+                taken_if_equal: description.taken_if_equal,
                 layout: description.layout,
                 actions: start..actions.len() as u32,
             });

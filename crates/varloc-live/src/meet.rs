@@ -1,0 +1,146 @@
+//! What is known where paths meet. The rules are stated in the `dataflow` module.
+
+use crate::Block;
+use crate::program::{CellFact, Program};
+use crate::store::{State, Store};
+use crate::value::{Cell, Root, Value, Width};
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+/// One way into a block.
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    state: State,
+    /// A root, and the constant that it equals on this edge.
+    equal: Option<(Root, Value)>,
+}
+
+impl Edge {
+    pub(crate) fn new(state: State, fact: Option<CellFact>, store: &Store) -> Edge {
+        let equal = fact.and_then(|CellFact { cell, constant, .. }| {
+            let held = store.get(state, cell);
+            let root = constant.plus(held.offset().wrapping_neg(), held.width());
+            (held.root().index() >= Root::FIRST_FREE && root.is_known())
+                .then_some((held.root(), root))
+        });
+        Edge { state, equal }
+    }
+
+    /// The value as a constant, if it is one on this edge.
+    fn simplify(&self, value: Value) -> Value {
+        let equal = self
+            .equal
+            .filter(|(root, equal)| *root == value.root() && equal.width() >= value.width());
+        let constant = equal.map(|(_, equal)| equal.plus(value.offset(), value.width()));
+        constant.filter(|constant| constant.is_known()).unwrap_or(value)
+    }
+}
+
+/// The meet operator, with the roots that it has made and its scratch space.
+pub(crate) struct Meet<'a> {
+    program: &'a Program,
+    roots: FxHashMap<(Block, Cell), Root>,
+    /// The cells known in the first input that another input disagrees on.
+    disputed: Vec<Cell>,
+    is_disputed: FixedBitSet,
+    candidates: Vec<Candidate>,
+    /// For each candidate and input: the root, and the offset less that in the first input.
+    keys: Vec<(Root, i32)>,
+}
+
+/// A disputed cell that every input knows.
+#[derive(Clone, Copy)]
+struct Candidate {
+    cell: Cell,
+    offset: i32,
+    width: Width,
+    key: usize,
+}
+
+impl<'a> Meet<'a> {
+    pub(crate) fn new(program: &'a Program) -> Meet<'a> {
+        Meet {
+            program,
+            roots: FxHashMap::default(),
+            disputed: Vec::new(),
+            is_disputed: FixedBitSet::with_capacity(program.cell_count()),
+            candidates: Vec::new(),
+            keys: Vec::new(),
+        }
+    }
+
+    pub(crate) fn root_count(&self) -> usize {
+        self.program.root_count() + self.roots.len()
+    }
+
+    pub(crate) fn run(&mut self, block: Block, inputs: &[Edge], store: &mut Store) -> State {
+        let Some((&Edge { state: first, .. }, others)) = inputs.split_first() else {
+            return State::EMPTY;
+        };
+        for other in others {
+            store.differences(first, other.state, &mut |cell, value, _| {
+                if value.is_known() && !self.is_disputed.put(cell.index()) {
+                    self.disputed.push(cell);
+                }
+            });
+        }
+        let mut result = first;
+        self.candidates.clear();
+        self.keys.clear();
+        while let Some(cell) = self.disputed.pop() {
+            self.is_disputed.remove(cell.index());
+            if let Some(value) = self.settle(cell, inputs, store) {
+                store.set(&mut result, cell, value);
+            }
+        }
+
+        let key = |candidate: &Candidate| &self.keys[candidate.key..][..inputs.len()];
+        self.candidates.sort_unstable_by(|a, b| key(a).cmp(key(b)).then(a.cell.cmp(&b.cell)));
+        for class in self.candidates.chunk_by(|a, b| key(a) == key(b)) {
+            // A class is of no use with one member, or with none that a debugger can read.
+            let leader = class[0].cell;
+            let useful = class.len() > 1 && leader.index() < self.program.cells.readable.len();
+            let fresh = Root::new(self.program.root_count() + self.roots.len());
+            let root = useful.then(|| *self.roots.entry((block, leader)).or_insert(fresh));
+            for member in class {
+                let value = root.map(|root| Value::new(root, member.offset.into(), member.width));
+                store.set(&mut result, member.cell, value.unwrap_or(Value::UNKNOWN));
+            }
+        }
+        store.freeze();
+        result
+    }
+
+    /// The value of a disputed cell, or `None` once it is queued to be classed with others.
+    fn settle(&mut self, cell: Cell, inputs: &[Edge], store: &Store) -> Option<Value> {
+        let first = inputs[0].simplify(store.get(inputs[0].state, cell));
+        if first.root() == Root::SHAPE {
+            return Some(Value::UNKNOWN);
+        }
+        let key = self.keys.len();
+        let (mut width, mut common) = (first.width(), first);
+        for input in inputs {
+            let held = store.get(input.state, cell);
+            if !held.is_known() {
+                self.keys.truncate(key);
+                return Some(Value::UNKNOWN);
+            }
+            let value = input.simplify(held);
+            width = width.min(value.width());
+            common = if value.root() == Root::ZERO { common } else { value };
+            self.keys.push((value.root(), value.offset().wrapping_sub(first.offset())));
+        }
+        // One value may still do for all edges: they differ in width, or in what they know of it.
+        let common = common.plus(0, width);
+        let is_common = |(input, key): (&Edge, &(Root, i32))| {
+            let value = input.simplify(common);
+            *key == (value.root(), value.offset().wrapping_sub(first.offset()))
+        };
+        if inputs.iter().zip(&self.keys[key..]).all(is_common) {
+            self.keys.truncate(key);
+            return Some(common);
+        }
+        self.candidates.push(Candidate { cell, offset: first.offset(), width, key });
+        None
+    }
+}
