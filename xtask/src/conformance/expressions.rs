@@ -194,7 +194,8 @@ fn read(machine: &Machine, debugger: &str, directory: &Path) -> Result<String> {
     let socket = temporary.path().join("gdb");
     let mut qemu = Command::new(machine.qemu);
     qemu.arg("-g").arg(&socket).arg(directory.join("program")).stderr(Stdio::null());
-    let mut qemu = qemu.spawn().context("cannot start qemu")?;
+    // The trap may leave a core dump.
+    let mut qemu = qemu.current_dir(temporary.path()).spawn().context("cannot start qemu")?;
     while !socket.exists() && qemu.try_wait()?.is_none() {
         std::thread::sleep(Duration::from_millis(20));
     }

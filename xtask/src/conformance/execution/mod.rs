@@ -32,12 +32,11 @@ pub(super) fn check(context: &Context) -> Result<()> {
     }
     let judge = |(program, mode, files): &(Program, Mode, Vec<Emitted>)| {
         let directory = context.scratch(&format!("execution/{program:?}-{}", mode.name()))?;
-        run(context, *program, files, &directory, usize::MAX)
+        let tally = run(context, *program, files, &directory, usize::MAX)?;
+        println!("{program:?}, {}: {tally}", mode.name());
+        Ok(tally)
     };
     let tallies: Vec<Tally> = runs.par_iter().map(judge).collect::<Result<_>>()?;
-    for ((program, mode, _), tally) in runs.iter().zip(&tallies) {
-        println!("{program:?}, {}: {tally}", mode.name());
-    }
     ensure!(tallies.iter().all(|tally| tally.wrong.is_empty()), "some values are wrong");
     ensure!(tallies.iter().all(|tally| tally.steps >= MIN_STEPS), "fewer than {MIN_STEPS} steps");
     Ok(())

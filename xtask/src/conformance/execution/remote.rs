@@ -45,6 +45,8 @@ impl Remote {
         let socket = directory.path().join("gdb");
         let mut command = Command::new(QEMU);
         command.arg("-g").arg(&socket).arg(executable).args(argument).stdout(Stdio::null());
+        // A program that fails may leave a core dump.
+        command.current_dir(executable.parent().unwrap_or(executable));
         let qemu = Qemu(command.spawn().context("cannot start qemu")?);
         let connect = |_| {
             std::thread::sleep(Duration::from_millis(20));

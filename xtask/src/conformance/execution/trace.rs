@@ -10,8 +10,8 @@ use super::script::Line;
 use anyhow::Result;
 use std::collections::{HashMap, HashSet};
 
-/// How many steps without a new instruction a function gets: this, and one for each of its own.
-const PATIENCE: usize = 100;
+/// How many steps without a new instruction a function gets: this, and one for two of its own.
+const PATIENCE: usize = 40;
 
 struct Tracer<'r, 'f, 'a> {
     remote: &'r mut Remote,
@@ -103,7 +103,7 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             let is_new = self.seen.insert(pc);
             let stale = self.stale_steps.entry(entry).or_default();
             *stale = if is_new { 0 } else { *stale + 1 };
-            let exhausted = *stale > PATIENCE + script.by_offset.len();
+            let exhausted = *stale > PATIENCE + script.by_offset.len() / 2;
             if !self.remote.step()? {
                 return Ok(false);
             }
