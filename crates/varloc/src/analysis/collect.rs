@@ -221,7 +221,10 @@ impl<'a> Addresses<'a> {
             Some(if is_sequence { (start + 1).min(end) } else { position.address(start..end) })
         };
         let start = inside(range.start).unwrap_or(self.starts[range.start.inst().index()]);
-        start..inside(range.end).unwrap_or(self.ends[range.end.inst().index()])
+        let end = inside(range.end).unwrap_or(self.ends[range.end.inst().index()]);
+        // A location that holds for all the code needs no list to leave out a trailing pool.
+        let is_all = start == 0 && Some(&end) == self.ends.last();
+        start..if is_all { self.map.size.into() } else { end }
     }
 }
 
