@@ -28,11 +28,7 @@ pub(super) struct Code {
 
 impl Code {
     pub(super) fn is_sole(&self, subprogram: ItemId) -> bool {
-        self.own.get(&subprogram) == Some(&1) && !self.is_inlined(subprogram)
-    }
-
-    pub(super) fn is_inlined(&self, subprogram: ItemId) -> bool {
-        self.inlined.contains(&subprogram)
+        self.own.get(&subprogram) == Some(&1) && !self.inlined.contains(&subprogram)
     }
 
     pub(super) fn has_own_code(&self, block: ItemId) -> bool {

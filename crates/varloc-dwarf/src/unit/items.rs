@@ -106,6 +106,10 @@ impl UnitWriter<'_> {
     ) -> Result {
         if declaration.is_none_or(|declaration| declaration.position != item.position) {
             self.set_position(entry, DECLARED_AT, item.position)?;
+            let file = |item: &Item<'_>| item.position.map(|position| position.file);
+            if declaration.is_some_and(|declaration| file(declaration) == file(item)) {
+                self.unit.get_mut(entry).delete(dw::DW_AT_decl_file);
+            }
         }
         if let Some(alignment) = item.alignment {
             self.set_number(entry, dw::DW_AT_alignment, alignment);
@@ -156,7 +160,7 @@ impl UnitWriter<'_> {
                 self.describe_virtuality(entry, virtuality);
             }
         }
-        if self.code.is_inlined(id) {
+        if subprogram.is_definition && !node.is_sole {
             self.set(entry, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
         }
         self.place_all(&subprogram.template_parameters, node)?;

@@ -38,7 +38,8 @@ pub(super) fn all() -> Vec<Sample> {
             samples.extend((2..=5).map(|version| Sample { language, level, version, flags: &[] }));
         }
     }
-    let variations: [(_, _, _, &[_]); 6] = [
+    let variations: [(_, _, _, &[_]); 7] = [
+        (Language::Cpp, "2", 5, &["-DWITH_LIBRARY"]),
         (Language::C, "z", 5, &["-mthumb", "-fdebug-macro"]),
         (Language::C, "2", 4, &["-fdebug-macro", "-ffunction-sections"]),
         (Language::C, "2", 5, &["-gno-key-instructions", "-fdebug-info-for-profiling"]),
