@@ -166,7 +166,13 @@ impl<'f, 'a> Builder<'f, 'a> {
             _ if bound.is_some() => State::Dropped,
             _ => State::Unassigned,
         };
-        self.push(insts, state, report);
+        // A bind that starts no range is one without a value.
+        let next = binds.get(binds.partition_point(|&at| at < first)).copied();
+        let cut = next
+            .filter(|&at| at < insts.end && !matches!(state, State::Dropped))
+            .unwrap_or(insts.end);
+        self.push(insts.start..cut, state, report);
+        self.push(cut..insts.end, State::Dropped, report);
     }
 
     fn push(&self, insts: Range<usize>, state: State, report: &mut VariableReport) {
