@@ -85,5 +85,7 @@ fn run(
     }
     let script = (program == Program::Lua).then(|| workspace::testdata("programs/workout.lua"));
     let mut remote = remote::Remote::launch(&executable, script.as_deref())?;
-    trace::run(&mut remote, &functions, &claims.long_jumps, max_wrong)
+    // LZ4 has few functions, whose loops run long before they reach anything new.
+    let persistence = if program == Program::Lz4 { 2 } else { 1 };
+    trace::run(&mut remote, &functions, &claims.long_jumps, persistence, max_wrong)
 }

@@ -24,6 +24,8 @@ struct Tracer<'r, 'f, 'a> {
     callers: Vec<Caller<'f, 'a>>,
     /// How many reasons each breakpoint has.
     breakpoints: HashMap<u32, usize>,
+    /// A factor on each function's patience.
+    persistence: usize,
     tally: Tally,
 }
 
@@ -38,6 +40,7 @@ pub(super) fn run(
     remote: &mut Remote,
     functions: &[Function],
     long_jumps: &[u32],
+    persistence: usize,
     max_wrong: usize,
 ) -> Result<Tally> {
     let mut tracer = Tracer {
@@ -47,6 +50,7 @@ pub(super) fn run(
         seen: HashSet::new(),
         callers: Vec::new(),
         breakpoints: HashMap::new(),
+        persistence,
         tally: Tally::default(),
     };
     for &address in functions.iter().map(|function| &function.claims.code.start).chain(long_jumps) {
@@ -103,7 +107,7 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             let is_new = self.seen.insert(pc);
             let stale = self.stale_steps.entry(entry).or_default();
             *stale = if is_new { 0 } else { *stale + 1 };
-            let exhausted = *stale > PATIENCE + script.by_offset.len() / 2;
+            let exhausted = *stale > self.persistence * (PATIENCE + script.by_offset.len() / 2);
             if !self.remote.step()? {
                 return Ok(false);
             }
