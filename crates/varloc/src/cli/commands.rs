@@ -29,11 +29,15 @@ pub(super) struct Emit {
     /// Where to write each stage's time, and counts, as JSON
     #[arg(long, value_name = "S.json")]
     stats: Option<PathBuf>,
+
+    /// Also prints where each variable lives, as `report` does
+    #[arg(long)]
+    report: bool,
 }
 
 impl Emit {
     pub(super) fn new(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
-        Emit { input, code, output, dwarf_version: None, stats: None }
+        Emit { input, code, output, dwarf_version: None, stats: None, report: false }
     }
 }
 
@@ -88,6 +92,10 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
             Some(path),
             (serde_json::to_string_pretty(&emitted.stats)? + "\n").as_bytes(),
         )?;
+    }
+    if arguments.report {
+        let report = varloc::report(text, Some(&code.bytes), &ReportOptions::default())?;
+        files::write(None, report.to_string().as_bytes())?;
     }
     Ok(())
 }
