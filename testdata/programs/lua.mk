@@ -5,4 +5,4 @@ CPPFLAGS = -I$(LUA) -MMD
 OBJECTS = lua-host.o $(sort $(patsubst $(LUA)/%.c,%.o,$(wildcard $(LUA)/*.c)))
 
 lua: $(OBJECTS)
-	$(CC) -static $(OBJECTS) -lm -o $@
+	$(CC) $(LDFLAGS) -static $(OBJECTS) -lm -o $@

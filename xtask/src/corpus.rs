@@ -12,6 +12,9 @@ use std::process::Command;
 pub(crate) const TARGET: &str = "--target=armv7a-linux-gnueabihf";
 pub(crate) const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
 
+/// GNU ld orders its veneers by how many sections the objects have, so DWARF would move code.
+pub(crate) const LINKER: &str = "-fuse-ld=lld";
+
 /// Stops at the final MIR, with LLVM's own analysis turned off.
 pub(crate) const MIR_FLAGS: [&str; 3] = [
     "-stop-after=arm-low-overhead-loops",

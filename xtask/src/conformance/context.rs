@@ -1,6 +1,6 @@
 //! What every check is given: the command, the corpus, and somewhere to write.
 
-use crate::corpus::{Mode, Program, Sources, TARGET, Unit};
+use crate::corpus::{LINKER, Mode, Program, Sources, TARGET, Unit};
 use crate::tools::{self, CLANG, CommandExt};
 use crate::workspace::{self, Workspace};
 use anyhow::{Result, ensure};
@@ -84,7 +84,10 @@ impl Context {
             Program::Lz4 => ("programs/lz4-host.c", &self.sources.lz4),
         };
         let mut clang = Command::new(CLANG);
-        clang.args([TARGET, "-O2", "-static", "-I"]).arg(headers).arg(workspace::testdata(main));
+        clang
+            .args([TARGET, LINKER, "-O2", "-static", "-I"])
+            .arg(headers)
+            .arg(workspace::testdata(main));
         clang.args(objects).args(["-lm", "-o"]).arg(output).read().map(drop)
     }
 }

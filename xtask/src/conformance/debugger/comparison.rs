@@ -2,7 +2,7 @@
 
 use super::{debug, expect_in_order};
 use crate::conformance::Context;
-use crate::corpus::{Mode, Program, TARGET};
+use crate::corpus::{LINKER, Mode, Program, TARGET};
 use crate::tools::{CLANG, CommandExt, DWARFDUMP, QEMU};
 use crate::workspace::{root, testdata};
 use anyhow::{Context as _, Result, ensure};
@@ -44,13 +44,13 @@ fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
     make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
     make.arg(format!("-j{}", rayon::current_num_threads()));
     make.env("VARLOC", &context.varloc).arg(format!("CC=\"$$VARLOC\" cc {TARGET}"));
-    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag()));
+    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={LINKER}"));
     make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
 
     let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
     let peers = context.corpus(Program::Lua, mode)?.into_iter().map(|it| it.unit.peer);
     let mut link = Command::new(CLANG);
-    link.args([TARGET, "-static"]).arg(directory.join("lua-host.o")).args(peers);
+    link.args([TARGET, LINKER, "-static"]).arg(directory.join("lua-host.o")).args(peers);
     link.args(["-lm", "-o"]).arg(&pair.llvm).read()?;
     Ok(pair)
 }
