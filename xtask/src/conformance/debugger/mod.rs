@@ -27,8 +27,9 @@ fn debug(executable: &Path, arguments: &[&OsStr], commands: &[&str]) -> Result<S
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
 
-    let mut gdb = Command::new(GDB);
-    gdb.args(["-batch", "-nx"]).arg(executable);
+    // A gdb that spins must fail the check, not hang it.
+    let mut gdb = Command::new("timeout");
+    gdb.args(["--signal=KILL", "120", GDB, "-batch", "-nx"]).arg(executable);
     let connect = format!("target remote {}", socket.display());
     let setup = ["set breakpoint always-inserted on", "set trust-readonly-sections on", &connect];
     for command in setup.iter().chain(commands) {
