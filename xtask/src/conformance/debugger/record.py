@@ -56,7 +56,12 @@ def backtrace():
                 }
             )
             calls += frame.type() != gdb.INLINE_FRAME
-        frame = frame.older()
+        caller = frame.older()
+        # A function that never returns may not save its return address. It then seems to be its
+        # own caller, without end.
+        if caller and frame.type() == gdb.NORMAL_FRAME and caller.pc() == frame.pc():
+            break
+        frame = caller
     return frames
 
 
