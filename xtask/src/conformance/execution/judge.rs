@@ -4,6 +4,7 @@ use super::claims::{FunctionClaims, Shown, View};
 use super::remote::{D0, Remote, S0, SP};
 use super::script::{Assignment, Input, Line, Script};
 use anyhow::{Result, bail};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ops::Range;
@@ -24,6 +25,8 @@ pub(super) struct Activation<'f, 'a> {
     entry_registers: HashMap<u16, u64>,
     /// For each variable of the MIR, the fragments that have been assigned.
     records: Vec<Vec<Record>>,
+    /// What the prologue showed of variables before their first assignment, to be held to it.
+    foreseen: RefCell<Vec<(usize, Shown)>>,
 }
 
 struct Record {
@@ -82,7 +85,13 @@ impl<'f, 'a> Activation<'f, 'a> {
         let entry_registers =
             numbers.map(|number| Ok((number, remote.register(number)?))).collect::<Result<_>>()?;
         let records = function.script.variables.iter().map(|_| Vec::new()).collect();
-        Ok(Activation { function, line: None, entry_registers, records })
+        Ok(Activation {
+            function,
+            line: None,
+            entry_registers,
+            records,
+            foreseen: RefCell::default(),
+        })
     }
 
     /// Passes the `DBG_VALUE`s on the way to a line of code.
@@ -104,7 +113,7 @@ impl<'f, 'a> Activation<'f, 'a> {
             let certain = paths.iter().all(|path| path.contains(&index))
                 && (bits.start | bits.end).is_multiple_of(8);
             let truth =
-                if certain { self.truth(assignment, bytes.len(), remote)? } else { UNKNOWN };
+                if certain { self.truth(index, assignment, bytes.len(), remote)? } else { UNKNOWN };
             let records = &mut self.records[assignment.variable];
             records.retain(|old| old.bytes.end <= bytes.start || bytes.end <= old.bytes.start);
             records.push(Record { bytes, truth });
@@ -112,7 +121,13 @@ impl<'f, 'a> Activation<'f, 'a> {
         Ok(())
     }
 
-    fn truth(&self, assignment: &Assignment, size: usize, remote: &mut Remote) -> Result<Truth> {
+    fn truth(
+        &self,
+        line: usize,
+        assignment: &Assignment,
+        size: usize,
+        remote: &mut Remote,
+    ) -> Result<Truth> {
         let Assignment { expr, inputs, .. } = assignment;
         if inputs.contains(&Input::Nothing) && expr.as_constant().is_none() {
             return Ok(Truth::Nothing);
@@ -146,6 +161,13 @@ impl<'f, 'a> Activation<'f, 'a> {
             }
             // A spill slot holds the value of that moment, and may be used for another later.
             Ok(Evaluated::Memory(address)) if self.is_spill_slot(address) => {
+                let slot = address as i64 - self.entry_registers[&SP] as i64;
+                if let Some(number) = self.function.script.pending_spill(line, slot) {
+                    let known = size.min(if number >= D0 { 8 } else { 4 });
+                    return Ok(Truth::Bytes(
+                        remote.register(number)?.to_le_bytes()[..known].into(),
+                    ));
+                }
                 let bytes = (0..size as u32).map(|index| remote.byte(address as u32 + index));
                 Truth::Bytes(bytes.collect::<Result<Option<_>>>()?.unwrap_or_default())
             }
@@ -164,6 +186,15 @@ impl<'f, 'a> Activation<'f, 'a> {
         let Function { script, claims, namesakes } = self.function;
         let is_caller = pc != remote.pc();
         let mut view = View { remote, pc, entry_registers: &self.entry_registers, is_caller };
+        let in_prologue = matches!(self.line.map(|it| &script.lines[it]), Some(Line::Code(code)) if code.is_prologue);
+        if !in_prologue {
+            for (index, shown) in self.foreseen.take() {
+                if compare(&self.records[index], &shown, view.remote)? == Verdict::Wrong {
+                    let key = format!("{}: {}", script.name, script.variables[index].0.name);
+                    tally.wrong.insert(key, format!("shows {} in the prologue", hex(&shown)));
+                }
+            }
+        }
         // A variable without a `DBG_VALUE` has one home in the frame.
         for (variable, namesakes) in claims.variables.iter().zip(namesakes) {
             let (Some(&first), Some(claim)) = (namesakes.first(), variable.at(pc)) else {
@@ -171,6 +202,13 @@ impl<'f, 'a> Activation<'f, 'a> {
             };
             let size = namesakes.iter().map(|&index| script.variables[index].1).max().unwrap_or(0);
             let shown = claims.show(claim, size, &mut view);
+            if let Ok(shown) = &shown
+                && in_prologue
+                && self.records[first].is_empty()
+            {
+                self.foreseen.borrow_mut().push((first, shown.clone()));
+                continue;
+            }
             let mut verdict = Verdict::Wrong;
             if let Ok(shown) = &shown {
                 for &index in namesakes {

@@ -5,7 +5,9 @@ use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ops::Range;
 use varloc_expr::Expr;
-use varloc_ir::machine::{InstId, MachineFunction, Operand, StackKind};
+use varloc_ir::machine::{
+    InstId, InstructionFlags, MachineFunction, MemoryBase, Operand, StackKind,
+};
 use varloc_ir::{Key, MdId, Metadata};
 
 /// What both MIR and DWARF know of a variable. Macros and unrolling can give several the same.
@@ -39,6 +41,11 @@ pub(super) struct Code {
     pub(super) bytes: Range<u32>,
     pub(super) is_call: bool,
     pub(super) is_return: bool,
+    pub(super) is_prologue: bool,
+    defs: Vec<u16>,
+    /// The frame offsets that it loads or stores, each with its register if it is a merged store.
+    slots: Vec<(i64, Option<u16>)>,
+    ends_block: bool,
     /// The first lines of the blocks that it may branch to.
     pub(super) targets: Vec<usize>,
 }
@@ -107,6 +114,23 @@ impl Script {
         Some(script)
     }
 
+    /// The register that a merged store below an assignment is about to put in a slot. LLVM moves
+    /// such a store without its debug value, so the slot itself is not yet the truth.
+    pub(super) fn pending_spill(&self, assignment: usize, slot: i64) -> Option<u16> {
+        let mut written = Vec::new();
+        for line in &self.lines[assignment..] {
+            let Line::Code(code) = line else { continue };
+            if let Some((_, register)) = code.slots.iter().find(|(offset, _)| *offset == slot) {
+                return register.filter(|register| !written.contains(register));
+            }
+            if code.is_call || code.ends_block {
+                break;
+            }
+            written.extend(&code.defs);
+        }
+        None
+    }
+
     /// For each way from one line of code (or the entry) to another, the assignments on it.
     pub(super) fn paths(&self, from: Option<usize>, to: usize) -> Vec<Vec<usize>> {
         let mut starts = vec![from.map_or(0, |line| line + 1)];
@@ -128,8 +152,24 @@ impl Script {
 fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -> Code {
     let opcode = function.instructions[id].opcode;
     let is_return = opcode.ends_with("_RET");
-    let mut code =
-        Code { bytes, is_call: opcode.contains("TAILJMP"), is_return, targets: Vec::new() };
+    let registers = function.operands(id).iter().filter_map(|operand| operand.as_register());
+    let own =
+        function.blocks.values().iter().find(|it| it.instructions.range().contains(&id.index()));
+    let mut rest = id.index() + 1..own.map_or(0, |block| block.instructions.range().end);
+    let mut code = Code {
+        bytes,
+        is_call: opcode.contains("TAILJMP"),
+        is_return,
+        is_prologue: function.instructions[id].flags.contains(InstructionFlags::FRAME_SETUP),
+        defs: registers
+            .filter(|it| it.is_def())
+            .filter_map(|it| register_number(it.name()))
+            .collect(),
+        slots: slots(function, id),
+        ends_block: rest
+            .all(|it| function.instructions[InstId::new(it)].opcode.starts_with("DBG_")),
+        targets: Vec::new(),
+    };
     let mut blocks = Vec::new();
     for operand in function.operands(id) {
         match *operand {
@@ -139,14 +179,36 @@ fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -
         }
     }
     // A jump through a table or a register names no block.
-    let is_own =
-        |block: &&varloc_ir::machine::Block| block.instructions.range().contains(&id.index());
+
     if blocks.is_empty() && ["BX", "BR", "TB"].iter().any(|it| opcode.contains(it)) {
-        let own = function.blocks.values().iter().find(is_own);
         blocks.extend(own.into_iter().flat_map(|block| block.successors.iter().flatten()));
     }
     code.targets.extend(blocks.iter().map(|&to| function.blocks[to].instructions.range().start));
     code
+}
+
+fn slots(function: &MachineFunction, id: InstId) -> Vec<(i64, Option<u16>)> {
+    let accesses = function.memory_operands(id);
+    let offsets = accesses.iter().filter_map(|access| match access.base {
+        MemoryBase::Object(object) => Some(function.stack[object].offset + access.offset),
+        _ => None,
+    });
+    let mut offsets: Vec<_> = offsets.collect();
+    offsets.sort_unstable();
+    let named = function.operands(id).iter().filter_map(|operand| operand.as_register());
+    let named = named.filter(|it| !it.is_implicit() && !it.is_def());
+    let mut stored: Vec<_> = named.filter_map(|it| register_number(it.name())).collect();
+    // A store of two registers names its base last, and one of a list names it first.
+    if function.instructions[id].opcode.contains("STRD") {
+        stored.pop();
+    } else if !stored.is_empty() {
+        stored.remove(0);
+        stored.sort_unstable();
+    }
+    let is_merged = stored.len() > 1 && stored.len() == offsets.len() && accesses[0].store;
+    let registers =
+        stored.into_iter().filter(|_| is_merged).map(Some).chain(std::iter::repeat(None));
+    offsets.into_iter().zip(registers).collect()
 }
 
 fn debug_value(
