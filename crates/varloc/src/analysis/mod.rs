@@ -17,7 +17,7 @@ pub(crate) use debug_value::DebugValue;
 pub(crate) use steps::Role;
 
 use crate::Error;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_core::{Reg, RegisterSet};
 use varloc_ir::machine::MachineFunction;
 use varloc_live::{Machine, Options, Output};
@@ -29,6 +29,8 @@ pub(crate) struct Context<'a> {
     pub(crate) file: &'a MirFile<'a>,
     pub(crate) target: &'a dyn Target,
     registers: FxHashMap<&'a str, Reg>,
+    /// The functions that may use their caller's registers without saving them.
+    careless_callees: FxHashSet<&'a str>,
     /// What a callee of an unknown convention may overwrite.
     all_registers: RegisterSet,
 }
@@ -36,9 +38,15 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub(crate) fn new(file: &'a MirFile<'a>, target: &'a dyn Target) -> Context<'a> {
         let known = target.registers();
+        // One that never returns has no need to, unless it is known to keep unwind tables.
+        let careless = file.module.functions.iter().filter(|function| {
+            function.has_attribute("noreturn")
+                && !(function.body.is_some() && function.has_attribute("uwtable"))
+        });
         Context {
             file,
             target,
+            careless_callees: careless.map(|function| &*function.name).collect(),
             registers: known.registers().map(|reg| (known.name(reg), reg)).collect(),
             all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
         }

@@ -176,7 +176,11 @@ fn call<'a>(
     operands: &[Operand<'_>],
 ) -> Call<'a> {
     let (registers, abi) = (context.target.registers(), context.target.abi());
+    let is_careless = |operand: &Operand<'_>| matches!(operand, Operand::Symbol(name) if context.careless_callees.contains(name));
     let clobbers = written.iter().find_map(|&operand| match operand {
+        mir::Operand::RegisterMask(_) if operands.iter().any(is_careless) => {
+            Some(Clobbers::Borrowed(&context.all_registers))
+        }
         mir::Operand::RegisterMask(name) => Some(Clobbers::Borrowed(
             context.target.call_clobbers(name).unwrap_or(&context.all_registers),
         )),

@@ -2,6 +2,7 @@
 
 use super::{debug, expect_in_order};
 use crate::conformance::Context;
+use crate::conformance::execution::{self, Evidence};
 use crate::corpus::{LINKER, Mode, Program, TARGET};
 use crate::tools::{CLANG, CommandExt, DWARFDUMP, QEMU};
 use crate::workspace::{root, testdata};
@@ -30,7 +31,10 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     session(context, &built.ours)?;
 
     let linked = linked_from_corpus(context, Mode::Arm)?;
-    let (thumb, arm) = rayon::join(|| compare(&built, "thumb"), || compare(&linked, "arm"));
+    let (thumb, arm) = rayon::join(
+        || compare(context, &built, Mode::Thumb),
+        || compare(context, &linked, Mode::Arm),
+    );
     thumb.and(arm)
 }
 
@@ -118,6 +122,8 @@ struct Frame {
     /// How many calls, not counting inlined ones, separate it from the code that is running.
     calls_in_progress: u32,
     values: BTreeMap<String, String>,
+    /// The variables that are in memory.
+    in_memory: BTreeSet<String>,
 }
 
 fn record(executable: &Path, addresses: &[u64], probe: &BTreeSet<u64>) -> Result<Vec<Stop>> {
@@ -146,13 +152,16 @@ fn code(executable: &Path) -> Result<Vec<u8>> {
     Ok(object::File::parse(&*bytes)?.section_by_name(".text").context("no code")?.data()?.to_vec())
 }
 
-/// A value that both sides show, differently.
+/// A value that LLVM's DWARF shows, and ours shows differently or not at all.
 struct Difference<'a> {
     stop: u64,
     depth: usize,
+    /// The frame as LLVM's DWARF has it.
     frame: &'a Frame,
+    /// The function whose code that frame is in.
+    host: &'a str,
     name: &'a str,
-    ours: &'a str,
+    ours: Option<&'a str>,
     llvm: &'a str,
 }
 
@@ -160,12 +169,27 @@ struct Difference<'a> {
 struct Tally<'a> {
     equal: usize,
     only_ours: usize,
-    only_llvm: usize,
+
     inlined_frames: usize,
+    unreliable_frames: usize,
     differences: Vec<Difference<'a>>,
 }
 
-fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop]) -> Result<Tally<'a>> {
+/// The functions that never return. They use their callers' registers without saving them, and the
+/// unwind tables do not say so: no DWARF for the frames above them can be relied on.
+fn careless_functions(context: &Context, mode: Mode) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for file in context.corpus(Program::Lua, mode)? {
+        let text = fs::read_to_string(&file.unit.ir)?;
+        let functions = varloc_text::read_module(&text)?.functions.into_iter();
+        names.extend(
+            functions.filter(|it| it.has_attribute("noreturn")).map(|it| it.name.into_owned()),
+        );
+    }
+    Ok(names)
+}
+
+fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) -> Result<Tally<'a>> {
     ensure!(ours.iter().map(|it| it.pc).eq(llvm.iter().map(|it| it.pc)), "the two runs diverge");
     let mut tally = Tally::default();
     for (ours, llvm) in ours.iter().zip(llvm) {
@@ -178,23 +202,33 @@ fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop]) -> Result<Tally<'a>> {
             ours.pc
         );
         for (depth, (frame, peer)) in ours.frames.iter().zip(&llvm.frames).enumerate() {
+            // The frame that called such a function is compared: there we know what to expect.
+            let below = ours
+                .frames
+                .iter()
+                .filter(|it| !it.inlined && it.calls_in_progress + 1 < frame.calls_in_progress);
+            if below.into_iter().any(|it| careless.contains(&it.function)) {
+                tally.unreliable_frames += 1;
+                continue;
+            }
             tally.inlined_frames += usize::from(frame.inlined);
-            tally.only_llvm +=
-                peer.values.keys().filter(|&it| !frame.values.contains_key(it)).count();
-            for (name, value) in &frame.values {
-                match peer.values.get(name) {
-                    None => tally.only_ours += 1,
-                    Some(llvm) if llvm == value => tally.equal += 1,
-                    Some(llvm) => {
-                        tally.differences.push(Difference {
-                            stop: ours.pc,
-                            depth,
-                            frame,
-                            name,
-                            ours: value,
-                            llvm,
-                        });
-                    }
+            tally.only_ours +=
+                frame.values.keys().filter(|&it| !peer.values.contains_key(it)).count();
+            let host = &llvm.frames[depth..].iter().find(|it| !it.inlined).unwrap_or(peer).function;
+            for (name, llvm) in &peer.values {
+                let (stop, ours) = (ours.pc, frame.values.get(name).map(String::as_str));
+                if ours == Some(llvm) {
+                    tally.equal += 1;
+                } else {
+                    tally.differences.push(Difference {
+                        stop,
+                        depth,
+                        frame: peer,
+                        host,
+                        name,
+                        ours,
+                        llvm,
+                    });
                 }
             }
         }
@@ -207,34 +241,56 @@ fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop]) -> Result<Tally<'a>> {
 /// The calling convention lets a callee put anything in those, so a value read from one is not
 /// the caller's.
 fn follows_scratch_registers(difference: &Difference, probes: &[Stop]) -> bool {
-    let stop = probes.iter().find(|stop| stop.pc == difference.stop);
-    let frame = stop.and_then(|stop| stop.probed.get(difference.depth));
-    difference.frame.calls_in_progress > 0
-        && frame
-            .is_some_and(|it| it.values.get(difference.name).is_none_or(|it| it != difference.llvm))
+    let Some(stop) = probes.iter().find(|stop| stop.pc == difference.stop) else { return false };
+    let [before, after] = [&stop.frames, &stop.probed]
+        .map(|frames| frames.get(difference.depth).and_then(|it| it.values.get(difference.name)));
+    difference.frame.calls_in_progress > 0 && before.is_some() && before != after
 }
 
-fn compare(pair: &Pair, mode: &str) -> Result<()> {
+/// Whether a caller's variable is its own return address, which the call left in the link register.
+fn is_return_address(Difference { frame, llvm, .. }: &Difference) -> bool {
+    frame.calls_in_progress > 0
+        && [frame.pc, frame.pc | 1].iter().any(|it| format!("{it:#x}") == *llvm)
+}
+
+fn is_refuted(difference: &Difference, evidence: &Evidence) -> bool {
+    let Difference { frame, host, name, .. } = *difference;
+    let variable = name.split(['.', '[']).next().unwrap_or(name);
+    // LLVM's offsets from the stack pointer assume that the whole frame is there.
+    let misses_frame = frame.calls_in_progress == 0
+        && frame.in_memory.contains(variable)
+        && evidence.without_frame.contains(&frame.pc);
+    misses_frame || evidence.wrong.contains(&(host.to_owned(), variable.to_owned()))
+}
+
+fn compare(context: &Context, pair: &Pair, mode: Mode) -> Result<()> {
     ensure!(code(&pair.ours)? == code(&pair.llvm)?, "the two executables differ in their code");
     let addresses = breakpoints(&pair.llvm)?;
     let ours = record(&pair.ours, &addresses, &BTreeSet::new())?;
-    let llvm = record(&pair.llvm, &addresses, &BTreeSet::new())?;
+    let llvm = record(&pair.llvm, &addresses, &addresses.iter().copied().collect())?;
     ensure!(ours.len() >= LEAST_STOPS, "only {} stops", ours.len());
-    let Tally { equal, only_ours, only_llvm, inlined_frames, differences } = tally(&ours, &llvm)?;
+    let Tally { equal, only_ours, inlined_frames, unreliable_frames, mut differences } =
+        tally(&ours, &llvm, &careless_functions(context, mode)?)?;
 
-    let disputed: BTreeSet<u64> = differences.iter().map(|difference| difference.stop).collect();
-    let probes = record(&pair.llvm, &Vec::from_iter(disputed.iter().copied()), &disputed)?;
-    let open: Vec<_> =
-        differences.iter().filter(|it| !follows_scratch_registers(it, &probes)).collect();
+    let disputed = differences.len();
+    differences.retain(|it| !follows_scratch_registers(it, &llvm) && !is_return_address(it));
+    let hosts = differences.iter().filter(|it| it.ours.is_some()).map(|it| it.host).collect();
+    let evidence = execution::evidence(&pair.llvm, &context.corpus(Program::Lua, mode)?, &hosts)?;
+    differences.retain(|it| !is_refuted(it, &evidence));
+    let refuted = disputed - differences.len();
+    let (open, only_llvm): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.ours.is_some());
+
+    let mode = mode.name();
     println!(
-        "{mode}: {} stops, {inlined_frames} inlined frames; values: {equal} equal, {only_ours} only ours, \
-         {only_llvm} only LLVM's, {} shown wrong in LLVM's, {} unexplained",
+        "{mode}: {} stops, {inlined_frames} inlined frames, {unreliable_frames} frames that cannot be unwound; \
+         values: {equal} equal, {only_ours} only ours, \
+         {} only LLVM's, {refuted} shown wrong in LLVM's, {} unexplained",
         ours.len(),
-        differences.len() - open.len(),
+        only_llvm.len(),
         open.len(),
     );
-    for Difference { stop, depth, frame, name, ours, llvm } in open.iter().take(40) {
-        let Frame { function, pc, .. } = frame;
+    for Difference { stop, depth, frame, name, ours, llvm, .. } in open.iter().take(40) {
+        let (Frame { function, pc, .. }, ours) = (frame, ours.unwrap_or_default());
         println!(
             "  stop {stop:#x} frame {depth}, {function} at {pc:#x}: {name} is {ours}, LLVM's {llvm}"
         );
@@ -243,6 +299,6 @@ fn compare(pair: &Pair, mode: &str) -> Result<()> {
         open.is_empty(),
         "{mode}: values differ, and LLVM's are not shown to be the wrong ones"
     );
-    ensure!(inlined_frames > 0 && only_ours > only_llvm, "{mode}: we show no more than LLVM");
+    ensure!(inlined_frames > 0 && only_ours > only_llvm.len(), "{mode}: we show no more than LLVM");
     Ok(())
 }

@@ -6,7 +6,7 @@ import gdb
 
 AGGREGATES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 MAX_ELEMENTS = 4
-SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"s{n}" for n in range(16)]
+SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"d{n}.u64" for n in range(8)]
 
 
 def scalars(name, value):
@@ -27,17 +27,20 @@ def scalars(name, value):
 
 def variables(frame):
     """A frame's arguments and locals. The line tells a variable from one that it shadows."""
-    found = {}
+    found, in_memory = {}, []
     block = frame.block()
     while block:
         for symbol in block:
             if symbol.is_argument or symbol.is_variable or symbol.addr_class == gdb.SYMBOL_LOC_CONST:
                 try:
-                    found.update(scalars(f"{symbol.name}:{symbol.line}", symbol.value(frame)))
+                    name, value = f"{symbol.name}:{symbol.line}", symbol.value(frame)
+                    found.update(scalars(name, value))
+                    if value.address is not None:
+                        in_memory.append(name)
                 except gdb.error:
                     pass
         block = None if block.function else block.superblock
-    return found
+    return {"values": found, "in_memory": in_memory}
 
 
 def backtrace():
@@ -52,7 +55,7 @@ def backtrace():
                     "pc": frame.pc(),
                     "inlined": frame.type() == gdb.INLINE_FRAME,
                     "calls_in_progress": calls,
-                    "values": variables(frame),
+                    **variables(frame),
                 }
             )
             calls += frame.type() != gdb.INLINE_FRAME
@@ -67,13 +70,13 @@ def backtrace():
 
 def with_other_scratch_registers():
     """The backtrace as it would read had the running function put other values in them."""
-    saved = {name: gdb.newest_frame().read_register(name) for name in SCRATCH_REGISTERS}
+    gdb.newest_frame().select()
+    saved = {name: int(gdb.parse_and_eval(f"${name}")) for name in SCRATCH_REGISTERS}
     for name, value in saved.items():
-        gdb.set_convenience_variable(f"saved_{name}", value + 0)
-        gdb.execute(f"set ${name} = ${name} == 0x5a5a5a ? 0x6b6b6b : 0x5a5a5a")
+        gdb.execute(f"set ${name} = {value ^ 0x5A5A5A5A5A5A5A5A if '.' in name else value ^ 0x5A5A5A5A}")
     frames = backtrace()
-    for name in saved:
-        gdb.execute(f"set ${name} = $saved_{name}")
+    for name, value in saved.items():
+        gdb.execute(f"set ${name} = {value}")
     return frames
 
 
@@ -81,6 +84,8 @@ def record(plan_path, output_path):
     """The plan lists the `addresses` to stop at, and those of them to `probe`."""
     with open(plan_path) as plan_file:
         plan = json.load(plan_file)
+    # Asked for the address of an array that has none, gdb would call the program's malloc.
+    gdb.execute("set may-call-functions off")
     for address in plan["addresses"]:
         gdb.Breakpoint(f"*{address}", internal=True, temporary=True).silent = True
     stops = []

@@ -5,7 +5,7 @@ use super::remote::{D0, Remote, S0, SP};
 use super::script::{Assignment, Input, Line, Script};
 use anyhow::{Result, bail};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::ops::Range;
 use varloc_expr::{Evaluated, Integer, Kind, Op};
@@ -58,6 +58,8 @@ pub(super) struct Tally {
     unjudged: u64,
     /// The first fault of each variable.
     pub(super) wrong: BTreeMap<String, String>,
+    /// The variables that were wrong in the running frame: the function, and `name:line`.
+    pub(super) wrong_while_running: BTreeSet<(String, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -224,6 +226,10 @@ impl<'f, 'a> Activation<'f, 'a> {
                 Verdict::Unjudged => tally.unjudged += 1,
                 Verdict::Wrong => {
                     let name = &variable.name;
+                    if !is_caller && shown.is_ok() {
+                        let spelled = format!("{}:{}", name.name, name.line);
+                        tally.wrong_while_running.insert((script.name.clone(), spelled));
+                    }
                     let key = format!("{}: {} of line {}", script.name, name.name, name.line);
                     tally.wrong.entry(key).or_insert_with(|| {
                         let shown = shown.map_or_else(|error| format!("<{error}>"), |it| hex(&it));

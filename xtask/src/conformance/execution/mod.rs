@@ -17,6 +17,7 @@ use crate::workspace;
 use anyhow::{Result, ensure};
 use judge::Tally;
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -74,7 +75,49 @@ fn run(
     let executable = directory.join("program");
     context.link(program, files.iter().map(|file| file.ours.as_path()), &executable)?;
     let image = fs::read(&executable)?;
-    let mut claims = claims::read(&image)?;
+    let (functions, long_jumps) = read_functions(&image, files)?;
+    // LZ4 has few functions, whose loops run long before they reach anything new.
+    let persistence = if program == Program::Lz4 { 2 } else { 1 };
+    trace::run(&mut launch(program, &executable)?, &functions, &long_jumps, persistence, max_wrong)
+}
+
+/// What running Lua shows of the DWARF that LLVM wrote for it.
+pub(super) struct Evidence {
+    /// The variables that it gets wrong in the running frame: the function, and `name:line`.
+    pub(super) wrong: BTreeSet<(String, String)>,
+    /// The addresses at which a function's frame is not, or no longer, whole.
+    pub(super) without_frame: BTreeSet<u64>,
+}
+
+/// Judges these functions in a Lua that has LLVM's DWARF.
+pub(super) fn evidence(
+    executable: &Path,
+    files: &[Emitted],
+    names: &BTreeSet<&str>,
+) -> Result<Evidence> {
+    let image = fs::read(executable)?;
+    let (mut functions, long_jumps) = read_functions(&image, files)?;
+    let mut without_frame = BTreeSet::new();
+    for judge::Function { script, claims, .. } in &functions {
+        without_frame.extend(script.lines.iter().filter_map(|line| match line {
+            script::Line::Code(code) if code.lacks_frame => {
+                Some(u64::from(claims.code.start + code.bytes.start))
+            }
+            _ => None,
+        }));
+    }
+    functions.retain(|function| names.contains(&*function.script.name));
+    let mut remote = launch(Program::Lua, executable)?;
+    let tally = trace::run(&mut remote, &functions, &long_jumps, 4, usize::MAX)?;
+    Ok(Evidence { wrong: tally.wrong_while_running, without_frame })
+}
+
+/// Each function of a program, and the addresses of the C library's long jumps.
+fn read_functions<'a>(
+    image: &'a [u8],
+    files: &[Emitted],
+) -> Result<(Vec<judge::Function<'a>>, Vec<u32>)> {
+    let mut claims = claims::read(image)?;
     let mut functions = Vec::new();
     for Emitted { unit, .. } in files {
         for script in script::read(&fs::read_to_string(&unit.mir)?, &fs::read(&unit.peer)?)? {
@@ -83,9 +126,10 @@ fn run(
             functions.push(judge::Function::new(script, claims));
         }
     }
+    Ok((functions, claims.long_jumps))
+}
+
+fn launch(program: Program, executable: &Path) -> Result<remote::Remote> {
     let script = (program == Program::Lua).then(|| workspace::testdata("programs/workout.lua"));
-    let mut remote = remote::Remote::launch(&executable, script.as_deref())?;
-    // LZ4 has few functions, whose loops run long before they reach anything new.
-    let persistence = if program == Program::Lz4 { 2 } else { 1 };
-    trace::run(&mut remote, &functions, &claims.long_jumps, persistence, max_wrong)
+    remote::Remote::launch(executable, script.as_deref())
 }

@@ -42,6 +42,8 @@ pub(super) struct Code {
     pub(super) is_call: bool,
     pub(super) is_return: bool,
     pub(super) is_prologue: bool,
+    /// Whether the prologue is still to finish, or an epilogue has begun.
+    pub(super) lacks_frame: bool,
     defs: Vec<u16>,
     /// The frame offsets that it loads or stores, each with its register if it is a merged store.
     slots: Vec<(i64, Option<u16>)>,
@@ -156,8 +158,15 @@ fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -
     let own =
         function.blocks.values().iter().find(|it| it.instructions.range().contains(&id.index()));
     let mut rest = id.index() + 1..own.map_or(0, |block| block.instructions.range().end);
+    let block = own.map_or(0..0, |block| block.instructions.range());
+    let any = |mut ids: Range<usize>, flag| {
+        ids.any(|it| function.instructions[InstId::new(it)].flags.contains(flag))
+    };
+    let lacks_frame = any(id.index()..block.end, InstructionFlags::FRAME_SETUP)
+        || any(block.start..id.index(), InstructionFlags::FRAME_DESTROY);
     let mut code = Code {
         bytes,
+        lacks_frame,
         is_call: opcode.contains("TAILJMP"),
         is_return,
         is_prologue: function.instructions[id].flags.contains(InstructionFlags::FRAME_SETUP),
