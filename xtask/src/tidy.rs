@@ -47,7 +47,7 @@ fn crates_depend_only_on_what_they_may() {
         let is_importable = IMPORTABLE.iter().any(|(each, _)| *each == name);
         let allowed = match IMPORTABLE.iter().chain(&LLVM_SIDE).find(|(each, _)| *each == name) {
             Some((_, allowed)) => allowed,
-            None if name == "varloc" => return Vec::new(),
+            None if name == "varloc" || name == "varloc-random" => return Vec::new(),
             None => return vec!["list this crate in xtask's tidy".to_owned()],
         };
         let section = manifest.lines().skip_while(|&line| line != "[dependencies]").skip(1);
