@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The crates that a host compiler imports, and which of ours each may build on.
-const IMPORTABLE: [(&str, &[&str]); 6] = [
+const IMPORTABLE: &[(&str, &[&str])] = &[
     ("varloc-expr", &[]),
     ("varloc-core", &["varloc-expr"]),
+    ("varloc-salvage", &["varloc-expr", "varloc-core"]),
     ("varloc-live", &["varloc-expr", "varloc-core"]),
     ("varloc-dwarf", &["varloc-expr", "varloc-core"]),
     ("varloc-target", &["varloc-expr", "varloc-core"]),

@@ -52,7 +52,8 @@ pub use evaluate::{EvalError, Evaluated, Integer};
 pub use expr::{Expr, Fragment, Kind};
 pub use loads::{Load, LoadSize, OperandUse};
 pub use lower::{
-    BaseType, Dialect, DwarfOp, Input, InputSource, LowerError, Lowered, MAX_DEPTH, Program, Word,
+    BaseType, Dialect, DwarfOp, Formula, Input, InputSource, LowerError, Lowered, MAX_DEPTH, Node,
+    Program, Word, Written,
 };
 pub use op::{BinaryOp, Op, Signedness, StackOp, UnaryOp};
 pub use repair::RepairError;

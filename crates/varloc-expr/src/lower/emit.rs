@@ -17,7 +17,7 @@ use crate::{MAX_OPS, Op, StackOp, UnaryOp};
 const DW_OP_DROP: u8 = 0x13;
 
 /// The bit from which an entry is known to be zero, in every debugger.
-type Top = u32;
+pub(super) type Top = u32;
 const DIRTY: Top = u32::MAX;
 
 pub(super) fn program(terms: &Terms, root: TermId) -> Result<Program, LowerError> {
@@ -56,6 +56,14 @@ pub(super) fn program(terms: &Terms, root: TermId) -> Result<Program, LowerError
     }
     let in_reach = !emitter.ops.contains(&DwarfOp::Pick(u8::MAX)) && emitter.ops.len() <= MAX_OPS;
     if in_reach { Ok(emitter.ops) } else { Err(LowerError::TooComplex) }
+}
+
+/// The program of an untyped term with nothing shared, but for a `pick` at each use of `held`.
+pub(super) fn layer(terms: &Terms, root: TermId, held: Option<(TermId, Top)>) -> (Program, Top) {
+    let (word, shared) = (terms.dialect.address_bits, held.into_iter().collect());
+    let mut emitter = Emitter { terms, word, ops: Program::new(), depth: 1, shared };
+    let top = emitter.emit(root);
+    (emitter.ops, top)
 }
 
 struct Emitter<'a> {

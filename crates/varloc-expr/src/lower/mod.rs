@@ -5,9 +5,13 @@
 //! written as a stack program with the masks that it needs and no others (`emit`).
 
 mod emit;
+mod formula;
 mod slice;
 mod term;
 mod translate;
+mod write;
+
+pub use formula::{Formula, Node, Written};
 
 use crate::typing::Type;
 use crate::{BinaryOp, Expr, Invalid, Kind, MAX_BITS, Signedness};

@@ -4,7 +4,7 @@
 //! word by word without typed operations.
 
 use super::term::{Term, TermId, Terms};
-use crate::BinaryOp::{self, Lt, Minus, Plus, Shl};
+use crate::BinaryOp::{self, And, Lt, Minus, Mul, Plus, Shl, Shr};
 use crate::Signedness::{Signed, Unsigned};
 
 impl Terms {
@@ -28,7 +28,8 @@ impl Terms {
 
     fn narrow(&mut self, id: TermId, offset: u32, bits: u32) -> Option<TermId> {
         // Within a word, one shift of the result is cheaper than one of each side.
-        let distributes = offset == 0 || self.bits(id) > self.dialect.address_bits;
+        let word = self.dialect.address_bits;
+        let distributes = offset == 0 || self.bits(id) > word;
         Some(match self.term(id) {
             Term::Slice(inner, first) => self.slice(inner, first + offset, bits),
             Term::Extend(inner, signedness) => {
@@ -68,8 +69,40 @@ impl Terms {
                 let high = self.on_slices(op, a, b, offset, bits);
                 self.binary(op, high, carry, Signed)
             }
+            Term::Binary(Mul, a, b)
+                if !self.dialect.has_types()
+                    && self.bits(id) > word
+                    && offset + bits <= 2 * word
+                    && offset >= word =>
+            {
+                let high = self.high_product(a, b);
+                self.slice(high, offset - word, bits)
+            }
             _ => return None,
         })
+    }
+
+    /// The second word of a product, from products of half words.
+    fn high_product(&mut self, a: TermId, b: TermId) -> TermId {
+        let (word, half) = (self.dialect.address_bits, self.dialect.address_bits / 2);
+        let mut part = |id, offset, bits: u32| {
+            let part = self.slice(id, offset, bits.min(self.bits(id) - offset));
+            self.resize(part, word, Unsigned)
+        };
+        let [[a0, a1, a_low, a_high], [b0, b1, b_low, b_high]] = [a, b].map(|id| {
+            [part(id, 0, half), part(id, half, half), part(id, 0, word), part(id, word, word)]
+        });
+        let [low, left, right, high, by_a, by_b] =
+            [(a0, b0), (a1, b0), (a0, b1), (a1, b1), (a_high, b_low), (a_low, b_high)]
+                .map(|(x, y)| self.binary(Mul, x, y, Unsigned));
+        let carried = self.with_constant(Shr, low, half.into());
+        let left = self.binary(Plus, left, carried, Unsigned);
+        let carried = self.with_constant(And, left, crate::bits::mask(half));
+        let right = self.binary(Plus, right, carried, Unsigned);
+        let [left, right] = [left, right].map(|sum| self.with_constant(Shr, sum, half.into()));
+        [left, right, by_a, by_b]
+            .into_iter()
+            .fold(high, |sum, part| self.binary(Plus, sum, part, Unsigned))
     }
 
     fn on_slices(&mut self, op: BinaryOp, a: TermId, b: TermId, offset: u32, bits: u32) -> TermId {

@@ -12,18 +12,29 @@ pub(super) fn expression(
     expr: &Expr,
     inputs: &[Input],
 ) -> Result<(TermId, Type), LowerError> {
+    let on_entry = expr.strip_entry_value().is_some();
+    with_operands(terms, expr, |terms, index| {
+        let given = inputs.get(index as usize).ok_or(LowerError::MissingOperand(index))?;
+        input(terms, given, on_entry && index == 0)
+    })
+}
+
+/// The same, with a term for each operand.
+pub(super) fn with_operands(
+    terms: &mut Terms,
+    expr: &Expr,
+    operand: impl Fn(&mut Terms, u32) -> Result<TermId, LowerError>,
+) -> Result<(TermId, Type), LowerError> {
     expr.validate()?;
     if expr.kind() == Kind::ImplicitPointer {
         return Err(LowerError::Unsupported);
     }
-    let on_entry = expr.strip_entry_value().is_some();
     let mut stack = Stack { word: terms.dialect.address_bits, terms, entries: Vec::new() };
     for op in expr.program() {
         match op {
             Op::Arg(_) if expr.as_constant().is_some() => {}
             Op::Arg(index) => {
-                let given = inputs.get(index as usize).ok_or(LowerError::MissingOperand(index))?;
-                let operand = input(stack.terms, given, on_entry && index == 0)?;
+                let operand = operand(stack.terms, index)?;
                 stack.push_operand(operand);
             }
             Op::EntryValue => {}

@@ -1,0 +1,141 @@
+//! What a dying instruction computed.
+
+use crate::Operand;
+
+/// How a value follows from others. Its width is the one that its uses give it.
+///
+/// There is no load here: memory may have changed by the time that a debugger looks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Definition<V> {
+    /// Nothing that can be described. Every use becomes unavailable.
+    Opaque,
+    /// The same bits: a no-op cast, a `freeze`, or a replacement.
+    Same(Operand<V>),
+    /// A change of width or of representation.
+    Cast(Cast, Operand<V>),
+    /// An operation on one value.
+    Unary(Unary, Operand<V>),
+    /// An operation on two values of the result's width.
+    Binary(Binary, Operand<V>, Operand<V>),
+    /// One bit that says how two values of one width relate.
+    Compare(Compare, Operand<V>, Operand<V>),
+    /// A choice between two values.
+    Select {
+        /// One bit.
+        condition: Operand<V>,
+        /// The value if it is set.
+        if_true: Operand<V>,
+        /// The value if it is not.
+        if_false: Operand<V>,
+    },
+    /// One half of two values side by side, after a shift. A rotate has the same value twice.
+    FunnelShift {
+        /// The more significant value.
+        high: Operand<V>,
+        /// The less significant one.
+        low: Operand<V>,
+        /// The distance, which is taken modulo the width.
+        count: Operand<V>,
+        /// A shift to the left keeps the high half, and one to the right the low half.
+        left: bool,
+    },
+    /// Address arithmetic: a base, plus a constant, plus scaled indices.
+    Address {
+        /// The pointer.
+        base: Operand<V>,
+        /// The constant, in bytes.
+        offset: i64,
+        /// The rest.
+        indices: Vec<Index<V>>,
+    },
+    /// Values side by side, least significant first, as when a wide one is split.
+    Parts(Vec<Operand<V>>),
+}
+
+/// A term of [`Definition::Address`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Index<V> {
+    /// It is cut or sign-extended to the width of the pointer.
+    pub value: Operand<V>,
+    /// The bytes that it counts.
+    pub scale: i64,
+}
+
+/// A change of width or of representation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cast {
+    /// To any width: the low bits, or the value with zeros above it.
+    Unsigned,
+    /// To any width: the low bits, or the value with copies of its top bit above it.
+    Signed,
+    /// From an unsigned integer of up to 64 bits to the nearest IEEE float of 32 or 64.
+    UnsignedToFloat,
+    /// The same from a signed one.
+    SignedToFloat,
+}
+
+/// An operation on one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unary {
+    /// The magnitude of a signed integer, wrapping.
+    Abs,
+    /// The bytes in the opposite order.
+    SwapBytes,
+    /// The number of bits that are set.
+    CountOnes,
+    /// The number of zeros above the highest bit that is set.
+    LeadingZeros,
+    /// The number of zeros below the lowest bit that is set.
+    TrailingZeros,
+    /// An IEEE float with the other sign.
+    FloatNeg,
+    /// An IEEE float without its sign.
+    FloatAbs,
+}
+
+/// An operation on two integers. Arithmetic wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the operation that it names")]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    SignedDiv,
+    UnsignedDiv,
+    SignedRem,
+    UnsignedRem,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    LogicalShiftRight,
+    ArithmeticShiftRight,
+    SignedMin,
+    SignedMax,
+    UnsignedMin,
+    UnsignedMax,
+}
+
+/// A relation of two integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the relation that it names")]
+pub enum Compare {
+    Equal,
+    NotEqual,
+    SignedLess,
+    SignedLessOrEqual,
+    SignedGreater,
+    SignedGreaterOrEqual,
+    UnsignedLess,
+    UnsignedLessOrEqual,
+    UnsignedGreater,
+    UnsignedGreaterOrEqual,
+    SignedAddOverflows,
+    UnsignedAddOverflows,
+    SignedSubOverflows,
+}
