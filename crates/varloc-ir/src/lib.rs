@@ -1,4 +1,4 @@
-//! LLVM's machine IR, module symbols and metadata as plain data.
+//! LLVM's SSA IR, machine IR, module symbols and metadata as plain data.
 //!
 //! Names borrow from the text that they were read from, and tables are indexed by dense ids. The
 //! crate knows no target and no syntax; `varloc-text` fills it in.
@@ -19,6 +19,7 @@
 pub mod machine;
 mod metadata;
 mod module;
+pub mod ssa;
 mod text;
 
 pub use metadata::{Constant, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Node, Value};
