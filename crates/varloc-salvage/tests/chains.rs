@@ -304,7 +304,8 @@ fn salvaged(steps: impl Iterator<Item = Definition<usize>>, bits: u32) -> Use {
 
 #[test]
 fn a_chain_of_sums_stays_one_sum() {
-    let step = |n: usize| Definition::Binary(Add, Operand::value(n + 1, 32), Operand::constant(3, 32));
+    let step =
+        |n: usize| Definition::Binary(Add, Operand::value(n + 1, 32), Operand::constant(3, 32));
     assert_eq!(
         salvaged((0..1000).map(step), 32).expr.ops(),
         [Op::PlusUconst(3000), Op::StackValue]
@@ -328,7 +329,8 @@ fn a_value_that_is_used_twice_is_computed_once() {
 
 #[test]
 fn forty_operands_survive() {
-    let step = |n: usize| Definition::Binary(Add, Operand::value(n + 1, 64), Operand::value(n + 1000, 64));
+    let step =
+        |n: usize| Definition::Binary(Add, Operand::value(n + 1, 64), Operand::value(n + 1000, 64));
     assert_eq!(salvaged((0..39).map(step), 64).operands.len(), 40);
     assert!(salvaged((0..70).map(step), 64).is_unavailable());
 }

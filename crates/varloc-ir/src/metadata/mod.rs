@@ -117,6 +117,21 @@ impl<'a> Metadata<'a> {
         }
     }
 
+    /// A variable's type, or the first one with a size that its typedefs and qualifiers lead to.
+    pub fn sized_type(&self, variable: MdId) -> Option<Node<'_>> {
+        // Real chains are short, and this ends one that is a cycle.
+        const LONGEST_CHAIN: usize = 1000;
+        let types = std::iter::successors(self.node(variable).child(Key::Type), |ty| {
+            ty.child(Key::BaseType).filter(|_| ty.kind() == Kind::DerivedType)
+        });
+        types.take(LONGEST_CHAIN).find(|ty| ty.uint(Key::Size).is_some_and(|bits| bits > 0))
+    }
+
+    /// The size of a variable, if its type has one.
+    pub fn variable_bits(&self, variable: MdId) -> Option<u64> {
+        self.sized_type(variable)?.uint(Key::Size)
+    }
+
     /// The nodes listed by named metadata such as `llvm.dbg.cu`.
     pub fn named(&self, name: &str) -> impl Iterator<Item = Node<'_>> {
         let lists = self.named.iter().filter(move |(each, _)| *each == name);

@@ -11,9 +11,6 @@ use varloc_target::Layout;
 
 pub(crate) const ROOT: ScopeId = ScopeId::new(0);
 
-/// How far a chain of typedefs or file-changing blocks is followed. Real ones are short.
-const CHAIN_LIMIT: usize = 1000;
-
 #[derive(Default)]
 pub(crate) struct Instances {
     /// Empty if the function has no debug information.
@@ -209,11 +206,7 @@ impl Builder<'_> {
             Some(self.metadata.node(node)).filter(|it| it.kind() == Kind::LocalVariable)?;
         let scope = declared.reference(Key::Scope).and_then(|scope| self.scope(scope, inlined_at));
         let variable = scope.map(|scope| {
-            let types = std::iter::successors(declared.child(Key::Type), |ty| {
-                ty.child(Key::BaseType).filter(|_| ty.kind() == Kind::DerivedType)
-            });
-            let sized =
-                types.take(CHAIN_LIMIT).find(|ty| ty.uint(Key::Size).is_some_and(|it| it > 0));
+            let sized = self.metadata.sized_type(node);
             let bits = sized.and_then(|ty| ty.uint(Key::Size));
             let is_boolean = sized.and_then(|ty| ty.word(Key::Encoding)) == Some("DW_ATE_boolean");
             self.out.variables.push(Variable { node, scope, location, bits, is_boolean })
