@@ -100,6 +100,8 @@ pub struct DebugRecord {
     pub location: Option<MdId>,
     /// The width in bits of each operand's type; `None` for pointers and aggregates.
     pub operand_bits: Vec<Option<u32>>,
+    /// Where it is in the file's text.
+    pub offset: usize,
 }
 
 /// The kinds of [`DebugRecord`].

@@ -19,8 +19,17 @@ pub(crate) fn scan(
     let marks = memmem::find_iter(text[body.clone()].as_bytes(), "dbg").map(|at| body.start + at);
     marks
         .filter(|&at| text[..at].ends_with('#') || text[..at].ends_with("@llvm."))
-        .filter_map(|at| scanner.record(&mut Cursor::new(text, at..body.end)))
+        .filter_map(|at| scanner.record(&mut Cursor::new(text, at..body.end), at))
         .collect()
+}
+
+/// The `!dbg` of each instruction in `body`, with its offset in the text.
+pub(crate) fn locations(text: &str, body: Span, numbering: &Numbering) -> Vec<(usize, MdId)> {
+    let body = body.range();
+    let marks = memmem::find_iter(text[body.clone()].as_bytes(), "!dbg ").map(|at| body.start + at);
+    let location =
+        |at: usize| numbering.get(node_number(&mut Cursor::new(text, at + 5..body.end)).ok()??);
+    marks.filter_map(|at| Some((at, location(at)?))).collect()
 }
 
 struct Scanner<'a> {
@@ -30,7 +39,7 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    fn record(&mut self, cursor: &mut Cursor<'a>) -> Option<DebugRecord> {
+    fn record(&mut self, cursor: &mut Cursor<'a>, offset: usize) -> Option<DebugRecord> {
         let name = cursor.word();
         let kind = match name.get(4..)? {
             "value" => RecordKind::Value,
@@ -63,7 +72,7 @@ impl<'a> Scanner<'a> {
             }
             location = self.numbered(cursor);
         }
-        Some(DebugRecord { kind, variable, expression, location, operand_bits })
+        Some(DebugRecord { kind, variable, expression, location, operand_bits, offset })
     }
 
     fn numbered(&self, cursor: &mut Cursor) -> Option<MdId> {

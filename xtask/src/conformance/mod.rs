@@ -7,6 +7,7 @@ mod execution;
 mod expressions;
 mod llvm_tests;
 mod objects;
+mod salvage;
 mod units;
 
 use anyhow::{Result, bail, ensure};
@@ -57,6 +58,16 @@ const CHECKS: &[Check] = &[
         name: "gdb",
         claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong",
         run: debugger::comparison::check,
+    },
+    Check {
+        name: "sweep",
+        claim: "debuggers show the right value of each salvaged instruction",
+        run: salvage::sweep::check,
+    },
+    Check {
+        name: "salvage",
+        claim: "gdb shows each salvage case's right values",
+        run: salvage::cases::check,
     },
     Check {
         name: "units",

@@ -81,6 +81,12 @@ impl<'a> MirFile<'a> {
         records::scan(self.text, body.unwrap_or_default(), &self.module.metadata, &self.numbering)
     }
 
+    /// The `DILocation` of each instruction of a function's IR, after its offset in the text.
+    pub fn locations(&self, function: &MachineFunction) -> Vec<(usize, varloc_ir::MdId)> {
+        let body = function.ir_function.and_then(|index| self.module.functions[index].body);
+        records::locations(self.text, body.unwrap_or_default(), &self.numbering)
+    }
+
     /// Fails unless each function that the module defines has a machine function.
     ///
     /// That is so in llc's output unless it was cut between two documents. A file written by hand

@@ -42,7 +42,7 @@ impl varloc_live::Function for Function<'_> {
         }
         let step = &self.steps[inst];
         if step.role == Role::DebugValue {
-            return self.debug_value(inst, sink);
+            self.debug_value(inst, sink);
         }
         let call = self.steps.call(inst);
         if let Some(call) = call {
@@ -54,6 +54,10 @@ impl varloc_live::Function for Function<'_> {
         // A debugger that stops inside a sequence sees it with its results half written.
         if call.is_some() || step.is_sequence() {
             sink.call();
+        }
+        let delayed = &self.delayed[self.delayed.partition_point(|it| it.after < inst)..];
+        for delayed in delayed.iter().take_while(|it| it.after == inst) {
+            self.debug_value(delayed.debug_value, sink);
         }
     }
 

@@ -3,6 +3,7 @@
 mod addresses;
 mod collect;
 mod debug_value;
+mod delayed;
 pub(crate) mod facts;
 mod flow;
 mod frame;
@@ -75,6 +76,7 @@ pub(crate) struct Function<'a> {
     pub(crate) instances: instances::Instances,
     misplaced: misplaced::Misplaced,
     salvaged: salvaged::Salvaged,
+    delayed: Vec<delayed::Delayed>,
 }
 
 impl<'a> Function<'a> {
@@ -87,7 +89,7 @@ impl<'a> Function<'a> {
         let frame = frame::Frame::new(context, mir, &steps, &graph);
         let instances = instances::Instances::new(&context.file.module.metadata, mir, &steps);
         let misplaced = misplaced::Misplaced::find(context, mir, &steps, &frame);
-        Ok(Function {
+        let mut function = Function {
             context,
             mir,
             steps,
@@ -96,7 +98,10 @@ impl<'a> Function<'a> {
             instances,
             misplaced,
             salvaged: Default::default(),
-        })
+            delayed: Vec::new(),
+        };
+        function.delayed = function.find_delayed();
+        Ok(function)
     }
 
     /// Where each variable lives, by instruction.

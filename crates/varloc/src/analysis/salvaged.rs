@@ -7,15 +7,53 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
+use varloc_ir::machine::InstId;
 use varloc_ir::{DebugRecord, MdId};
 
 type Widths = SmallVec<[Option<u32>; 2]>;
 
-/// The function's debug records that compute something, by variable. Read on first use.
+/// The debug records of the function's IR, which are read on first use.
 #[derive(Default)]
-pub(super) struct Salvaged(OnceCell<FxHashMap<MdId, Vec<DebugRecord>>>);
+pub(super) struct Salvaged(OnceCell<Records>);
+
+#[derive(Default)]
+struct Records {
+    /// For each variable, one record of each expression and operand widths.
+    distinct: FxHashMap<MdId, Vec<DebugRecord>>,
+    /// For each variable and inlined-at location, the offset of its record if it has just one.
+    only: FxHashMap<(MdId, Option<MdId>), Option<usize>>,
+}
 
 impl Function<'_> {
+    fn records(&self) -> &Records {
+        self.salvaged.0.get_or_init(|| {
+            let (file, mut records) = (self.context.file, Records::default());
+            for record in file.debug_records(self.mir) {
+                let inlined_at =
+                    record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
+                let only = records.only.entry((record.variable, inlined_at));
+                only.and_modify(|offset| *offset = None).or_insert(Some(record.offset));
+                let same = |it: &DebugRecord| {
+                    it.expression == record.expression && it.operand_bits == record.operand_bits
+                };
+                let known = records.distinct.entry(record.variable).or_default();
+                if !known.iter().any(same) {
+                    known.push(record);
+                }
+            }
+            records
+        })
+    }
+
+    /// Where in the text the IR assigns a debug value's variable, if it does so only once.
+    pub(super) fn only_record(&self, inst: InstId) -> Option<usize> {
+        let variable = &self.instances.variables[self.instances.variable_of[inst]?];
+        *self
+            .records()
+            .only
+            .get(&(variable.node, self.instances.scopes[variable.scope].inlined_at))?
+    }
+
     /// The exact form of an expression and the width of each operand, where that is known.
     /// `room` gives the number of bits that each operand has in the machine.
     pub(super) fn intended(
@@ -42,19 +80,7 @@ impl Function<'_> {
 
     /// The operands' widths in the IR, and whether code generation split the value into fragments.
     fn ir_widths(&self, variable: MdId, expr: &Expr, count: usize) -> (Widths, bool) {
-        let records = self.salvaged.0.get_or_init(|| {
-            let mut records = FxHashMap::<_, Vec<DebugRecord>>::default();
-            for record in self.context.file.debug_records(self.mir) {
-                let same = |it: &DebugRecord| {
-                    it.expression == record.expression && it.operand_bits == record.operand_bits
-                };
-                let known = records.entry(record.variable).or_default();
-                if !known.iter().any(same) {
-                    known.push(record);
-                }
-            }
-            records
-        });
+        let records = &self.records().distinct;
         let address_bits = self.context.target.abi().address_bits;
         let mut found: Option<Widths> = None;
         let mut was_split = false;

@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 /// Runs gdb commands on an ARM program that waits at its first instruction, and returns the output.
 ///
 /// The program's memory does not depend on who runs it, only on its arguments and its path's length.
-fn debug(executable: &Path, arguments: &[&OsStr], commands: &[&str]) -> Result<String> {
+pub(super) fn debug(executable: &Path, arguments: &[&OsStr], commands: &[&str]) -> Result<String> {
     // A socket's path has to be short, which one under `target/` may not be.
     let directory = tempfile::tempdir()?;
     let socket = directory.path().join("gdb");

@@ -1,0 +1,61 @@
+; Exercises: variables assigned on both arms of a branch and read after the join.
+; Right answer: pick = 30, tag = 1, both = 12; only both can be known without the branch condition.
+
+@sink = global i64 0
+
+define void @stop() noinline uwtable {
+  store volatile i32 0, ptr @sink
+  ret void
+}
+
+define void @f(i32 %a, i32 %b) noinline uwtable !dbg !4 {
+entry:
+  %c = icmp sgt i32 %a, 0, !dbg !102
+  br i1 %c, label %l, label %r, !dbg !103
+l:
+  store volatile i32 1, ptr @sink, !dbg !104
+    #dbg_value(i32 %a, !20, !DIExpression(), !104)
+    #dbg_value(i32 1, !21, !DIExpression(), !104)
+    #dbg_value(i32 %b, !22, !DIExpression(), !104)
+  br label %j, !dbg !105
+r:
+  store volatile i64 2, ptr @sink, !dbg !106
+    #dbg_value(i32 %b, !20, !DIExpression(), !106)
+    #dbg_value(i32 2, !21, !DIExpression(), !106)
+    #dbg_value(i32 %b, !22, !DIExpression(), !106)
+  br label %j, !dbg !107
+j:
+  call void @stop(), !dbg !108
+  store volatile i32 %a, ptr @sink, !dbg !109
+  store volatile i32 %b, ptr @sink, !dbg !110
+  ret void, !dbg !111
+}
+
+define i32 @main() uwtable {
+  call void @f(i32 30, i32 12)
+  ret i32 0
+}
+
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2, !3}
+!0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, isOptimized: true, emissionKind: FullDebug, nameTableKind: None)
+!1 = !DIFile(filename: "join-no-phi.c", directory: ".")
+!2 = !{i32 7, !"Dwarf Version", i32 5}
+!3 = !{i32 2, !"Debug Info Version", i32 3}
+!4 = distinct !DISubprogram(name: "f", scope: !1, file: !1, line: 1, type: !5, scopeLine: 1, spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0, retainedNodes: !6)
+!5 = !DISubroutineType(types: !{null})
+!6 = !{!20, !21, !22}
+!10 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
+!20 = !DILocalVariable(name: "pick", scope: !4, file: !1, line: 1, type: !10)
+!21 = !DILocalVariable(name: "tag", scope: !4, file: !1, line: 1, type: !10)
+!22 = !DILocalVariable(name: "both", scope: !4, file: !1, line: 1, type: !10)
+!102 = !DILocation(line: 2, scope: !4)
+!103 = !DILocation(line: 3, scope: !4)
+!104 = !DILocation(line: 4, scope: !4)
+!105 = !DILocation(line: 5, scope: !4)
+!106 = !DILocation(line: 6, scope: !4)
+!107 = !DILocation(line: 7, scope: !4)
+!108 = !DILocation(line: 8, scope: !4)
+!109 = !DILocation(line: 9, scope: !4)
+!110 = !DILocation(line: 10, scope: !4)
+!111 = !DILocation(line: 11, scope: !4)
