@@ -16,7 +16,8 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
 ];
 
 /// The same for the crates that know LLVM's formats. The driver may use anything.
-const LLVM_SIDE: [(&str, &[&str]); 2] = [
+const LLVM_SIDE: [(&str, &[&str]); 3] = [
+    ("varloc-passes", &["varloc-expr", "varloc-ir", "varloc-salvage"]),
     ("varloc-ir", &["varloc-expr", "varloc-core"]),
     ("varloc-text", &["varloc-expr", "varloc-core", "varloc-ir"]),
 ];
