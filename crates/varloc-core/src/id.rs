@@ -73,6 +73,11 @@ impl<I: Id, T> IdVec<I, T> {
         I::from_index(self.items.len() - 1)
     }
 
+    /// Makes room for this many more items.
+    pub fn reserve(&mut self, additional: usize) {
+        self.items.reserve(additional);
+    }
+
     /// The item, if the id belongs to this table.
     pub fn get(&self, id: I) -> Option<&T> {
         self.items.get(id.index())

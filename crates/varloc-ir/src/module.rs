@@ -4,7 +4,7 @@ use crate::{MdId, Metadata, Span};
 use std::borrow::Cow;
 use varloc_expr::Expr;
 
-/// An IR module: its symbols and metadata. Function bodies stay text.
+/// An IR module: its symbols and metadata. Its code is in a [`Program`](crate::ssa::Program).
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Module<'a> {

@@ -16,7 +16,7 @@ pub(crate) struct Cursor<'a> {
 
 /// Whether a byte can be part of an unquoted name or keyword.
 #[inline]
-fn is_word(byte: u8) -> bool {
+pub(crate) fn is_word(byte: u8) -> bool {
     const WORD: [bool; 256] = {
         let mut table = [false; 256];
         let mut byte = 0u8;
@@ -146,6 +146,12 @@ impl<'a> Cursor<'a> {
         word
     }
 
+    /// The run of word characters that comes next.
+    #[inline]
+    pub(crate) fn peek_word(&self) -> &'a str {
+        { *self }.take_while(is_word)
+    }
+
     /// Takes an unsigned decimal number.
     #[inline]
     pub(crate) fn number<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
@@ -236,7 +242,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> &'a str {
+    pub(crate) fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> &'a str {
         let (start, rest) = (self.position, self.rest());
         self.position += rest.iter().position(|&byte| !accept(byte)).unwrap_or(rest.len());
         &self.text[start..self.position]

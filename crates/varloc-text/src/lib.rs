@@ -1,4 +1,4 @@
-//! Reads LLVM's `.mir` text, from 2016's syntax to LLVM 22's, and prints it back with changes.
+//! Reads LLVM's `.ll` and `.mir` text, from 2016's syntax to LLVM 22's, and prints it back with changes.
 //!
 //! The reader knows no target. What it returns borrows from the text.
 //!
@@ -25,17 +25,21 @@
 
 mod cursor;
 mod error;
+mod ll;
 mod metadata;
 mod mir;
 mod module;
 mod records;
 
 pub use error::ParseError;
+pub use ll::{DebugFormat, LlFile, read_ll};
 pub use mir::{DebugOperand, DebugValue, InsertAt, MirEdits, MirFile, read_mir};
 
 use varloc_ir::Module;
 
-/// How deep metadata nodes may be written inside one another. References by number have no limit.
+/// How deep metadata nodes, types and constants may be written inside one another.
+///
+/// References by number or name have no limit.
 pub const MAX_NESTING: usize = 256;
 
 /// The most bytes that a text may have.

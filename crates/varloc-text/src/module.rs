@@ -4,8 +4,22 @@ use crate::cursor::Cursor;
 use crate::error::Result;
 use crate::metadata::{MetadataReader, skip_node};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::ops::Range;
 use varloc_ir::{Function, Global, Linkage, Module, Span};
+
+/// Where the entities are that a closer reading comes back to.
+#[derive(Debug, Default)]
+pub(crate) struct Outline<'a> {
+    /// The start of each `%name = type …`.
+    pub(crate) types: Vec<usize>,
+    /// The start of each of the module's globals.
+    pub(crate) globals: Vec<usize>,
+    pub(crate) aliases: Vec<Cow<'a, str>>,
+    /// What follows `define` or `declare`, for each of the module's functions.
+    pub(crate) functions: Vec<Span>,
+    pub(crate) attribute_groups: FxHashMap<u32, &'a str>,
+}
 
 /// Reads the module in `part` of the text. Its metadata goes to `metadata`, not to the result.
 pub(crate) fn read<'a>(
@@ -13,8 +27,18 @@ pub(crate) fn read<'a>(
     part: Range<usize>,
     metadata: &mut MetadataReader<'a>,
 ) -> Result<Module<'a>> {
+    Ok(read_outlined(text, part, metadata)?.0)
+}
+
+/// Like [`read`], and also says where things are.
+pub(crate) fn read_outlined<'a>(
+    text: &'a str,
+    part: Range<usize>,
+    metadata: &mut MetadataReader<'a>,
+) -> Result<(Module<'a>, Outline<'a>)> {
     let mut module = Module::default();
-    let mut groups = FxHashMap::default();
+    let mut outline = Outline::default();
+    let groups = &mut outline.attribute_groups;
     let mut group_uses = Vec::new();
     let cursor = &mut Cursor::new(text, part);
     loop {
@@ -23,11 +47,23 @@ pub(crate) fn read<'a>(
         match cursor.peek() {
             None => break,
             Some(b'!') => metadata.definition(cursor)?,
-            Some(b'@') => module.globals.extend(global(cursor, metadata)?),
-            Some(b'%' | b'$' | b'^') => skip_entity(cursor)?,
+            Some(b'@') => match global(cursor, metadata)? {
+                Entity::Variable(global) => {
+                    module.globals.push(global);
+                    outline.globals.push(start.position());
+                }
+                Entity::Alias(name) => outline.aliases.push(name),
+            },
+            Some(b'%') => {
+                outline.types.push(start.position());
+                skip_entity(cursor)?;
+            }
+            Some(b'$' | b'^') => skip_entity(cursor)?,
             Some(_) => match cursor.word() {
                 keyword @ ("define" | "declare") => {
+                    let header = cursor.position();
                     let (function, uses) = function(cursor, keyword == "define", metadata)?;
+                    outline.functions.push(cursor.span_since(header));
                     module.functions.push(function);
                     group_uses.push(uses);
                 }
@@ -51,7 +87,7 @@ pub(crate) fn read<'a>(
         function.attributes.extend(uses.iter().filter_map(|number| groups.get(number).copied()));
     }
     metadata.check_defined(text)?;
-    Ok(module)
+    Ok((module, outline))
 }
 
 fn skip_entity(cursor: &mut Cursor) -> Result<()> {
@@ -74,11 +110,14 @@ fn target<'a>(cursor: &mut Cursor<'a>, module: &mut Module<'a>) -> Result<()> {
     Ok(())
 }
 
-/// Reads `@name = …`; an alias or ifunc gives `None`.
-fn global<'a>(
-    cursor: &mut Cursor<'a>,
-    metadata: &mut MetadataReader<'a>,
-) -> Result<Option<Global<'a>>> {
+enum Entity<'a> {
+    Variable(Global<'a>),
+    /// An alias or ifunc.
+    Alias(Cow<'a, str>),
+}
+
+/// Reads `@name = …`.
+fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Result<Entity<'a>> {
     let mut global = Global::default();
     cursor.expect("@")?;
     global.name = cursor.name()?.decode();
@@ -102,7 +141,7 @@ fn global<'a>(
             }
         }
     }
-    Ok(is_variable.then_some(global))
+    Ok(if is_variable { Entity::Variable(global) } else { Entity::Alias(global.name) })
 }
 
 /// Reads what follows `define` or `declare`. Also returns the numbers of its attribute groups.

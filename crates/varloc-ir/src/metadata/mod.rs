@@ -138,6 +138,11 @@ impl<'a> Metadata<'a> {
         lists.flat_map(|&(_, list)| self.node(list).element_nodes())
     }
 
+    /// Each name and its tuple, in the order in which they were added.
+    pub fn named_lists(&self) -> &[(&'a str, MdId)] {
+        &self.named
+    }
+
     /// The value of a module flag such as `Dwarf Version`.
     pub fn module_flag(&self, name: &str) -> Option<&Value<'_>> {
         self.named("llvm.module.flags").find_map(|flag| match flag.elements() {

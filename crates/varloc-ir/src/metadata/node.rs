@@ -46,6 +46,11 @@ impl<'m> Node<'m> {
         &self.metadata.values[self.field_range()]
     }
 
+    /// The name of each of the [`elements`](Self::elements).
+    pub fn keys(self) -> &'m [Key] {
+        &self.metadata.keys[self.field_range()]
+    }
+
     /// The elements that are nodes.
     pub fn element_nodes(self) -> impl Iterator<Item = Node<'m>> {
         self.elements().iter().filter_map(move |value| Some(self.metadata.node(value.as_node()?)))

@@ -52,7 +52,7 @@ impl<'a> Body<'a> {
         self.add_value(ty, Def::Reserved)
     }
 
-    /// Names an argument or result, as written after `%`. A clash gets a suffix when printed.
+    /// Names a result, as written after `%`. A clash gets a suffix when printed.
     pub fn set_name(&mut self, value: ValueId, name: impl Into<Cow<'a, str>>) {
         self.values[value].name = name.into();
         self.changed = true;
@@ -186,6 +186,13 @@ impl<'a> Body<'a> {
         if kept != self.attachments(id) {
             self.set_attachments(id, kept);
         }
+    }
+
+    /// For a reader: makes room for about this many more instructions and records.
+    pub fn reserve(&mut self, insts: usize, records: usize) {
+        self.values.reserve(insts + insts / 4);
+        self.insts.reserve(insts);
+        self.records.reserve(records);
     }
 
     /// For a reader: says that an item is what its source says.

@@ -64,7 +64,7 @@ pub enum Symbol {
     Function(usize),
     /// An index into the module's globals.
     Variable(usize),
-    /// An alias or an ifunc.
+    /// An alias, an ifunc, or an intrinsic that has no declaration.
     Alias,
 }
 
