@@ -82,6 +82,11 @@ impl Stats {
         self.counts.get(&(pass, event)).copied().unwrap_or(0)
     }
 
+    /// Each event that happened, with its pass and count.
+    pub fn iter(&self) -> impl Iterator<Item = (Pass, Event, u64)> {
+        self.counts.iter().map(|(&(pass, event), &count)| (pass, event, count))
+    }
+
     /// How often a pass did anything.
     pub fn total(&self, pass: Pass) -> u64 {
         self.counts.iter().filter(|((each, _), _)| *each == pass).map(|(_, count)| count).sum()

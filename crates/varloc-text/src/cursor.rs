@@ -216,7 +216,7 @@ impl<'a> Cursor<'a> {
         let start = self.position;
         self.eat("%");
         self.token()?;
-        while matches!(self.peek(), Some(b'*' | b'(')) || self.at("addrspace") {
+        while matches!(self.peek(), Some(b'*' | b'(')) || self.peek_word() == "addrspace" {
             self.token()?;
         }
         Ok(self.since(start))

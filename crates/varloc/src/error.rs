@@ -42,6 +42,9 @@ pub enum Error {
         /// What is wrong with it.
         source: varloc_live::HostError,
     },
+    /// A pass cannot run on this module, or its check fails.
+    #[error(transparent)]
+    Pass(#[from] varloc_passes::Error),
     /// The debug information cannot be written as DWARF.
     #[error(transparent)]
     Dwarf(#[from] varloc_dwarf::Error),

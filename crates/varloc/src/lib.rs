@@ -18,6 +18,7 @@ mod emit;
 mod error;
 mod live;
 mod object;
+mod opt;
 mod report;
 mod targets;
 
@@ -26,4 +27,5 @@ pub use code::{FunctionMap, code_map};
 pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
 pub use error::Error;
 pub use live::{LiveOptions, live};
+pub use opt::{OptOptions, Optimized, opt};
 pub use report::{Report, ReportOptions, report};

@@ -29,7 +29,7 @@ impl Parser<'_, '_> {
     pub(super) fn ty(&mut self) -> Result<TypeId> {
         let mut ty = self.base_type()?;
         let depth = self.depth;
-        while matches!(self.cursor.peek(), Some(b'*' | b'(')) || self.cursor.at("addrspace") {
+        while matches!(self.cursor.peek(), Some(b'*' | b'(')) || self.at_address_space() {
             self.reach(1)?;
             self.depth += 1;
             ty = if self.cursor.eat("(") {
@@ -56,7 +56,7 @@ impl Parser<'_, '_> {
 
     /// Takes `addrspace(N)`, if it is there.
     pub(super) fn address_space(&mut self) -> Result<u32> {
-        if !self.cursor.eat("addrspace") {
+        if !self.cursor.eat_keyword("addrspace") {
             return Ok(0);
         }
         self.cursor.expect("(")?;
@@ -68,6 +68,10 @@ impl Parser<'_, '_> {
         } else {
             Ok(space)
         }
+    }
+
+    fn at_address_space(&self) -> bool {
+        self.cursor.at("addrspace") && !self.cursor.at("addrspacecast")
     }
 
     fn base_type(&mut self) -> Result<TypeId> {

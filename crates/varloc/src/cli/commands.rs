@@ -119,12 +119,12 @@ pub(super) fn report(arguments: &Report) -> Result<()> {
     files::write(None, report.to_string().as_bytes())
 }
 
-fn text(input: &Input) -> Result<&str, SourceError> {
+pub(super) fn text(input: &Input) -> Result<&str, SourceError> {
     varloc_text::decode(&input.bytes).map_err(|error| SourceError::new(input, &error))
 }
 
 /// Adds the name of the file at fault, which the library does not know.
-fn locate(error: Error, mir: &Input, code: Option<&Input>) -> anyhow::Error {
+pub(super) fn locate(error: Error, mir: &Input, code: Option<&Input>) -> anyhow::Error {
     let culprit = match (&error, code) {
         (Error::Parse(error), _) => return SourceError::new(mir, error).into(),
         (Error::Object(_) | Error::Mismatch { .. }, Some(code)) => code,

@@ -4,6 +4,7 @@ mod cc;
 mod commands;
 mod diagnostics;
 mod files;
+mod opt;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -34,6 +35,8 @@ enum Command {
     Emit(commands::Emit),
     /// Prints MIR with the propagated DBG_VALUEs inserted
     Live(commands::Live),
+    /// Runs passes over IR; with none, prints the file as it came
+    Opt(opt::Opt),
     /// Shows where each variable lives, and why it is lost where it is
     Report(commands::Report),
     /// A CC for make: drives clang and llc, then `emit`
@@ -72,6 +75,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     match &arguments.command {
         Command::Emit(arguments) => commands::emit(arguments)?,
         Command::Live(arguments) => commands::live(arguments)?,
+        Command::Opt(arguments) => opt::run(arguments)?,
         Command::Report(arguments) => commands::report(arguments)?,
         Command::Cc { arguments } => return cc::run(arguments),
     }
