@@ -1,0 +1,150 @@
+//! Allocas, loads, stores and copies.
+
+use super::{Frame, Machine};
+use crate::compute::Computer;
+use crate::memory::{Byte, MAX_BYTES};
+use crate::report::Obstacle;
+use crate::trace::{Action, Event};
+use crate::value::{Scalar, Value};
+use varloc_ir::ssa::{Access, InstId, Type, TypeId};
+
+/// How many bytes of a copy count as one step.
+const BYTES_PER_STEP: u64 = 16;
+
+impl Machine<'_> {
+    pub(super) fn alloca(
+        &mut self,
+        frame: &Frame,
+        id: InstId,
+        element: TypeId,
+        count: Option<&Value>,
+    ) -> Result<Value, Obstacle> {
+        let Computer { image, body } = frame.computer;
+        let slot = image.frames[&body.function()].get(&id).ok_or(Obstacle::MemoryLimit)?;
+        let count = count.map_or(Some(1), |it| it.scalar().defined());
+        let count = count.ok_or(Obstacle::undefined("an alloca of undefined size"))?;
+        let size = count.saturating_mul(frame.computer.sizes(element)?.1.into());
+        if size > slot.size.into() {
+            return Err(Obstacle::MemoryLimit);
+        }
+        self.memory.allocate(frame.base() + slot.offset, size as u64);
+        Ok(Scalar::new((frame.base() + slot.offset).into()).into())
+    }
+
+    pub(super) fn load(
+        &mut self,
+        frame: &Frame,
+        id: InstId,
+        access: Access,
+        pointer: Scalar,
+    ) -> Result<Value, Obstacle> {
+        let (computer, ty) = (frame.computer, frame.computer.body.inst(id).ty);
+        let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
+        if access.volatile {
+            self.event(Event::new(Action::VolatileLoad, vec![pointer]));
+        }
+        let attachments = computer.body.attachments(id);
+        let ranges = computer.image.ranges(attachments);
+        let value = computer.build(ty, &mut |leaf| {
+            let is_allowed = |it: Scalar| {
+                (it.bits != 0 || !attachments.contains("!nonnull"))
+                    && (ranges.is_empty() || ranges.iter().any(|range| range.holds(it, leaf.width)))
+            };
+            let scalar = self.memory.read(address + leaf.offset, leaf.width, |world| {
+                let made = world.scalar(computer.get(leaf.ty), leaf.width);
+                let fallback = ranges.first().map_or(made, |range| Scalar::new(range.low));
+                if is_allowed(made) { made } else { fallback }
+            });
+            scalar.poison_if(!is_allowed(scalar))
+        })?;
+        if attachments.contains("!noundef") && value.scalars().iter().any(|it| it.unknown() != 0) {
+            return Err(Obstacle::undefined("an undefined value where `!noundef` is stated"));
+        }
+        Ok(value)
+    }
+
+    pub(super) fn store(
+        &mut self,
+        frame: &Frame,
+        ty: TypeId,
+        access: Access,
+        value: &Value,
+        pointer: Scalar,
+    ) -> Result<(), Obstacle> {
+        let (computer, scalars) = (frame.computer, value.scalars());
+        let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
+        match access.volatile {
+            true => self.event(Event::new(Action::VolatileStore, [&[pointer], &*scalars].concat())),
+            false => self.landmark(frame, address),
+        }
+        for (leaf, scalar) in computer.leaves(ty)?.iter().zip(scalars) {
+            let bytes = computer.image.endian.split(scalar, leaf.width);
+            self.memory.write(address + leaf.offset, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// The address and length of a block of memory, which takes steps to go through.
+    fn span(&mut self, pointer: Scalar, length: Scalar) -> Result<(u64, u64), Obstacle> {
+        let length = length.defined().ok_or(Obstacle::undefined("an undefined length"))?;
+        if length == 0 {
+            return Ok((0, 0));
+        }
+        if length > MAX_BYTES.into() {
+            return Err(Obstacle::MemoryLimit);
+        }
+        let length = length as u64;
+        self.spend(length / BYTES_PER_STEP)?;
+        Ok((self.memory.reach(pointer, length)?, length))
+    }
+
+    pub(super) fn fill(
+        &mut self,
+        to: Scalar,
+        byte: Scalar,
+        length: Scalar,
+    ) -> Result<(), Obstacle> {
+        let (to, length) = self.span(to, length)?;
+        self.memory.write(to, (0..length).map(|_| Byte::of(byte, 0)))
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        frame: &Frame,
+        [to, from, length]: [Scalar; 3],
+        may_overlap: bool,
+    ) -> Result<(), Obstacle> {
+        let ((to, _), (from, length)) = (self.span(to, length)?, self.span(from, length)?);
+        if !may_overlap && (1..length).contains(&to.abs_diff(from)) {
+            return Err(Obstacle::undefined("a `memcpy` that overlaps"));
+        }
+        // What is copied has no type. A pointer will do for an integer, but not the reverse.
+        let word = frame.computer.image.address_bits;
+        for offset in (0..length).step_by(word as usize / 8) {
+            let width = u64::from(word).min((length - offset) * 8) as u32;
+            self.memory.read(from + offset, width, |world| world.object());
+        }
+        let bytes: Vec<_> = (0..length).filter_map(|it| self.memory.byte(from + it)).collect();
+        self.memory.write(to, bytes)
+    }
+
+    pub(super) fn string_length(&mut self, start: Scalar) -> Result<u128, Obstacle> {
+        let mut length = 0;
+        loop {
+            self.spend(1)?;
+            let address = self.memory.reach(Scalar { bits: start.bits + length, ..start }, 1)?;
+            let byte = self.memory.read(address, 8, |world| world.scalar(Type::Int(8), 8));
+            if byte.defined().ok_or(Obstacle::undefined("an undefined string"))? == 0 {
+                return Ok(length);
+            }
+            length += 1;
+        }
+    }
+}
+
+fn stored_size(computer: Computer, ty: TypeId) -> Result<u64, Obstacle> {
+    if matches!(computer.get(ty), Type::Vector { .. }) && !computer.width(ty)?.is_multiple_of(8) {
+        return Err(Obstacle::unsupported("vectors of bits in memory"));
+    }
+    Ok(computer.sizes(ty)?.0)
+}

@@ -1,0 +1,148 @@
+//! Calls. A function of the module is run; any other is an event with a made-up answer.
+
+use super::{Frame, Halt, Machine};
+use crate::compute::Computer;
+use crate::memory::{Object, STACK};
+use crate::report::Obstacle;
+use crate::trace::{Action, Event};
+use crate::value::{Scalar, Value, digest};
+use crate::{floats, integers};
+use varloc_ir::ssa::{Call, InstId, Op, Type, TypeId};
+
+/// How many bytes of an alloca an external callee reads, and then writes, through an argument.
+const CALLEE_REACH: u64 = 128;
+
+impl<'r> Machine<'r> {
+    pub(super) fn call(
+        &mut self,
+        frame: &Frame<'r>,
+        id: InstId,
+        call: Call,
+    ) -> Result<Value, Halt> {
+        let Computer { image, body } = frame.computer;
+        if let Some(name) = body.intrinsic(id) {
+            return self.intrinsic(frame, id, name);
+        }
+        let inst = body.inst(id);
+        let (target, arguments) = (frame.get(inst.operands[0])?, frame.get_all(inst.arguments())?);
+        let target = target.scalar().defined().filter(|&it| it != 0);
+        let target = target.ok_or(Obstacle::undefined("a call of no function"))? as u64;
+        let index =
+            body.callee(id).or_else(|| image.functions.iter().position(|&it| it == Some(target)));
+        if let Some(callee) = index.and_then(|it| image.program.body_of(it)) {
+            if callee.arguments().iter().any(|(_, it)| it.byval.is_some()) {
+                return Err(Obstacle::unsupported("a call with a `byval` argument").into());
+            }
+            let widths = |body: &varloc_ir::ssa::Body, id| body.ty(id).int_bits();
+            let parameters = callee.arguments().iter().map(|&(id, _)| widths(callee, id));
+            let given = inst.arguments().iter().take(parameters.len());
+            if !parameters.eq(given.map(|&id| widths(body, id))) || callee.result_type() != inst.ty
+            {
+                return Err(Obstacle::undefined("a call with the wrong signature").into());
+            }
+            self.landmark(frame, target);
+            return self.function(Computer { image, body: callee }, frame.depth + 1, &arguments);
+        }
+
+        let function = index.map(|it| &image.program.module.functions[it]);
+        let name = function.map_or_else(|| format!("{target:#x}"), |it| format!("@{}", it.name));
+        let scalars = Value::from_iter(arguments).scalars();
+        if let Some(value) = self.library_call(frame.computer, &name, inst.ty, &scalars)? {
+            return Ok(value.into());
+        }
+        if !call.effects.is_observable() {
+            return Ok(self.answer(frame.computer, inst.ty, digest((&name, &scalars)))?);
+        }
+
+        let occasion = digest((&name, self.trace.events.len()));
+        let locals: Vec<_> = scalars.iter().filter_map(|&it| self.local_bytes(it)).collect();
+        let mut event = Event::new(Action::Call(name), scalars);
+        if call.effects.reads {
+            let addresses = locals.iter().cloned().flatten();
+            event.locals = addresses.filter_map(|it| Some((it, self.memory.byte(it)?))).collect();
+            if !call.argument_memory_only {
+                event.writes = self.memory.publish(false);
+            }
+        }
+        self.event(event);
+        let is_last = body.next_inst(id).is_some_and(|it| body.inst(it).op == Op::Unreachable);
+        if is_last && call.effects.may_not_return
+            || function.is_some_and(|it| it.has_attribute("noreturn"))
+        {
+            return Err(Halt::Exited);
+        }
+        // LLVM knows which arguments the C library only reads, and marks those functions `nofree`.
+        if call.effects.writes && !function.is_some_and(|it| it.has_attribute("nofree")) {
+            self.overwrite(frame.computer, locals, occasion)?;
+        }
+        Ok(self.answer(frame.computer, inst.ty, occasion)?)
+    }
+
+    /// The functions that passes fold, and that must therefore give their true result.
+    fn library_call(
+        &mut self,
+        computer: Computer,
+        name: &str,
+        ty: TypeId,
+        arguments: &[Scalar],
+    ) -> Result<Option<Scalar>, Obstacle> {
+        let Ok(width) = computer.width(ty) else { return Ok(None) };
+        Ok(match (name, arguments) {
+            ("@strlen", [text]) => Some(Scalar::new(self.string_length(*text)?).truncated(width)),
+            ("@abs" | "@labs" | "@llabs", [value]) => {
+                integers::intrinsic("abs", width, &[*value, Scalar::new(1)])
+            }
+            ("@fabs" | "@floor" | "@ceil", [_]) => floats::intrinsic(&name[1..], width, arguments),
+            _ => None,
+        })
+    }
+
+    /// The bytes of an alloca that a callee reaches through an argument.
+    fn local_bytes(&self, argument: Scalar) -> Option<std::ops::Range<u64>> {
+        let address = u64::try_from(argument.defined()?).ok().filter(|it| STACK.contains(it))?;
+        let Object::Bounded(bounds) = self.memory.object(address) else { return None };
+        Some(address..bounds.end.min(address + CALLEE_REACH))
+    }
+
+    fn overwrite(
+        &mut self,
+        computer: Computer,
+        locals: Vec<std::ops::Range<u64>>,
+        occasion: u64,
+    ) -> Result<(), Obstacle> {
+        let word = computer.image.address_bits;
+        for bytes in locals {
+            for address in bytes.clone().step_by(word as usize / 8) {
+                let width = u64::from(word).min((bytes.end - address) * 8) as u32;
+                let key = digest((occasion, address - bytes.start, width));
+                let is_pointer = width == word && key.is_multiple_of(2);
+                let ty = if is_pointer { TypeId::PTR } else { TypeId::int(width) };
+                let value = self.answer(computer, ty, key)?.scalar();
+                self.memory.write(address, computer.image.endian.split(value, width))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A made-up value, which is the same whenever `occasion` is.
+    pub(super) fn answer(
+        &mut self,
+        computer: Computer,
+        ty: TypeId,
+        occasion: u64,
+    ) -> Result<Value, Obstacle> {
+        let world = &mut *self.memory.world;
+        let widths: Vec<_> = computer.leaves(ty)?.iter().map(|it| it.width).collect();
+        let key = digest((occasion, widths));
+        if let Some(value) = world.answers.get(&key) {
+            return Ok(value.clone());
+        }
+        let value = computer.build(ty, &mut |leaf| match computer.get(leaf.ty) {
+            // The call may promise `nonnull`.
+            Type::Pointer { .. } => world.object().truncated(leaf.width),
+            ty => world.scalar(ty, leaf.width),
+        })?;
+        world.answers.insert(key, value.clone());
+        Ok(value)
+    }
+}
