@@ -1,0 +1,32 @@
+//! Properties of the check on random functions.
+
+use super::check_texts;
+use varloc_check::Options;
+
+fn options() -> Options {
+    let mut options = Options::default();
+    options.inputs = 8;
+    options
+}
+
+#[test]
+fn a_module_against_itself_has_nothing_wrong_or_lost() {
+    for seed in 0..4 {
+        let text = varloc_random::module(seed, 25);
+        let totals = check_texts(&text, &text, &options()).totals;
+        assert_eq!((totals.changed, totals.wrong, totals.lost), (0, 0, 0));
+        assert!(totals.functions_run > 20 && totals.right > 4 * totals.unseen, "{totals}");
+    }
+}
+
+#[test]
+fn the_report_is_the_same_on_any_number_of_threads() {
+    let before = varloc_random::module(5, 25);
+    let after = before.replace(" = sext ", " = zext ");
+    let [one, four] = [1, 4].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| check_texts(&before, &after, &options()))
+    });
+    assert!(one.totals.wrong > 0 && one.totals.changed > 0);
+    assert_eq!(one, four);
+}
