@@ -16,9 +16,10 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
 ];
 
 /// The same for the crates that know LLVM's formats. The driver may use anything.
-const LLVM_SIDE: [(&str, &[&str]); 3] = [
+const LLVM_SIDE: &[(&str, &[&str])] = &[
     ("varloc-passes", &["varloc-expr", "varloc-ir", "varloc-salvage"]),
     ("varloc-ir", &["varloc-expr", "varloc-core"]),
+    ("varloc-check", &["varloc-expr", "varloc-ir"]),
     ("varloc-text", &["varloc-expr", "varloc-core", "varloc-ir"]),
 ];
 
@@ -47,7 +48,7 @@ fn crates_depend_only_on_what_they_may() {
     assert_clean(&files_under(&root().join("crates"), "toml").unwrap(), |file, manifest| {
         let name = file.parent().and_then(Path::file_name).unwrap();
         let is_importable = IMPORTABLE.iter().any(|(each, _)| *each == name);
-        let allowed = match IMPORTABLE.iter().chain(&LLVM_SIDE).find(|(each, _)| *each == name) {
+        let allowed = match IMPORTABLE.iter().chain(LLVM_SIDE).find(|(each, _)| *each == name) {
             Some((_, allowed)) => allowed,
             None if name == "varloc" || name == "varloc-random" => return Vec::new(),
             None => return vec!["list this crate in xtask's tidy".to_owned()],

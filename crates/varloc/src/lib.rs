@@ -12,6 +12,7 @@
 //! ```
 
 mod analysis;
+mod check;
 mod code;
 mod debug_info;
 mod emit;
@@ -23,6 +24,8 @@ mod report;
 mod targets;
 
 pub use crate::object::ObjectError;
+pub use varloc_check::{Options as CheckOptions, Report as CheckReport};
+pub use check::{CheckError, check};
 pub use code::{FunctionMap, code_map};
 pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
 pub use error::Error;

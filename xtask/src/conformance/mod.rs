@@ -5,6 +5,7 @@ mod coverage;
 mod debugger;
 mod execution;
 mod expressions;
+mod judged;
 mod llvm_tests;
 mod objects;
 mod salvage;
@@ -83,6 +84,21 @@ const CHECKS: &[Check] = &[
         name: "execution",
         claim: "at every step of a run, each value shown is the one that was assigned",
         run: execution::check,
+    },
+    Check {
+        name: "check-llvm",
+        claim: "`check` finds LLVM's wrong values, and no change of behaviour in its passes",
+        run: judged::llvm,
+    },
+    Check {
+        name: "check-random",
+        claim: "our passes leave no wrong value in 10,000 random functions",
+        run: judged::random,
+    },
+    Check {
+        name: "check-corpus",
+        claim: "our passes leave no wrong value in Lua and LZ4",
+        run: judged::corpus,
     },
     Check {
         name: "sabotage",

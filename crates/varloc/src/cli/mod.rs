@@ -1,6 +1,7 @@
 //! The command line: its arguments, threads, tracing and exit status.
 
 mod cc;
+mod check;
 mod commands;
 mod diagnostics;
 mod files;
@@ -37,6 +38,8 @@ enum Command {
     Live(commands::Live),
     /// Runs passes over IR; with none, prints the file as it came
     Opt(opt::Opt),
+    /// Runs two versions of a module, and reports each variable as right, wrong or lost
+    Check(check::Check),
     /// Shows where each variable lives, and why it is lost where it is
     Report(commands::Report),
     /// A CC for make: drives clang and llc, then `emit`
@@ -76,6 +79,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Emit(arguments) => commands::emit(arguments)?,
         Command::Live(arguments) => commands::live(arguments)?,
         Command::Opt(arguments) => opt::run(arguments)?,
+        Command::Check(arguments) => return check::run(arguments),
         Command::Report(arguments) => commands::report(arguments)?,
         Command::Cc { arguments } => return cc::run(arguments),
     }
