@@ -6,6 +6,7 @@ use std::process::{Command, Output, Stdio};
 
 pub(crate) const CLANG: &str = "clang-22";
 pub(crate) const LLC: &str = "llc-22";
+pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
 pub(crate) const GDB: &str = "gdb-multiarch";

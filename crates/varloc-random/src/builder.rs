@@ -90,7 +90,7 @@ impl<'m> Builder<'m> {
              spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)"
         ));
         self.emit("%local = alloca [64 x i8], align 16");
-        let mut parameters = String::from("ptr %p");
+        let mut parameters = String::from("ptr nonnull %p");
         for index in 0..self.rng.usize(2..5) {
             let (name, bits) = (format!("%a{index}"), self.width());
             parameters += &format!(", i{bits} {name}");

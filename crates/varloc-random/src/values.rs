@@ -81,6 +81,8 @@ impl Builder<'_> {
             ("urem", ""),
             ("srem", ""),
         ]);
+        // In one bit, the only divisor is -1, which overflows.
+        let opcode = if bits == 1 && matches!(opcode, "sdiv" | "srem") { "udiv" } else { opcode };
         let is_shift = opcode.contains("sh");
         let is_division = opcode.ends_with("div") || opcode.ends_with("rem");
         let mut right = self.operand(bits);
@@ -88,10 +90,10 @@ impl Builder<'_> {
             right = self.binary("and", bits, &right, &((1 << bits.ilog2()) - 1).to_string());
         } else if is_shift {
             right = self.rng.u32(..bits).to_string();
-        } else if is_division && (right == "0" || right.starts_with('%') && !self.one_in(4)) {
+        } else if is_division && (right == "0" || right.starts_with('%') && !self.one_in(10)) {
             right = self.binary("or", bits, &right, "1");
         }
-        let flagged = !flag.is_empty() && self.one_in(8);
+        let flagged = !flag.is_empty() && self.one_in(12);
         let opcode = if flagged { format!("{opcode} {flag}") } else { opcode.to_owned() };
         match !is_shift && !is_division && self.one_in(4) {
             true => self.binary(&opcode, bits, &right, &left.name),

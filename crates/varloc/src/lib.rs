@@ -24,7 +24,6 @@ mod report;
 mod targets;
 
 pub use crate::object::ObjectError;
-pub use varloc_check::{Options as CheckOptions, Report as CheckReport};
 pub use check::{CheckError, check};
 pub use code::{FunctionMap, code_map};
 pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
@@ -32,3 +31,4 @@ pub use error::Error;
 pub use live::{LiveOptions, live};
 pub use opt::{OptOptions, Optimized, opt};
 pub use report::{Report, ReportOptions, report};
+pub use varloc_check::{Options as CheckOptions, Report as CheckReport};

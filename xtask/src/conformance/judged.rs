@@ -99,7 +99,12 @@ fn judge(
             Optimizer::Llvm => (Path::new(OPT), ["-S", "-disable-verify"]),
         };
         let mut opt = Command::new(program);
-        opt.args(flags).arg(format!("--passes={passes}")).arg(before).arg("-o").arg(&after).read()?;
+        opt.args(flags)
+            .arg(format!("--passes={passes}"))
+            .arg(before)
+            .arg("-o")
+            .arg(&after)
+            .read()?;
         let mut check = Command::new(&context.varloc);
         check.args(["check", "--json", "--jobs=1", &format!("--inputs={inputs}")]);
         let output = check.arg(before).arg(&after).capture()?;
@@ -144,9 +149,22 @@ fn corpus_files(context: &Context) -> Result<Vec<PathBuf>> {
         let path = directory.join(source.file_name().unwrap_or_default()).with_extension("ll");
         if !path.exists() {
             let mut clang = Command::new(CLANG);
-            clang.args([TARGET, "-O2", "-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]);
+            clang.args([
+                TARGET,
+                "-O2",
+                "-g",
+                "-S",
+                "-emit-llvm",
+                "-Xclang",
+                "-disable-llvm-passes",
+            ]);
             clang.arg(source).arg("-o").arg(&path).read()?;
-            Command::new(OPT).args(["-S", "-passes=sroa"]).arg(&path).arg("-o").arg(&path).read()?;
+            Command::new(OPT)
+                .args(["-S", "-passes=sroa"])
+                .arg(&path)
+                .arg("-o")
+                .arg(&path)
+                .read()?;
         }
         Ok(path)
     };

@@ -22,7 +22,10 @@ fn results_calls_and_memory_are_behaviour() {
 
 #[test]
 fn the_constants_of_compares_are_tried() {
-    assert!(changes("%c = icmp eq i32 %a, 987654; %v = zext i1 %c to i32; ret i32 %v", "ret i32 0"));
+    assert!(changes(
+        "%c = icmp eq i32 %a, 987654; %v = zext i1 %c to i32; ret i32 %v",
+        "ret i32 0"
+    ));
 }
 
 #[test]
@@ -53,7 +56,10 @@ fn callees_globals_floats_and_vectors_are_computed() {
         ("%v = call i32 @twice(i32 21)", 42),
         ("%q = getelementptr i32, ptr @global, i64 2; %v = load i32, ptr %q", 3),
         ("%d = fdiv double 7.0, -2.0; %v = fptosi double %d to i32", -3),
-        ("%w = add <2 x i16> <i16 1, i16 2>, splat (i16 1); %v = bitcast <2 x i16> %w to i32", 0x3_0002),
+        (
+            "%w = add <2 x i16> <i16 1, i16 2>, splat (i16 1); %v = bitcast <2 x i16> %w to i32",
+            0x3_0002,
+        ),
     ] {
         let before = format!("{body}; ret i32 %v");
         assert!(!changes(&before, &format!("ret i32 {result}")), "{body}");

@@ -30,3 +30,19 @@ fn the_report_is_the_same_on_any_number_of_threads() {
     assert!(one.totals.wrong > 0 && one.totals.changed > 0);
     assert_eq!(one, four);
 }
+
+#[test]
+fn our_passes_keep_behaviour_and_leave_no_wrong_value() {
+    let names = ["early-cse", "reassociate", "instcombine", "licm", "dse", "bdce", "dce"];
+    let all = names.map(|name| name.parse::<varloc_passes::Pass>().unwrap());
+    let mut texts: Vec<_> = (0..4).map(|seed| varloc_random::module(seed, 20)).collect();
+    texts.push(include_str!("../../../../testdata/cases/demanded-bits-sext.ll").to_owned());
+    for passes in all.chunks(1).chain([&all[..]]) {
+        for text in &texts {
+            let mut file = varloc_text::read_ll(text).unwrap();
+            varloc_passes::run(&mut file.program, passes, &Default::default()).unwrap();
+            let report = check_texts(text, &file.print(None), &options());
+            assert!(report.passed() && report.totals.right > 0, "{passes:?}\n{report}");
+        }
+    }
+}
