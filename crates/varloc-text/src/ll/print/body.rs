@@ -33,8 +33,9 @@ impl<'p> BodyPrinter<'p> {
         for &block in self.body.blocks() {
             let text = self.text.blocks.get(block.index());
             self.label(block, text);
-            // Comments stay in their block, whatever becomes of the instruction after them.
-            let mut unvisited = text.map_or(0..0, |text| text.sources.clone());
+            // Lines of comment in an edited function may no longer be true, so they go.
+            let commented = text.filter(|_| !self.body.is_changed());
+            let mut unvisited = commented.map_or(0..0, |text| text.sources.clone());
             for item in self.body.items(block) {
                 let source = self.body.source(item).map(|source| source.index());
                 if let Some(source) = source.filter(|source| unvisited.contains(source)) {
@@ -74,6 +75,9 @@ impl<'p> BodyPrinter<'p> {
             put!(self.out, "{name}:");
             return self.predecessors(block);
         };
+        if !is_entry {
+            self.start_line();
+        }
         let start = self.out.len();
         match text.label {
             Some(label) => {
@@ -85,7 +89,12 @@ impl<'p> BodyPrinter<'p> {
                 // Before LLVM 9, an unnamed block's label was a comment.
                 let old = format!("<label>:{}", text.number.unwrap_or_default());
                 let new = format!("<label>:{name}");
-                self.out.push_str(&self.slice(text.lines).replace(&old, &new));
+                let lines = self.slice(text.lines);
+                let kept = match lines.split_inclusive('\n').next() {
+                    Some(brace_line) if is_entry && self.body.is_changed() => brace_line,
+                    _ => lines,
+                };
+                self.out.push_str(&kept.replace(&old, &new));
                 if !is_number(name) {
                     self.start_line();
                     put!(self.out, "{name}:");
