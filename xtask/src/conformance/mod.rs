@@ -8,6 +8,7 @@ mod expressions;
 mod judged;
 mod llvm_tests;
 mod objects;
+mod passes;
 mod salvage;
 mod units;
 
@@ -37,6 +38,21 @@ const CHECKS: &[Check] = &[
         name: "round-trip",
         claim: "LLVM's MIR tests are read and print back unchanged",
         run: llvm_tests::round_trip,
+    },
+    Check {
+        name: "cast-salvage",
+        claim: "`instcombine` passes the CHECK lines of LLVM's test of salvaged casts",
+        run: passes::cast_salvage,
+    },
+    Check {
+        name: "passes-valid",
+        claim: "after all passes, opt accepts each file that it accepted before",
+        run: passes::stay_valid,
+    },
+    Check {
+        name: "passes-run",
+        claim: "each pass fires on Lua and LZ4, which still run correctly",
+        run: passes::programs_run,
     },
     Check {
         name: "objects",
