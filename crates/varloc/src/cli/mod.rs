@@ -44,7 +44,7 @@ enum Command {
     Report(commands::Report),
     /// A CC for make: drives clang and llc, then `emit`
     Cc {
-        /// What clang would be given
+        /// What clang would be given, and `--salvage` to remove dead code with exact salvage first
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CLANG-ARGS")]
         arguments: Vec<OsString>,
     },

@@ -8,12 +8,17 @@ use plan::{Job, Plan};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
+use varloc::OptOptions;
+use varloc_passes::{Consumer, Pass};
 
 /// Turns LLVM's analysis off: it does not change the code, and its results would be thrown away.
 const NO_ANALYSIS: [&str; 2] =
     ["-livedebugvalues-input-bb-limit=0", "-livedebugvalues-input-dbg-value-limit=0"];
 
 pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
+// A makefile may put our flag in `CC` or among the `CFLAGS`.
+let (salvage, arguments): (Vec<_>, Vec<_>) = arguments.iter().partition(|it| *it == "--salvage");
+let arguments = &arguments[..];
     let clang = find("VARLOC_CLANG", ["clang-22", "clang"])?;
     let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
     let mut planner = Command::new(&clang);
@@ -21,7 +26,7 @@ pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let planned = planner.output().with_context(|| cannot_start(&clang))?;
     let plan = Plan::parse(str::from_utf8(&planned.stderr).context("a path is not UTF-8")?);
 
-    let only_asks = arguments.iter().any(|argument| argument == "-###");
+    let only_asks = arguments.iter().any(|&argument| argument == "-###");
     if only_asks || !planned.status.success() || !plan.jobs.iter().any(Job::describes_variables) {
         return status(Command::new(&clang).args(arguments)).map(exit_code);
     }
@@ -30,7 +35,7 @@ pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     }
     for job in &plan.jobs {
         let status =
-            if job.describes_variables() { compile(job, scratch.path())? } else { run_job(job)? };
+            if job.describes_variables() { compile(job, scratch.path(), !salvage.is_empty())? } else { run_job(job)? };
         if !status.success() {
             return Ok(exit_code(status));
         }
@@ -39,12 +44,20 @@ pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
 }
 
 /// Returns the status of clang, which reports its own errors.
-fn compile(job: &Job, scratch: &Path) -> Result<ExitStatus> {
+fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
     let last_pass = job.last_pass()?;
     let llc = find("VARLOC_LLC", ["llc-22", "llc"])?;
     let output = job.output().context("clang's job has no output")?;
     let [ir, mir, code] = ["unit.ll", "unit.mir", "unit.o"].map(|name| scratch.join(name));
-    let status = run_job(&job.to_ir(&ir.to_string_lossy()))?;
+    let mut optimizer = job.clone();
+if salvage && job.optimizes() {
+let raw = scratch.join("raw.ll").to_string_lossy().into_owned();
+let status = run_job(&job.to_raw_ir(&raw))?;
+if !status.success() { return Ok(status); }
+salvage_dead_code(Path::new(&raw))?;
+optimizer = job.reading_ir(&raw).context("clang's job names no source")?;
+}
+let status = run_job(&optimizer.to_ir(&ir.to_string_lossy()))?;
     if !status.success() {
         return Ok(status);
     }
@@ -52,7 +65,7 @@ fn compile(job: &Job, scratch: &Path) -> Result<ExitStatus> {
     let generate = |stop: &str, output: &Path| {
         let mut command = Command::new(&llc);
         command.args(job.llc_options()).args(NO_ANALYSIS).arg(stop).arg(&ir).arg("-o").arg(output);
-        run_llc(&mut command)
+        run_llvm(&mut command)
     };
     let (warnings, final_mir) = rayon::join(
         || generate("-filetype=obj", &code),
@@ -64,15 +77,26 @@ fn compile(job: &Job, scratch: &Path) -> Result<ExitStatus> {
     Ok(status)
 }
 
-/// Returns llc's warnings.
-fn run_llc(llc: &mut Command) -> Result<String> {
-    tracing::info!(command = ?llc);
-    let output = llc.output().with_context(|| cannot_start(llc.get_program()))?;
+/// Removes what is dead once variables are in registers, before LLVM's own salvager can.
+fn salvage_dead_code(ir: &Path) -> Result<()> {
+let mut sroa = Command::new(find("VARLOC_OPT", ["opt-22", "opt"])?);
+run_llvm(sroa.args(["-passes=sroa", "-S", "-o"]).arg(ir).arg(ir))?;
+let mut options = OptOptions::default();
+options.passes = vec![Pass::Dce];
+options.pass_options.consumer = Consumer::Exact;
+let salvaged = varloc::opt(&std::fs::read_to_string(ir)?, &options)?;
+Ok(std::fs::write(ir, salvaged.text)?)
+}
+
+/// Runs llc or opt, and returns its warnings.
+fn run_llvm(tool: &mut Command) -> Result<String> {
+    tracing::info!(command = ?tool);
+    let output = tool.output().with_context(|| cannot_start(tool.get_program()))?;
     let messages = String::from_utf8_lossy(&output.stderr).into_owned();
     // On metadata that it rejects, llc warns, drops every variable and still exits with 0.
     let dropped = ["ignoring invalid debug info", "ignoring debug info"];
     if !output.status.success() || dropped.iter().any(|warning| messages.contains(warning)) {
-        bail!("llc failed ({}):\n{}", output.status, messages.trim_end());
+        bail!("{} failed ({}):\n{}", tool.get_program().display(), output.status, messages.trim_end());
     }
     Ok(messages)
 }
