@@ -142,16 +142,18 @@ impl<V: Clone, T: Clone> Writer<'_, V, T> {
     fn typed(&self, value: Node) -> Option<DebugUse<V, T>> {
         let written = self.builder.formula.write_typed(value).ok()?;
         let mut ops = written.expr.ops().to_vec();
-let is_split = |operand: &Operand<V>| operand.bits() > self.options.address_bits && operand.class() != Some(ValueClass::Float);
-let is_exact = self.options.consumer == Consumer::Exact;
-let is_cast = ops.iter().all(|op| matches!(op, Op::Convert { .. } | Op::StackValue));
-if !self.operands(&written).any(is_split) {
-is_exact.then_some(())?;
-} else if !(is_exact && is_cast) {
-// llc would put the whole computation on each half of a wide operand. It drops one that
-// has a sum, and a later salvage may still bring it down to narrow operands.
-ops.insert(ops.len().checked_sub(1)?, Op::PlusUconst(0));
-}
+        let is_split = |operand: &Operand<V>| {
+            operand.bits() > self.options.address_bits && operand.class() != Some(ValueClass::Float)
+        };
+        let is_exact = self.options.consumer == Consumer::Exact;
+        let is_cast = ops.iter().all(|op| matches!(op, Op::Convert { .. } | Op::StackValue));
+        if !self.operands(&written).any(is_split) {
+            is_exact.then_some(())?;
+        } else if !(is_exact && is_cast) {
+            // llc would put the whole computation on each half of a wide operand. It drops one that
+            // has a sum, and a later salvage may still bring it down to narrow operands.
+            ops.insert(ops.len().checked_sub(1)?, Op::PlusUconst(0));
+        }
         self.record(Expr::new(ops, self.debug_use.expr.fragment()), &written)
     }
 

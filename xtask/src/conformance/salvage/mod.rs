@@ -89,8 +89,13 @@ pub(super) fn locals(
     let output = if machine == Machine::Arm {
         debug(executable, &[], &["break stop", "continue", "finish", "info locals"])?
     } else if debugger == LLDB {
-        let commands =
-            ["settings set target.disable-aslr false", "b stop", "run", "finish", "frame variable"];
+        let commands = [
+            "settings set target.disable-aslr false",
+            "b stop",
+            "run",
+            "finish",
+            "frame variable -f u",
+        ];
         let mut lldb = Command::new(LLDB);
         lldb.args(["--batch", "--no-lldbinit"]).args(commands.iter().flat_map(|it| ["-o", it]));
         String::from_utf8_lossy(&lldb.arg(executable).capture()?.stdout).into_owned()

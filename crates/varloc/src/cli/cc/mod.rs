@@ -16,9 +16,10 @@ const NO_ANALYSIS: [&str; 2] =
     ["-livedebugvalues-input-bb-limit=0", "-livedebugvalues-input-dbg-value-limit=0"];
 
 pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
-// A makefile may put our flag in `CC` or among the `CFLAGS`.
-let (salvage, arguments): (Vec<_>, Vec<_>) = arguments.iter().partition(|it| *it == "--salvage");
-let arguments = &arguments[..];
+    // A makefile may put our flag in `CC` or among the `CFLAGS`.
+    let (salvage, arguments): (Vec<_>, Vec<_>) =
+        arguments.iter().partition(|it| *it == "--salvage");
+    let arguments = &arguments[..];
     let clang = find("VARLOC_CLANG", ["clang-22", "clang"])?;
     let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
     let mut planner = Command::new(&clang);
@@ -34,8 +35,11 @@ let arguments = &arguments[..];
         super::diagnostics::print(warning);
     }
     for job in &plan.jobs {
-        let status =
-            if job.describes_variables() { compile(job, scratch.path(), !salvage.is_empty())? } else { run_job(job)? };
+        let status = if job.describes_variables() {
+            compile(job, scratch.path(), !salvage.is_empty())?
+        } else {
+            run_job(job)?
+        };
         if !status.success() {
             return Ok(exit_code(status));
         }
@@ -50,14 +54,16 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
     let output = job.output().context("clang's job has no output")?;
     let [ir, mir, code] = ["unit.ll", "unit.mir", "unit.o"].map(|name| scratch.join(name));
     let mut optimizer = job.clone();
-if salvage && job.optimizes() {
-let raw = scratch.join("raw.ll").to_string_lossy().into_owned();
-let status = run_job(&job.to_raw_ir(&raw))?;
-if !status.success() { return Ok(status); }
-salvage_dead_code(Path::new(&raw))?;
-optimizer = job.reading_ir(&raw).context("clang's job names no source")?;
-}
-let status = run_job(&optimizer.to_ir(&ir.to_string_lossy()))?;
+    if salvage && job.optimizes() {
+        let raw = scratch.join("raw.ll").to_string_lossy().into_owned();
+        let status = run_job(&job.to_raw_ir(&raw))?;
+        if !status.success() {
+            return Ok(status);
+        }
+        salvage_dead_code(Path::new(&raw))?;
+        optimizer = job.reading_ir(&raw).context("clang's job names no source")?;
+    }
+    let status = run_job(&optimizer.to_ir(&ir.to_string_lossy()))?;
     if !status.success() {
         return Ok(status);
     }
@@ -79,13 +85,13 @@ let status = run_job(&optimizer.to_ir(&ir.to_string_lossy()))?;
 
 /// Removes what is dead once variables are in registers, before LLVM's own salvager can.
 fn salvage_dead_code(ir: &Path) -> Result<()> {
-let mut sroa = Command::new(find("VARLOC_OPT", ["opt-22", "opt"])?);
-run_llvm(sroa.args(["-passes=sroa", "-S", "-o"]).arg(ir).arg(ir))?;
-let mut options = OptOptions::default();
-options.passes = vec![Pass::Dce];
-options.pass_options.consumer = Consumer::Exact;
-let salvaged = varloc::opt(&std::fs::read_to_string(ir)?, &options)?;
-Ok(std::fs::write(ir, salvaged.text)?)
+    let mut sroa = Command::new(find("VARLOC_OPT", ["opt-22", "opt"])?);
+    run_llvm(sroa.args(["-passes=sroa", "-S", "-o"]).arg(ir).arg(ir))?;
+    let mut options = OptOptions::default();
+    options.passes = vec![Pass::Dce];
+    options.pass_options.consumer = Consumer::Exact;
+    let salvaged = varloc::opt(&std::fs::read_to_string(ir)?, &options)?;
+    Ok(std::fs::write(ir, salvaged.text)?)
 }
 
 /// Runs llc or opt, and returns its warnings.
@@ -96,7 +102,12 @@ fn run_llvm(tool: &mut Command) -> Result<String> {
     // On metadata that it rejects, llc warns, drops every variable and still exits with 0.
     let dropped = ["ignoring invalid debug info", "ignoring debug info"];
     if !output.status.success() || dropped.iter().any(|warning| messages.contains(warning)) {
-        bail!("{} failed ({}):\n{}", tool.get_program().display(), output.status, messages.trim_end());
+        bail!(
+            "{} failed ({}):\n{}",
+            tool.get_program().display(),
+            output.status,
+            messages.trim_end()
+        );
     }
     Ok(messages)
 }

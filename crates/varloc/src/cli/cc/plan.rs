@@ -101,26 +101,32 @@ impl Job {
     }
 
     /// The job that writes this one's IR before any pass has run.
-pub(super) fn to_raw_ir(&self, path: &str) -> Job {
-let mut job = self.to_ir(path);
-job.arguments.push("-disable-llvm-passes".to_owned());
-job
-}
+    pub(super) fn to_raw_ir(&self, path: &str) -> Job {
+        let mut job = self.to_ir(path);
+        job.arguments.push("-disable-llvm-passes".to_owned());
+        job
+    }
 
-/// The job that takes IR in place of this one's source, which clang names last.
-pub(super) fn reading_ir(&self, path: &str) -> Option<Job> {
-let language = self.arguments.iter().rposition(|argument| argument == "-x")?;
-let mut job = self.clone();
-job.arguments.get_mut(language + 1..language + 3)?.clone_from_slice(&["ir".into(), path.into()]);
-Some(job)
-}
+    /// The job that takes IR in place of this one's source, which clang names last.
+    pub(super) fn reading_ir(&self, path: &str) -> Option<Job> {
+        let language = self.arguments.iter().rposition(|argument| argument == "-x")?;
+        let mut job = self.clone();
+        job.arguments
+            .get_mut(language + 1..language + 3)?
+            .clone_from_slice(&["ir".into(), path.into()]);
+        Some(job)
+    }
 
-/// Whether it runs LLVM's optimizer.
-pub(super) fn optimizes(&self) -> bool {
-self.arguments.iter().rev().find_map(|it| it.strip_prefix("-O")).is_some_and(|level| level != "0")
-}
+    /// Whether it runs LLVM's optimizer.
+    pub(super) fn optimizes(&self) -> bool {
+        self.arguments
+            .iter()
+            .rev()
+            .find_map(|it| it.strip_prefix("-O"))
+            .is_some_and(|level| level != "0")
+    }
 
-/// The pass after which llc's MIR is final.
+    /// The pass after which llc's MIR is final.
     pub(super) fn last_pass(&self) -> Result<&'static str> {
         if self.has("-split-dwarf-file") {
             bail!("`-gsplit-dwarf` is not supported");
