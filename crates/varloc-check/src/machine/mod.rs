@@ -216,7 +216,8 @@ impl<'r> Machine<'r> {
         id: InstId,
     ) -> Result<Flow, Halt> {
         let inst = frame.computer.body.inst(id);
-        if let Some(position) = self.watch.side.shared_position(block).filter(|_| frame.depth == 0)
+        if frame.depth == 0
+            && let Some(position) = self.watch.side.shared_position(block)
         {
             self.trace.stop(Rank::Block, position as u64, self.location);
         }

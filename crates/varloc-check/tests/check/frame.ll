@@ -10,6 +10,8 @@ BODY
 
 define i32 @twice(i32 %n) {
   %sum = add i32 %n, %n
+  br label %end
+end:
   ret i32 %sum
 }
 

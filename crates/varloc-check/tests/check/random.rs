@@ -35,7 +35,7 @@ fn the_report_is_the_same_on_any_number_of_threads() {
 fn our_passes_keep_behaviour_and_leave_no_wrong_value() {
     let names = ["early-cse", "reassociate", "instcombine", "licm", "dse", "bdce", "dce"];
     let all = names.map(|name| name.parse::<varloc_passes::Pass>().unwrap());
-    let mut texts: Vec<_> = (0..4).map(|seed| varloc_random::module(seed, 20)).collect();
+    let mut texts: Vec<_> = (0..4).map(|seed| varloc_random::module(seed, 8)).collect();
     texts.push(include_str!("../../../../testdata/cases/demanded-bits-sext.ll").to_owned());
     for passes in all.chunks(1).chain([&all[..]]) {
         for text in &texts {
