@@ -79,22 +79,13 @@ impl Sweep {
         sweep
     }
 
-    /// A narrow value is cut from a wider one, so that its register has other bits above it.
+    /// A value is the complement of a loaded one, so that a wider register has ones above it.
     fn load(&mut self, operand: Operand, bits: u32) -> Operand {
-        let (name, loaded) = (format!("{}{bits}", operand.name), bits.max(32));
-        let dirt = 0x5a5a_5a5a_i64.checked_shl(bits).unwrap_or(0);
-        let stored = operand.value & (u64::MAX >> (64 - bits)) as i64 | dirt;
-        let stored = stored << (64 - loaded) >> (64 - loaded);
-        let _ = writeln!(self.globals, "@{name} = global i{loaded} {stored}");
-        let _ = match bits == loaded {
-            true => writeln!(self.body, "  %{name} = load volatile i{bits}, ptr @{name}, !dbg !6"),
-            false => writeln!(
-                self.body,
-                "  %{name}.wide = load volatile i32, ptr @{name}, !dbg !6\n  \
-                 store volatile i32 %{name}.wide, ptr @sink, !dbg !6\n  \
-                 %{name} = trunc i32 %{name}.wide to i{bits}, !dbg !6"
-            ),
-        };
+        let name = format!("{}{bits}", operand.name);
+        let _ = writeln!(self.globals, "@{name} = global i{bits} {}", !operand.value);
+        let _ = writeln!(self.body, "  %{name}.not = load volatile i{bits}, ptr @{name}, !dbg !6");
+        let _ = writeln!(self.body, "  %{name} = xor i{bits} %{name}.not, -1, !dbg !6");
+        let _ = writeln!(self.body, "  store volatile i{bits} %{name}, ptr @sink, !dbg !6");
         let _ = writeln!(self.stores, "  store volatile i{bits} %{name}, ptr @sink, !dbg !7");
         operand
     }
