@@ -1,7 +1,7 @@
 //! Our speed as a ratio to LLVM's, on the same input in the same run.
 
 use crate::corpus::{LLC_FLAGS, Program, Sources, Unit};
-use crate::tools::{self, CommandExt, LLC};
+use crate::tools::{self, CommandExt, LLC, OPT};
 use crate::workspace::Workspace;
 use anyhow::{Context, Result, ensure};
 use std::fmt::Write;
@@ -16,6 +16,9 @@ const RUNS: usize = 3;
 /// How many times as fast as LLVM's pass the analysis must be.
 const ANALYSIS_GOAL: f64 = 2.0;
 
+/// How many times as fast as LLVM's `opt` ours must be.
+const OPT_GOAL: f64 = 5.0;
+
 pub(crate) fn run() -> Result<()> {
     tools::require_all()?;
     let workspace = Workspace::with_dependencies()?;
@@ -24,7 +27,9 @@ pub(crate) fn run() -> Result<()> {
     let unit = lua_as_one_unit(&Sources::fetch(&workspace)?, &directory)?;
 
     let (mut llvm, mut ours) = ([f64::INFINITY; 2], [f64::INFINITY; 5]);
+    let mut opts = [f64::INFINITY; 2];
     for _ in 0..RUNS {
+        keep_least(&mut opts, time_opts(&varloc, &unit, &directory)?);
         keep_least(&mut llvm, time_llvm(&unit)?);
         keep_least(&mut ours, time_ours(&varloc, &unit, &directory)?);
     }
@@ -39,8 +44,12 @@ pub(crate) fn run() -> Result<()> {
     };
     row("analysis, against LiveDebugValues", pass, analysis);
     row("the whole process, against that and the assembly printer", pass + printer, process);
-    println!("varloc: read {read:.3}, analysis {analysis:.3}, dwarf {dwarf:.3}, write {write:.3}");
+    row("`opt --passes dce`, against `opt -S -disable-verify`", opts[0], opts[1]);
+    println!(
+        "varloc emit: read {read:.3}, analysis {analysis:.3}, dwarf {dwarf:.3}, write {write:.3}"
+    );
     ensure!(pass / analysis >= ANALYSIS_GOAL, "the analysis is not {ANALYSIS_GOAL} times as fast");
+    ensure!(opts[0] / opts[1] >= OPT_GOAL, "`opt` is not {OPT_GOAL} times as fast");
     Ok(())
 }
 
@@ -92,4 +101,17 @@ fn time_ours(varloc: &Path, unit: &Unit, directory: &Path) -> Result<[f64; 5]> {
     let stage =
         |name| stats["seconds"][name].as_f64().with_context(|| format!("no time for `{name}`"));
     Ok([stage("read")?, stage("analysis")?, stage("dwarf")?, stage("write")?, process])
+}
+
+/// The seconds of LLVM's `opt` with no pass, and of ours with `dce`, as whole processes.
+fn time_opts(varloc: &Path, unit: &Unit, directory: &Path) -> Result<[f64; 2]> {
+    let time = |command: &mut Command| -> Result<f64> {
+        let start = Instant::now();
+        command.arg(&unit.ir).arg("-o").arg(directory.join("opt.ll")).read()?;
+        Ok(start.elapsed().as_secs_f64())
+    };
+    Ok([
+        time(Command::new(OPT).args(["-S", "-disable-verify"]))?,
+        time(Command::new(varloc).args(["opt", "--passes=dce", "--jobs=1"]))?,
+    ])
 }

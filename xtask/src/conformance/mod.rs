@@ -5,6 +5,7 @@ mod coverage;
 mod debugger;
 mod execution;
 mod expressions;
+mod ir_text;
 mod judged;
 mod llvm_tests;
 mod objects;
@@ -53,6 +54,9 @@ const CHECKS: &[Check] = &[
         name: "passes-run",
         claim: "each pass fires on Lua and LZ4, which still run correctly",
         run: passes::programs_run,
+        name: "ir-text",
+        claim: "IR prints back unchanged, and means the same to opt when every line is written anew",
+        run: ir_text::check,
     },
     Check {
         name: "objects",

@@ -146,7 +146,12 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
         let it = &file.functions[0];
         let nodes: Vec<_> = file.module.metadata.nodes().collect();
         let machine = (&it.name, &it.operand_arena, &it.memory_arena, &it.stack, &it.call_sites);
-        format!("{machine:#?} {:#?} {nodes:#?} {:#?}", file.module.globals, file.debug_records(it))
+        let mut records = file.debug_records(it);
+        for record in &mut records {
+            // Byte offsets differ; the lines that they are on must not.
+            record.offset = text[..record.offset].lines().count();
+        }
+        format!("{machine:#?} {:#?} {nodes:#?} {records:#?}", file.module.globals)
     };
     for text in [MODERN, OLD] {
         assert_eq!(meaning(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), meaning(text));
