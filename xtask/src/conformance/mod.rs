@@ -54,6 +54,8 @@ const CHECKS: &[Check] = &[
         name: "passes-run",
         claim: "each pass fires on Lua and LZ4, which still run correctly",
         run: passes::programs_run,
+    },
+    Check {
         name: "ir-text",
         claim: "IR prints back unchanged, and means the same to opt when every line is written anew",
         run: ir_text::check,

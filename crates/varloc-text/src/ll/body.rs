@@ -132,7 +132,9 @@ impl<'a> Parser<'_, 'a> {
 
     fn at_label(&self) -> bool {
         let mut ahead = self.cursor;
-        ahead.name().is_ok() && ahead.at(":")
+        let is_name =
+            if ahead.at("\"") { ahead.string().is_ok() } else { !ahead.word().is_empty() };
+        is_name && ahead.at(":")
     }
 
     /// Where the indentation before the cursor starts, but not before `least`.

@@ -4,7 +4,7 @@ use super::symbols::Symbols;
 use super::{BodyText, Hole, HoleKind};
 use crate::MAX_NESTING;
 use crate::cursor::{Cursor, is_word};
-use crate::error::Result;
+use crate::error::{ParseError, Result};
 use crate::metadata::{MetadataReader, node_number};
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -192,7 +192,8 @@ impl<'r, 'a> Parser<'r, 'a> {
             Nodes::Exclusive(reader) => reader.reference(&mut self.cursor),
             Nodes::Shared(reader) => node_number(&mut self.cursor)?
                 .and_then(|number| reader.numbering.get(number))
-                .ok_or_else(|| self.cursor.expected("a numbered node")),
+                // Nobody sees this error, so it need not count lines.
+                .ok_or_else(|| ParseError::at("", 0, "expected a numbered node")),
         }
     }
 

@@ -3,8 +3,9 @@
 use super::names::{Names, is_number};
 use super::{Context, put};
 use crate::ll::{BlockText, BodyText, DebugFormat, HoleKind, ItemText};
+use rustc_hash::FxHashMap;
 use varloc_ir::Span;
-use varloc_ir::ssa::{BlockId, Body, InstId, Item, TypeId, ValueId};
+use varloc_ir::ssa::{BlockId, Body, Inst, InstId, Item, TypeId, ValueId};
 
 /// The column at which LLVM lists a block's predecessors.
 const PREDECESSORS_COLUMN: usize = 50;
@@ -73,7 +74,7 @@ impl<'p> BodyPrinter<'p> {
             self.start_line();
             self.out.push_str(if is_entry { "" } else { self.context.newline });
             put!(self.out, "{name}:");
-            return self.predecessors(block);
+            return self.predecessors(block, "");
         };
         if !is_entry {
             self.start_line();
@@ -108,17 +109,13 @@ impl<'p> BodyPrinter<'p> {
         }
         let (kept, listed) = (last_line + before.trim_end().len(), listed.to_owned());
         self.out.truncate(kept);
-        self.listed_predecessors(block, &listed);
-    }
-
-    fn predecessors(&mut self, block: BlockId) {
-        self.listed_predecessors(block, "");
+        self.predecessors(block, &listed);
     }
 
     /// Ends a label's line with the predecessors, in the order of the old list.
-    fn listed_predecessors(&mut self, block: BlockId, listed: &str) {
+    fn predecessors(&mut self, block: BlockId, listed: &str) {
         let listed = listed.split(',').map(|name| name.trim().trim_start_matches('%'));
-        let ranks: rustc_hash::FxHashMap<_, _> = listed.zip(0..).collect();
+        let ranks: FxHashMap<_, _> = listed.zip(0..).collect();
         let mut predecessors: Vec<_> = self.body.predecessors(block).rev().collect();
         predecessors.sort_by_key(|&from| ranks.get(self.body.block_name(from)));
         let column = self.out.len() - self.out.rfind('\n').map_or(0, |at| at + 1);
@@ -229,7 +226,7 @@ impl<'p> BodyPrinter<'p> {
     }
 
     /// Puts an instruction's flags in the copy of its core at `start`. They precede all operands.
-    fn respell_flags(&mut self, start: usize, inst: &varloc_ir::ssa::Inst, text: &ItemText) {
+    fn respell_flags(&mut self, start: usize, inst: &Inst, text: &ItemText) {
         let offset = |position: u32| start + (position - text.core.start) as usize;
         let hole = self.text.holes(text).first().filter(|hole| hole.kind == HoleKind::Flags);
         let opcode = inst.op.name();

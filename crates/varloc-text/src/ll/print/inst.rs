@@ -2,7 +2,7 @@
 
 use super::body::BodyPrinter;
 use super::put;
-use varloc_ir::ssa::{BlockId, Inst, Op, TypeId};
+use varloc_ir::ssa::{Access, BlockId, Inst, Op, TypeId};
 
 /// Whether an instruction's text says more than its data, and so is kept if there is any.
 pub(super) fn needs_source(inst: &Inst) -> bool {
@@ -101,7 +101,7 @@ impl BodyPrinter<'_> {
             Op::Load(access) => (access, Some(inst.ty)),
             Op::Store(access) => (access, None),
             Op::Alloca { element, align } => {
-                (varloc_ir::ssa::Access { align, ..Default::default() }, Some(element))
+                (Access { align, ..Default::default() }, Some(element))
             }
             _ => return,
         };
