@@ -100,6 +100,9 @@ pub struct DebugRecord {
     pub location: Option<MdId>,
     /// The width in bits of each operand's type; `None` for pointers and aggregates.
     pub operand_bits: Vec<Option<u32>>,
+    /// The position of each operand among the function's parameters, if all are among its leading
+    /// pointers and integers of up to 32 bits.
+    pub arguments: Option<Vec<usize>>,
     /// Where it is in the file's text.
     pub offset: usize,
 }

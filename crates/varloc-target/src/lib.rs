@@ -58,7 +58,8 @@ pub struct Abi {
     pub stack_alignment: u64,
     /// The other registers through which a function may reach its frame.
     pub frame_registers: Vec<Reg>,
-    /// The argument registers whose values a debugger can get from the caller.
+    /// The argument registers whose values a debugger can get from the caller. In this order, they
+    /// take a function's leading pointers and small integers.
     pub entry_values: Vec<Reg>,
 }
 

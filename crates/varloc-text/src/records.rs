@@ -4,6 +4,7 @@ use crate::cursor::Cursor;
 use crate::metadata::{Numbering, node_number, parse_expr, skip_node, typed_constant};
 use memchr::memmem;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use varloc_expr::Expr;
 use varloc_ir::{Constant, DebugRecord, MdId, Metadata, RecordKind, Span};
 
@@ -14,7 +15,10 @@ pub(crate) fn scan(
     metadata: &Metadata,
     numbering: &Numbering,
 ) -> Vec<DebugRecord> {
-    let mut scanner = Scanner { metadata, numbering, exprs: FxHashMap::default() };
+    let parameters = word_parameters(
+        text[..body.range().start].trim_end().rsplit('\n').next().unwrap_or_default(),
+    );
+    let mut scanner = Scanner { parameters, metadata, numbering, exprs: FxHashMap::default() };
     let body = body.range();
     let marks = memmem::find_iter(text[body.clone()].as_bytes(), "dbg").map(|at| body.start + at);
     marks
@@ -32,7 +36,31 @@ pub(crate) fn locations(text: &str, body: Span, numbering: &Numbering) -> Vec<(u
     marks.filter_map(|at| Some((at, location(at)?))).collect()
 }
 
+/// The names of a function's leading parameters that are plain pointers or integers of up to 32 bits.
+fn word_parameters(header: &str) -> Vec<&str> {
+    const SPECIAL: [&str; 6] = ["byval", "inalloca", "preallocated", "inreg", "nest", "swift"];
+    let list = header
+        .split_once('@')
+        .and_then(|(_, rest)| rest.split_once('('))
+        .map_or("", |(_, list)| list);
+    let mut depth = 0;
+    let parameters = list.split(|character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        character == ',' && depth == 0 || depth < 0
+    });
+    let names = parameters.map_while(|parameter| {
+        let ((ty, _), (attributes, name)) =
+            parameter.trim().split_once(' ').zip(parameter.trim().rsplit_once(' '))?;
+        let is_word =
+            ty == "ptr" || ty.starts_with('i') && type_bits(ty).is_some_and(|bits| bits <= 32);
+        (is_word && name.starts_with('%') && !SPECIAL.iter().any(|it| attributes.contains(it)))
+            .then_some(name)
+    });
+    names.collect()
+}
+
 struct Scanner<'a> {
+    parameters: Vec<&'a str>,
     metadata: &'a Metadata<'a>,
     numbering: &'a Numbering,
     exprs: FxHashMap<&'a str, Option<Expr>>,
@@ -49,7 +77,12 @@ impl<'a> Scanner<'a> {
         };
         cursor.eat("(").then_some(())?;
         cursor.eat_keyword("metadata");
-        let operand_bits = operand_bits(cursor)?;
+        let operands = operands(cursor)?;
+        let operand_bits = operands.iter().map(|operand| type_bits(operand.ty())).collect();
+        let position = |operand: &Constant<'_>| {
+            self.parameters.iter().position(|&name| name == operand.value())
+        };
+        let arguments = operands.iter().map(position).collect();
         next_argument(cursor)?;
         if cursor.eat_keyword("i64") {
             // The offset operand, which went with LLVM 6.
@@ -72,7 +105,7 @@ impl<'a> Scanner<'a> {
             }
             location = self.numbered(cursor);
         }
-        Some(DebugRecord { kind, variable, expression, location, operand_bits, offset })
+        Some(DebugRecord { kind, variable, expression, location, operand_bits, arguments, offset })
     }
 
     fn numbered(&self, cursor: &mut Cursor) -> Option<MdId> {
@@ -95,20 +128,20 @@ fn next_argument(cursor: &mut Cursor) -> Option<()> {
     Some(())
 }
 
-fn operand_bits(cursor: &mut Cursor) -> Option<Vec<Option<u32>>> {
-    let mut widths = Vec::new();
+fn operands<'a>(cursor: &mut Cursor<'a>) -> Option<SmallVec<[Constant<'a>; 2]>> {
+    let mut operands = SmallVec::new();
     if cursor.eat("!DIArgList(") {
         while !cursor.eat(")") {
-            widths.push(type_bits(typed_constant(cursor).ok()?.ty()));
+            operands.push(typed_constant(cursor).ok()?);
             cursor.eat(",");
         }
     } else if cursor.at("!") {
         // An empty node stands for a value that is gone.
         skip_node(cursor).ok()?;
     } else {
-        widths.push(type_bits(typed_constant(cursor).ok()?.ty()));
+        operands.push(typed_constant(cursor).ok()?);
     }
-    Some(widths)
+    Some(operands)
 }
 
 fn type_bits(ty: &str) -> Option<u32> {

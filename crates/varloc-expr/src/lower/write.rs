@@ -141,12 +141,13 @@ impl Writer<'_> {
             .rev()
             .filter(|&id| reach.paths[id.index()] > 1 && self.terms.depth(id) > 1);
         let is_operand = |id| matches!(self.terms.term(id), Term::Register { .. });
-        let hides_operands =
-            |&id: &TermId| !Reach::new(self.terms, root, Some(id)).terms().any(is_operand);
-        // One that all else depends on keeps the rest from being repeated.
-        let mut candidates = shared.take(CANDIDATES_TRIED).peekable();
-        let first = candidates.peek().copied().filter(|_| !lone_operand);
-        candidates.find(hides_operands).or(first)
+        // The best leaves the least to repeat. One that all else depends on leaves nothing.
+        let ranked = shared.take(CANDIDATES_TRIED).filter_map(|id| {
+            let rest = Reach::new(self.terms, root, Some(id));
+            let uses_operands = rest.terms().any(is_operand);
+            (!(lone_operand && uses_operands)).then(|| (uses_operands, rest.size(), id.index()))
+        });
+        ranked.min().map(|(.., index)| TermId::new(index))
     }
 
     /// Whether no bit of the result depends on a higher one, or on one that an operand lacks.

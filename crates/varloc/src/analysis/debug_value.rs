@@ -17,19 +17,26 @@ pub(crate) struct DebugValue<'a> {
     pub(crate) operands: &'a [Operand<'a>],
     /// If present, the operand plus this is an address. Only files before 2018 have other than 0.
     pub(crate) indirect: Option<i64>,
+    pub(crate) is_list: bool,
 }
 
 impl<'a> DebugValue<'a> {
     pub(crate) fn read(function: &'a MachineFunction<'a>, inst: InstId) -> Option<DebugValue<'a>> {
         match function.operands(inst) {
             &[Operand::Metadata(variable), Operand::Metadata(expression), ref operands @ ..] => {
-                Some(DebugValue { variable, expression, operands, indirect: None })
+                Some(DebugValue { variable, expression, operands, indirect: None, is_list: true })
             }
             all @ &[first, second, Operand::Metadata(variable), Operand::Metadata(expression)] => {
                 // Old files write a 0 after a constant, too.
                 let is_constant = matches!(first, Operand::Immediate(_) | Operand::Typed(_));
                 let indirect = second.as_immediate().filter(|_| !is_constant);
-                Some(DebugValue { variable, expression, operands: &all[..1], indirect })
+                Some(DebugValue {
+                    variable,
+                    expression,
+                    operands: &all[..1],
+                    indirect,
+                    is_list: false,
+                })
             }
             _ => None,
         }
@@ -112,8 +119,22 @@ impl<'a> Binder<'a> {
         if let ([operand], [], None) = (value.operands, expr.ops(), value.indirect) {
             return self.bind_plain(self.held(operand)?, 0, sink);
         }
-        let mut held: SmallVec<[Held<'a>; 2]> =
-            value.operands.iter().map(|operand| self.held(operand)).collect::<Option<_>>()?;
+        let record = self
+            .function
+            .list_of_arguments(self.inst, value)
+            .filter(|it| it.expression.fragment() == expr.fragment());
+        let expr = record.map_or(expr, |record| &record.expression);
+        let on_entry = |&at: &usize| {
+            let (reg, bits) =
+                (self.function.context.target.abi().entry_values[at], self.address_bits());
+            Held::Place { place: entry_label(reg, bits), bits }
+        };
+        let mut held: SmallVec<[Held<'a>; 2]> = match record.and_then(|it| it.arguments.as_ref()) {
+            Some(arguments) => arguments.iter().map(on_entry).collect(),
+            None => {
+                value.operands.iter().map(|operand| self.held(operand)).collect::<Option<_>>()?
+            }
+        };
         let written = expr.fragment();
         let mut expr = match value.indirect {
             None => expr.clone(),

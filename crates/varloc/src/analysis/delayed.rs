@@ -1,14 +1,15 @@
 //! Finds debug values that instruction selection delayed past a call.
 //!
 //! LLVM emits a list of operands only once it has scheduled them all, and an argument is scheduled
-//! at its first use. The embedded IR still says where the assignment was.
+//! at its first use. The embedded IR still says where the assignment was, and what it was.
 
 use super::steps::Role;
 use super::{DebugValue, Function};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use varloc_core::Reg;
-use varloc_ir::machine::InstId;
+use varloc_ir::DebugRecord;
+use varloc_ir::machine::{InstId, Operand};
 use varloc_target::{Action, Flow};
 
 /// A debug value that is already true after an earlier instruction.
@@ -33,7 +34,7 @@ impl Function<'_> {
                     continue;
                 }
                 let calls = self.calls_crossed(inst, data.instructions.range().start);
-                let Some(assigned) = calls.first().and_then(|_| self.only_record(inst)) else {
+                let Some(record) = calls.first().and_then(|_| self.only_record(inst)) else {
                     continue;
                 };
                 let order: &FxHashMap<_, _> = order.get_or_insert_with(|| {
@@ -48,8 +49,8 @@ impl Function<'_> {
                 let is_later = |call: &InstId| {
                     let called =
                         self.mir.instructions[*call].debug_location.and_then(|it| order.get(&it));
-                    let between =
-                        called.and_then(|&called| self.context.file.text().get(assigned..called));
+                    let between = called
+                        .and_then(|&called| self.context.file.text().get(record.offset..called));
                     let is_label = |line: &str| {
                         line.split_whitespace().next().is_some_and(|it| it.ends_with(':'))
                     };
@@ -66,17 +67,33 @@ impl Function<'_> {
         found
     }
 
+    /// The IR's record, if the debug value is a list that was delayed until one of its operands was
+    /// dead. Where those are all arguments, their values are those of registers on entry.
+    pub(super) fn list_of_arguments(
+        &self,
+        inst: InstId,
+        value: &DebugValue<'_>,
+    ) -> Option<&DebugRecord> {
+        let is_lost = value.is_list && value.operands.contains(&Operand::NoRegister);
+        let entry = self.mir.blocks.values().first()?.instructions.range();
+        let record =
+            (is_lost && entry.contains(&inst.index())).then(|| self.only_record(inst))??;
+        let in_registers = |at: &usize| *at < self.context.target.abi().entry_values.len();
+        record.arguments.as_ref()?.iter().all(in_registers).then_some(record)
+    }
+
     /// The calls above a list of registers, nearest first, across which those keep their values.
     fn calls_crossed(&self, inst: InstId, block_start: usize) -> SmallVec<[InstId; 2]> {
         let mut calls = SmallVec::new();
-        let Some(value) = DebugValue::read(self.mir, inst).filter(|it| it.operands.len() > 1)
-        else {
+        let Some(value) = DebugValue::read(self.mir, inst).filter(|it| it.is_list) else {
             return calls;
         };
         let names = value.operands.iter().filter_map(|operand| operand.as_register());
         let named: SmallVec<[Reg; 4]> =
             names.filter_map(|it| self.context.register(it.name())).collect();
-        if named.is_empty() || named.iter().any(|&reg| self.frame.offset_in(reg, inst).is_some()) {
+        if named.is_empty() && self.list_of_arguments(inst, &value).is_none()
+            || named.iter().any(|&reg| self.frame.offset_in(reg, inst).is_some())
+        {
             return calls;
         }
         let registers = self.context.target.registers();

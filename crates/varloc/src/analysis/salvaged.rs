@@ -20,8 +20,8 @@ pub(super) struct Salvaged(OnceCell<Records>);
 struct Records {
     /// For each variable, one record of each expression and operand widths.
     distinct: FxHashMap<MdId, Vec<DebugRecord>>,
-    /// For each variable and inlined-at location, the offset of its record if it has just one.
-    only: FxHashMap<(MdId, Option<MdId>), Option<usize>>,
+    /// For each variable and inlined-at location, its record if that is its only one and has a list.
+    only: FxHashMap<(MdId, Option<MdId>), Option<DebugRecord>>,
 }
 
 impl Function<'_> {
@@ -32,7 +32,8 @@ impl Function<'_> {
                 let inlined_at =
                     record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
                 let only = records.only.entry((record.variable, inlined_at));
-                only.and_modify(|offset| *offset = None).or_insert(Some(record.offset));
+                let list = || record.expression.is_variadic().then(|| record.clone());
+                only.and_modify(|known| *known = None).or_insert_with(list);
                 let same = |it: &DebugRecord| {
                     it.expression == record.expression && it.operand_bits == record.operand_bits
                 };
@@ -45,13 +46,13 @@ impl Function<'_> {
         })
     }
 
-    /// Where in the text the IR assigns a debug value's variable, if it does so only once.
-    pub(super) fn only_record(&self, inst: InstId) -> Option<usize> {
+    /// The IR's assignment of a debug value's variable, if there is one only and it has a list.
+    pub(super) fn only_record(&self, inst: InstId) -> Option<&DebugRecord> {
         let variable = &self.instances.variables[self.instances.variable_of[inst]?];
-        *self
-            .records()
+        self.records()
             .only
             .get(&(variable.node, self.instances.scopes[variable.scope].inlined_at))?
+            .as_ref()
     }
 
     /// The exact form of an expression and the width of each operand, where that is known.
