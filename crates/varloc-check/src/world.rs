@@ -22,6 +22,8 @@ pub(crate) struct World {
     constants: Arc<[u128]>,
     /// Of 8 integers, how many are small. Real code gets further with those.
     tameness: u32,
+    /// One pointer in so many is null.
+    null_rarity: u32,
     objects: u64,
     bytes: FxHashMap<u64, Byte>,
     /// What external calls gave, by a digest of the occasion.
@@ -46,7 +48,8 @@ impl World {
             rng: Rng::with_seed(seed),
             address_bits,
             constants,
-            tameness: [1, 7, 0, 4][input as usize % 4],
+            tameness: [1, 8, 0, 7][input as usize % 4],
+            null_rarity: [64, 64, 6][input as usize % 3],
             objects: 0,
             bytes: FxHashMap::default(),
             answers: FxHashMap::default(),
@@ -87,7 +90,7 @@ impl World {
     /// A scalar of a type that is `width` bits wide.
     pub(crate) fn scalar(&mut self, ty: Type, width: u32) -> Scalar {
         match ty {
-            Type::Pointer { .. } if self.rng.u32(..16) > self.tameness / 4 => self.object(),
+            Type::Pointer { .. } if self.rng.u32(..self.null_rarity) > 0 => self.object(),
             Type::Pointer { .. } => Scalar::new(0),
             Type::Float(_) => self.float(width),
             _ => self.integer(width),

@@ -127,19 +127,6 @@ impl Machine<'_> {
         let bytes: Vec<_> = (0..length).filter_map(|it| self.memory.byte(from + it)).collect();
         self.memory.write(to, bytes)
     }
-
-    pub(super) fn string_length(&mut self, start: Scalar) -> Result<u128, Obstacle> {
-        let mut length = 0;
-        loop {
-            self.spend(1)?;
-            let address = self.memory.reach(Scalar { bits: start.bits + length, ..start }, 1)?;
-            let byte = self.memory.read(address, 8, |world| world.scalar(Type::Int(8), 8));
-            if byte.defined().ok_or(Obstacle::undefined("an undefined string"))? == 0 {
-                return Ok(length);
-            }
-            length += 1;
-        }
-    }
 }
 
 fn stored_size(computer: Computer, ty: TypeId) -> Result<u64, Obstacle> {

@@ -6,7 +6,6 @@ use crate::memory::{Object, STACK};
 use crate::report::Obstacle;
 use crate::trace::{Action, Event};
 use crate::value::{Scalar, Value, digest};
-use crate::{floats, integers};
 use varloc_ir::ssa::{Call, InstId, Op, Type, TypeId};
 
 /// How many bytes of an alloca an external callee reads, and then writes, through an argument.
@@ -47,7 +46,9 @@ impl<'r> Machine<'r> {
         let function = index.map(|it| &image.program.module.functions[it]);
         let name = function.map_or_else(|| format!("{target:#x}"), |it| format!("@{}", it.name));
         let scalars = Value::from_iter(arguments).scalars();
-        if let Some(value) = self.library_call(frame.computer, &name, inst.ty, &scalars)? {
+        if let (Some(function), Ok(width)) = (function, frame.computer.width(inst.ty))
+            && let Some(value) = self.library_call(&function.name, width, &scalars)?
+        {
             return Ok(value.into());
         }
         if !call.effects.is_observable() {
@@ -76,25 +77,6 @@ impl<'r> Machine<'r> {
             self.overwrite(frame.computer, locals, occasion)?;
         }
         Ok(self.answer(frame.computer, inst.ty, occasion)?)
-    }
-
-    /// The functions that passes fold, and that must therefore give their true result.
-    fn library_call(
-        &mut self,
-        computer: Computer,
-        name: &str,
-        ty: TypeId,
-        arguments: &[Scalar],
-    ) -> Result<Option<Scalar>, Obstacle> {
-        let Ok(width) = computer.width(ty) else { return Ok(None) };
-        Ok(match (name, arguments) {
-            ("@strlen", [text]) => Some(Scalar::new(self.string_length(*text)?).truncated(width)),
-            ("@abs" | "@labs" | "@llabs", [value]) => {
-                integers::intrinsic("abs", width, &[*value, Scalar::new(1)])
-            }
-            ("@fabs" | "@floor" | "@ceil", [_]) => floats::intrinsic(&name[1..], width, arguments),
-            _ => None,
-        })
     }
 
     /// The bytes of an alloca that a callee reaches through an argument.

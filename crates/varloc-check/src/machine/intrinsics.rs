@@ -45,6 +45,7 @@ impl Machine<'_> {
             (stem @ ("memcpy" | "memmove"), &[to, from, length, ..]) => {
                 self.copy(frame, [to, from, length], stem == "memmove")?;
             }
+            ("is", _) if name.starts_with("is.constant") => return Ok(Scalar::new(0).into()),
             ("trap" | "ubsantrap", _) => {
                 self.event(Event::new(Action::Call(format!("@llvm.{name}")), scalars));
                 return Err(Halt::Exited);

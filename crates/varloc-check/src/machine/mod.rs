@@ -3,6 +3,7 @@
 mod access;
 mod calls;
 mod intrinsics;
+mod library;
 
 use crate::compute::Computer;
 use crate::image::{FRAME_SIZE, Image, MAX_DEPTH};

@@ -53,6 +53,7 @@ fn an_alloca_keeps_its_address_when_another_goes() {
 #[test]
 fn callees_globals_floats_and_vectors_are_computed() {
     for (body, result) in [
+        ("%v = call i32 @strlen(ptr @global)", 1),
         ("%v = call i32 @twice(i32 21)", 42),
         ("%q = getelementptr i32, ptr @global, i64 2; %v = load i32, ptr %q", 3),
         ("%d = fdiv double 7.0, -2.0; %v = fptosi double %d to i32", -3),

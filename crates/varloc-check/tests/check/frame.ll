@@ -2,6 +2,7 @@
 
 declare void @stop()
 declare void @see(ptr)
+declare i32 @strlen(ptr)
 
 define i32 @f(i32 %a, i8 %b, ptr %p) !dbg !4 {
 entry:
