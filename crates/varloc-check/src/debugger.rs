@@ -169,6 +169,8 @@ fn unary(op: UnaryOp, entry: Entry) -> Option<Entry> {
 
 fn binary(op: BinaryOp, left: Entry, right: Entry) -> Option<Entry> {
     if matches!(op, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Shra) {
+        let adapts = left.typing == Typing::Constant && right.is_typed();
+        let left = if adapts { right.with(left.bits) } else { left };
         let amount = Some(right.as_unsigned()).filter(|&it| it < left.width.into())?;
         return Some(left.with(match op {
             BinaryOp::Shl => left.bits << amount,
@@ -230,6 +232,12 @@ mod tests {
     fn conversions_extend_by_their_source() {
         let text = "DW_OP_LLVM_convert, 5, DW_ATE_signed, DW_OP_LLVM_convert, 16, DW_ATE_unsigned";
         assert_eq!(read(text, 0x76, 32, 64), Some(Location::Value(0xfff6)));
+    }
+
+    #[test]
+    fn a_shifted_constant_takes_the_type_of_the_amount() {
+        let text = "DW_OP_constu, 8589934592, DW_OP_swap, DW_OP_shr, DW_OP_stack_value";
+        assert_eq!(read(text, 1, 64, 32), Some(Location::Value(1 << 32)));
     }
 
     #[test]
