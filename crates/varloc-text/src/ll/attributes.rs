@@ -67,15 +67,23 @@ impl Attributes {
     pub(super) fn of_function(function: &Function) -> Attributes {
         let mut set = function.attributes.iter().fold(0, |set, text| set | Self::read(text).0);
         if let Some(intrinsic) = function.name.strip_prefix("llvm.") {
-            if PURE_INTRINSICS.iter().any(|prefix| intrinsic.starts_with(prefix)) {
-                set |= NO_READS | NO_WRITES | NO_UNWIND | SPECULATABLE;
-            }
+            set |= Self::of_intrinsic(intrinsic).0;
             // Files older than `willreturn` take this for granted.
             if set & NO_WRITES != 0 && !function.has_attribute("noreturn") {
                 set |= WILL_RETURN;
             }
         }
         Attributes(set)
+    }
+
+    /// What follows from the name after `llvm.`, which is all that an undeclared intrinsic has.
+    pub(super) fn of_intrinsic(name: &str) -> Attributes {
+        let is_pure = PURE_INTRINSICS.iter().any(|prefix| name.starts_with(prefix));
+        Attributes(if is_pure {
+            NO_READS | NO_WRITES | NO_UNWIND | SPECULATABLE | WILL_RETURN
+        } else {
+            0
+        })
     }
 
     pub(super) fn call(self, arguments: u32, has_bundles: bool, must_tail: bool) -> Call {

@@ -43,6 +43,12 @@ impl<'a> Parser<'_, 'a> {
             Some(&Constant::Global { symbol: Symbol::Function(index), .. }) => {
                 attributes |= self.symbols.attributes[index];
             }
+            Some(Constant::Global { name, .. }) => {
+                attributes |= name
+                    .0
+                    .strip_prefix("llvm.")
+                    .map_or(Attributes::default(), Attributes::of_intrinsic);
+            }
             Some(Constant::Other(asm)) if asm.starts_with("asm sideeffect") => {
                 attributes = Attributes::default();
             }
