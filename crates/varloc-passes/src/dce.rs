@@ -62,6 +62,7 @@ fn fold_idle_branch(editor: &mut Editor<'_, '_>, block: BlockId) -> Option<()> {
 fn skip_empty(body: &Body<'_>, mut block: BlockId, skipped: &mut Vec<BlockId>) -> BlockId {
     while let &[next] = body.successors(block)
         && body.predecessors(block).nth(1).is_none()
+        && !body.is_address_taken(block)
         && body.insts(block).all(|it| body.inst(it).op == Op::Br)
     {
         skipped.push(block);

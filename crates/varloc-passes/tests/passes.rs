@@ -61,3 +61,14 @@ fn each_pass_fires_alike_on_any_number_of_threads() {
     assert!(passes.iter().all(|&pass| one.0.total(pass) > 0), "{}", one.0);
     assert_eq!(one, many);
 }
+
+#[test]
+fn an_empty_arm_stays_if_its_address_is_taken() {
+    for (stored, expected) in [("null", 1), ("blockaddress(@f, %arm)", 0)] {
+        let lines = format!(
+            "store ptr {stored}, ptr %p; br i1 undef, label %arm, label %end; \
+             arm:; br label %end; end:; ret i32 0"
+        );
+        assert_eq!(rewrites(Dce, &lines), expected, "{stored}");
+    }
+}

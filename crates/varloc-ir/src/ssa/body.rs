@@ -81,6 +81,7 @@ pub(super) struct InstData<'a> {
 #[derive(Clone, Debug, Default)]
 pub(super) struct BlockData<'a> {
     pub(super) name: Cow<'a, str>,
+    pub(super) is_address_taken: bool,
     pub(super) first: Option<Item>,
     pub(super) last: Option<Item>,
     /// The terminator of each edge that arrives.
@@ -229,6 +230,11 @@ impl<'a> Body<'a> {
     /// A block's label, in the form of [`name`](Self::name).
     pub fn block_name(&self, block: BlockId) -> &str {
         &self.blocks[block].name
+    }
+
+    /// Whether a `blockaddress` names the block, which must then stay.
+    pub fn is_address_taken(&self, block: BlockId) -> bool {
+        self.blocks[block].is_address_taken
     }
 
     /// The target of each edge that leaves a block.

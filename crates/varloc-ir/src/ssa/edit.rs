@@ -287,6 +287,11 @@ impl<'a> Body<'a> {
         self.changed = true;
     }
 
+    /// For a reader: says that a `blockaddress` names the block.
+    pub fn mark_address_taken(&mut self, block: BlockId) {
+        self.blocks[block].is_address_taken = true;
+    }
+
     /// Erases a block with all that it holds, and its entries in the phis of its successors.
     pub fn remove_block(&mut self, block: BlockId) {
         for successor in self.successors(block).to_vec() {

@@ -1,6 +1,7 @@
 //! Reads a whole `.ll` file into SSA IR, and remembers its text so as to print it back.
 
 mod attributes;
+mod block_address;
 mod body;
 mod call;
 mod general;
@@ -20,7 +21,7 @@ use rayon::prelude::*;
 use std::borrow::Cow;
 use std::ops::Range;
 use symbols::Symbols;
-use varloc_ir::ssa::{DataLayout, Item, Program};
+use varloc_ir::ssa::{DataLayout, Item, Program, standard_layout};
 use varloc_ir::{MdId, Span};
 
 /// A module that was read from text. Change its program, then print it.
@@ -135,7 +136,8 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
     let symbols = Symbols::new(text, &module, &outline)?;
 
     let mut program = Program::default();
-    program.layout = data_layout(text, module.data_layout.unwrap_or_default())?;
+    let layout = module.data_layout.or_else(|| standard_layout(module.triple?));
+    program.layout = data_layout(text, layout.unwrap_or_default())?;
     program.types = symbols.types.clone();
     let mut parser = Parser::new(&symbols, Nodes::Shared(&metadata), 0..text.len());
     for (global, &start) in module.globals.iter().zip(&outline.globals) {
@@ -163,6 +165,7 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
     let (node_count, named_count) = (metadata.store.len(), metadata.store.named_lists().len());
     program.module = module;
     program.module.metadata = metadata.store;
+    block_address::mark_taken(text, &mut program);
     Ok(LlFile { program, text, bodies, dialect: symbols.dialect, node_count, named_count })
 }
 

@@ -138,3 +138,14 @@ fn no_missing_character_causes_a_panic() {
         assert!(accepted > 0 && accepted < 300);
     }
 }
+
+#[test]
+fn a_triple_alone_gives_its_layout() {
+    for (triple, bits, is_big) in
+        [("thumbv7em-none-eabi", 32, false), ("armebv7r", 32, true), ("arm64-apple", 64, false)]
+    {
+        let text = format!("target triple = \"{triple}\"\n");
+        let layout = read_ll(&text).unwrap().program.layout;
+        assert_eq!((layout.pointer_bits(0), layout.is_big_endian()), (bits, is_big), "{triple}");
+    }
+}

@@ -89,7 +89,6 @@ impl LlFile<'_> {
         }
     }
 
-    /// A `blockaddress` may be anywhere, in other functions and in globals too.
     fn renumber_block_addresses(&self, text: String, names: &[(&Body, Names)]) -> String {
         let functions = &self.program.module.functions;
         let renamed = names.iter().filter(|(_, names)| names.renames_blocks());
@@ -99,8 +98,7 @@ impl LlFile<'_> {
             return text;
         }
         let (mut out, mut copied) = (String::new(), 0);
-        for start in memchr::memmem::find_iter(text.as_bytes(), "blockaddress") {
-            let Some((function, label)) = names::block_address(&text, start) else { continue };
+        for (function, label) in super::block_address::find(&text) {
             let Some((body, names)) = renamed.get(&*function) else { continue };
             let old = &text[label.clone()];
             let block = body.blocks().iter().find(|&&block| body.block_name(block) == old);

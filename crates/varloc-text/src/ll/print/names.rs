@@ -1,11 +1,8 @@
 //! The names that a changed body's values and blocks are printed with.
 
-use crate::cursor::Cursor;
 use crate::ll::BodyText;
-use crate::ll::parser::spelling;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
-use std::ops::Range;
 use varloc_ir::ssa::{BlockId, Body, TypeId, ValueId};
 
 /// Unnamed values and blocks are numbered in order, and a name that is taken gets a suffix.
@@ -95,15 +92,4 @@ impl<'p> Namer<'p> {
 /// Whether a name is a number, or is empty and so will be one.
 pub(super) fn is_number(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// The function of the `blockaddress` at `start`, and where its label is.
-pub(super) fn block_address(text: &str, start: usize) -> Option<(Cow<'_, str>, Range<usize>)> {
-    let mut cursor = Cursor::new(text, start..text.len());
-    (cursor.eat("blockaddress") && cursor.eat("(") && cursor.eat("@")).then_some(())?;
-    let function = cursor.name().ok()?.decode();
-    (cursor.eat(",") && cursor.eat("%")).then_some(())?;
-    let label = cursor.position();
-    spelling(&mut cursor).ok()?;
-    Some((function, cursor.span_since(label).range()))
 }
