@@ -11,7 +11,7 @@ use std::process::Command;
 use std::time::Instant;
 
 /// Each figure is the least of this many runs, since noise only ever adds time.
-const RUNS: usize = 3;
+const RUNS: usize = 7;
 
 /// How many times as fast as LLVM's pass the analysis must be.
 const ANALYSIS_GOAL: f64 = 2.0;

@@ -2,6 +2,10 @@
 
 mod cli;
 
+/// With the system's allocator, a third of a run is page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }
