@@ -21,7 +21,8 @@
 //!   its source, and with zeros from an untyped one. Arithmetic on a typed entry wraps at its
 //!   width, and divides and compares by its signedness.
 //! - A constant or an untyped entry that meets a typed one takes its type. Two typed entries must
-//!   be equally wide, and the left one's signedness counts. A shift has the type of its left side.
+//!   be equally wide, and the left one's signedness counts. A shift has the type of its left side,
+//!   unless that is a constant.
 //! - A compare gives an untyped 0 or 1.
 //! - Division by zero, a quotient that overflows and a shift by the width or more have no value.
 //! - The variable is the low bits of the result. A typed or constant result that is too narrow is

@@ -22,7 +22,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
         let units = Unit::compile_all(&context.sources.files(program)?, Mode::Arm, &context.cache)?;
         paths.extend(units.into_iter().map(|unit| unit.ir));
     }
-    paths.extend([cpp(&scratch, "-O0")?, cpp(&scratch, "-O2")?, rust(context)?]);
+    paths.extend([cpp(&scratch, "-O0")?, cpp(&scratch, "-O2")?, own_crate(context)?]);
 
     let one = |(index, path): (usize, &PathBuf)| {
         check_file(path, &scratch.join(format!("{index}.ll")))
@@ -89,7 +89,7 @@ fn cpp(directory: &Path, level: &str) -> Result<PathBuf> {
 }
 
 /// `varloc-core`, optimized. Cargo writes the file only when it compiles, so it lives in the cache.
-fn rust(context: &Context) -> Result<PathBuf> {
+pub(super) fn own_crate(context: &Context) -> Result<PathBuf> {
     let directory = context.cache.join("rustc");
     let output = directory.join("varloc-core.ll");
     let mut cargo = cargo();

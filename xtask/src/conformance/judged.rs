@@ -25,6 +25,15 @@ const LLVM_PASSES: [&str; 9] = [
     "simplifycfg",
 ];
 
+/// Turning one output function into another does change the external calls, so that is turned off.
+const LLVM_FLAGS: &[&str] = &[
+    "-S",
+    "-disable-verify",
+    "-disable-builtin=fputs",
+    "-disable-builtin=fputc",
+    "-disable-builtin=fwrite",
+];
+
 const FUNCTIONS_PER_MODULE: usize = 125;
 
 #[derive(Clone, Copy)]
@@ -95,8 +104,8 @@ fn judge(
     let judge = |before: &PathBuf| {
         let after = before.with_extension("after.ll");
         let (program, flags) = match optimizer {
-            Optimizer::Ours => (&*context.varloc, ["opt", "--jobs=1"]),
-            Optimizer::Llvm => (Path::new(OPT), ["-S", "-disable-verify"]),
+            Optimizer::Ours => (&*context.varloc, &["opt", "--jobs=1"][..]),
+            Optimizer::Llvm => (Path::new(OPT), LLVM_FLAGS),
         };
         let mut opt = Command::new(program);
         opt.args(flags)

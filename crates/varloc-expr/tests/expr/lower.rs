@@ -98,15 +98,16 @@ fn programs_are_short() {
 }
 
 #[test]
-fn a_wide_product_needs_version_5_and_a_wide_sum_does_not() {
+fn a_wide_quotient_needs_version_5_and_a_wide_sum_or_product_does_not() {
     let contents = [(0x1_ffff_ffff, 64), (3, 64)];
     let run = |op: &str, version| {
         let expr = expr(&format!("arg 0 arg 1 {op} stack_value"));
         shown(&expr, &contents, 64, Dialect::new(32, version, false))
     };
     assert_eq!(run("plus", 2), Ok(0x2_0000_0002));
-    assert_eq!(run("mul", 5), Ok(0x5_ffff_fffd));
-    assert_eq!(run("mul", 4), Err(LowerError::TooWide));
+    assert_eq!(run("mul", 2), Ok(0x5_ffff_fffd));
+    assert_eq!(run("div", 5), Ok(0xaaaa_aaaa));
+    assert_eq!(run("div", 4), Err(LowerError::TooWide));
 }
 
 #[test]

@@ -34,6 +34,7 @@ pub(super) fn all(context: &Context) -> Result<Vec<PathBuf>> {
         rustc.arg("-o").arg(&ir).read()?;
         files.push(ir);
     }
+    files.push(crate::conformance::ir_text::own_crate(context)?);
     Ok(files)
 }
 
