@@ -19,6 +19,9 @@ const ANALYSIS_GOAL: f64 = 2.0;
 /// How many times as fast as LLVM's `opt` ours must be.
 const OPT_GOAL: f64 = 5.0;
 
+/// How many times as long ten times the input may take. Caches account for what is over ten.
+const GROWTH_LIMIT: f64 = 15.0;
+
 pub(crate) fn run() -> Result<()> {
     tools::require_all()?;
     let workspace = Workspace::with_dependencies()?;
@@ -48,6 +51,8 @@ pub(crate) fn run() -> Result<()> {
     println!(
         "varloc emit: read {read:.3}, analysis {analysis:.3}, dwarf {dwarf:.3}, write {write:.3}"
     );
+    let growth = dag_growth(&varloc, &directory)?;
+    ensure!(growth <= GROWTH_LIMIT, "`dag` does not grow in proportion");
     ensure!(pass / analysis >= ANALYSIS_GOAL, "the analysis is not {ANALYSIS_GOAL} times as fast");
     ensure!(opts[0] / opts[1] >= OPT_GOAL, "`opt` is not {OPT_GOAL} times as fast");
     Ok(())
@@ -114,4 +119,43 @@ fn time_opts(varloc: &Path, unit: &Unit, directory: &Path) -> Result<[f64; 2]> {
         time(Command::new(OPT).args(["-S", "-disable-verify"]))?,
         time(Command::new(varloc).args(["opt", "--passes=dce", "--jobs=1"]))?,
     ])
+}
+
+/// How many times as long `dag` takes on a block of 100,000 instructions as on one of 10,000.
+fn dag_growth(varloc: &Path, directory: &Path) -> Result<f64> {
+    let mut seconds = [f64::INFINITY; 2];
+    for (least, size) in seconds.iter_mut().zip([10_000, 100_000]) {
+        let input = directory.join(format!("block-{size}.ll"));
+        fs::write(&input, long_block(size))?;
+        let mut debugify = Command::new(varloc);
+        debugify.args(["opt", "--passes=debugify"]).arg(&input).arg("-o").arg(&input).read()?;
+        for _ in 0..RUNS {
+            let (start, mut dag) = (Instant::now(), Command::new(varloc));
+            dag.args(["dag", "--jobs=1", "-o", "/dev/null"]).arg(&input).read()?;
+            *least = least.min(start.elapsed().as_secs_f64());
+        }
+    }
+    let [small, large] = seconds;
+    println!("varloc dag, one block: 10,000 nodes {small:.3}, 100,000 nodes {large:.3}");
+    Ok(large / small)
+}
+
+/// Work for each stage: a load to fold, an identity, a repeat, a dead value, wide and narrow sums.
+fn long_block(instructions: usize) -> String {
+    let round = |at: usize| {
+        let next = at + 1;
+        format!(
+            "%load{at} = load i16, ptr %p\n%wide{at} = sext i16 %load{at} to i64\n\
+             %sum{at} = add i64 %x{at}, %wide{at}\n%again{at} = add i64 %x{at}, %wide{at}\n\
+             %same{at} = or i64 %again{at}, 0\n%dead{at} = sub i64 %sum{at}, {at}\n\
+             %x{next} = xor i64 %same{at}, 7\n%low{at} = trunc i64 %sum{at} to i8\n\
+             %byte{at} = mul i8 %low{at}, 3\nstore i8 %byte{at}, ptr %p\n"
+        )
+    };
+    let rounds = instructions / 10;
+    format!(
+        "target triple = \"armv7-unknown-linux-gnueabihf\"\n\
+         define i64 @f(ptr %p, i64 %x0) {{\n{}ret i64 %x{rounds}\n}}\n",
+        (0..rounds).map(round).collect::<String>()
+    )
 }

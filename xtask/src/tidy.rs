@@ -9,6 +9,7 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
     ("varloc-expr", &[]),
     ("varloc-core", &["varloc-expr"]),
     ("varloc-salvage", &["varloc-expr", "varloc-core"]),
+    ("varloc-dag", &["varloc-expr", "varloc-core", "varloc-salvage"]),
     ("varloc-live", &["varloc-expr", "varloc-core"]),
     ("varloc-dwarf", &["varloc-expr", "varloc-core"]),
     ("varloc-target", &["varloc-expr", "varloc-core"]),
@@ -17,7 +18,7 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
 
 /// The same for the crates that know LLVM's formats. The driver may use anything.
 const LLVM_SIDE: &[(&str, &[&str])] = &[
-    ("varloc-passes", &["varloc-expr", "varloc-ir", "varloc-salvage"]),
+    ("varloc-passes", &["varloc-expr", "varloc-core", "varloc-ir", "varloc-salvage", "varloc-dag"]),
     ("varloc-ir", &["varloc-expr", "varloc-core"]),
     ("varloc-check", &["varloc-expr", "varloc-ir"]),
     ("varloc-text", &["varloc-expr", "varloc-core", "varloc-ir"]),

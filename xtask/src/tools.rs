@@ -9,13 +9,15 @@ pub(crate) const LLC: &str = "llc-22";
 pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
+pub(crate) const DOT: &str = "dot";
 pub(crate) const GDB: &str = "gdb-multiarch";
 pub(crate) const LLDB: &str = "lldb-22";
 pub(crate) const QEMU: &str = "qemu-arm";
 pub(crate) const QEMU_X86: &str = "qemu-x86_64";
 
 /// Each program or file that is needed, and the Debian package that has it.
-const NEEDED: [(&str, &str); 13] = [
+const NEEDED: &[(&str, &str)] = &[
+    (DOT, "graphviz"),
     (CLANG, "clang-22"),
     (LLC, "llvm-22"),
     (DWARFDUMP, "llvm-22"),
@@ -33,7 +35,7 @@ const NEEDED: [(&str, &str); 13] = [
 
 /// Installs what is missing if apt can, and otherwise fails with the packages' names.
 pub(crate) fn require_all() -> Result<()> {
-    let missing = || NEEDED.into_iter().filter(|(name, _)| !is_present(name));
+    let missing = || NEEDED.iter().copied().filter(|(name, _)| !is_present(name));
     let mut packages: Vec<_> = missing().map(|(_, package)| package).collect();
     packages.dedup();
     if packages.is_empty() {

@@ -33,9 +33,11 @@ mod memory;
 mod pass;
 mod reassociate;
 mod run;
+mod select;
 mod stats;
 
 pub use pass::{Pass, UnknownPass};
 pub use run::{Error, Options, run};
+pub use select::{Drawing, select};
 pub use stats::{Event, Stats};
 pub use varloc_salvage::Consumer;

@@ -34,6 +34,9 @@ pub enum Error {
     /// This many variables have no record left, not even one that marks them unavailable.
     #[error("`check-debugify`: {0} variables have no record left")]
     MissingVariables(u64),
+    /// An instruction's operands do not have the types that it needs.
+    #[error("the DAG refuses an instruction: {0}")]
+    Dag(#[from] varloc_dag::Error),
 }
 
 /// Runs passes in order, on functions in parallel. Any number of threads gives the same result.

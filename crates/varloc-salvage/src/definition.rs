@@ -1,6 +1,6 @@
 //! What a dying instruction computed.
 
-use crate::Operand;
+use crate::{Operand, ValueClass};
 
 /// How a value follows from others. Its width is the one that its uses give it.
 ///
@@ -53,6 +53,44 @@ pub enum Definition<V> {
     Parts(Vec<Operand<V>>),
 }
 
+impl<V> Definition<V> {
+    /// The same definition over other operands. The function gets each value with its width and
+    /// class, and may refuse it.
+    pub fn try_map<W>(
+        &self,
+        mut replace: impl FnMut(&V, u32, ValueClass) -> Option<Operand<W>>,
+    ) -> Option<Definition<W>> {
+        use Definition as D;
+        let mut new = |operand: &Operand<V>| match *operand {
+            Operand::Value { ref value, bits, class } => replace(value, bits, class),
+            Operand::Constant { value, bits } => Some(Operand::Constant { value, bits }),
+        };
+        Some(match self {
+            D::Opaque => D::Opaque,
+            D::Same(value) => D::Same(new(value)?),
+            D::Cast(op, value) => D::Cast(*op, new(value)?),
+            D::Unary(op, value) => D::Unary(*op, new(value)?),
+            D::Binary(op, left, right) => D::Binary(*op, new(left)?, new(right)?),
+            D::Compare(op, left, right) => D::Compare(*op, new(left)?, new(right)?),
+            D::Select { condition, if_true, if_false } => D::Select {
+                condition: new(condition)?,
+                if_true: new(if_true)?,
+                if_false: new(if_false)?,
+            },
+            D::FunnelShift { high, low, count, left } => {
+                D::FunnelShift { high: new(high)?, low: new(low)?, count: new(count)?, left: *left }
+            }
+            D::Address { base, offset, indices } => {
+                let base = new(base)?;
+                let index = |it: &Index<V>| Some(Index { value: new(&it.value)?, scale: it.scale });
+                let indices = indices.iter().map(index).collect::<Option<_>>()?;
+                D::Address { base, offset: *offset, indices }
+            }
+            D::Parts(parts) => D::Parts(parts.iter().map(new).collect::<Option<_>>()?),
+        })
+    }
+}
+
 /// A term of [`Definition::Address`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Index<V> {
@@ -97,7 +135,7 @@ pub enum Unary {
 }
 
 /// An operation on two integers. Arithmetic wraps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the operation that it names")]
 pub enum Binary {
@@ -121,7 +159,7 @@ pub enum Binary {
 }
 
 /// A relation of two integers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the relation that it names")]
 pub enum Compare {

@@ -22,6 +22,12 @@ pub enum CheckError {
 pub fn check(before: &str, after: &str, options: &Options) -> Result<Report, CheckError> {
     let (before, after) =
         rayon::join(|| varloc_text::read_ll(before), || varloc_text::read_ll(after));
-    let (before, after) = (before.map_err(CheckError::Before)?, after.map_err(CheckError::After)?);
+    let mut before = before.map_err(CheckError::Before)?;
+    let after = after.map_err(CheckError::After)?;
+    // A tool that was given the target has written it into its output only.
+    let (first, second) = (&before.program.module, &after.program.module);
+    if let (None, None, Some(triple)) = (first.triple, first.data_layout, second.triple) {
+        _ = before.set_target(triple);
+    }
     Ok(varloc_check::check(&before.program, &after.program, options)?)
 }

@@ -1,6 +1,7 @@
 //! Why a command fails.
 
 use crate::{ObjectError, targets};
+use varloc_ir::ssa::standard_architectures;
 use varloc_text::ParseError;
 
 /// Why a command fails.
@@ -20,6 +21,15 @@ pub enum Error {
     #[error("unknown target `{triple}`; the known ones are {}", targets::KNOWN)]
     UnknownTarget {
         /// The module's triple.
+        triple: String,
+    },
+    /// The sizes of the target's types are not known.
+    #[error(
+        "unknown target `{triple}`; the known ones are {}, and any whose module has a `target datalayout`",
+        standard_architectures().collect::<Vec<_>>().join(", ")
+    )]
+    UnknownLayout {
+        /// The triple.
         triple: String,
     },
     /// The object was not made from this MIR.

@@ -14,6 +14,7 @@
 mod analysis;
 mod check;
 mod code;
+mod dag;
 mod debug_info;
 mod emit;
 mod error;
@@ -26,6 +27,7 @@ mod targets;
 pub use crate::object::ObjectError;
 pub use check::{CheckError, check};
 pub use code::{FunctionMap, code_map};
+pub use dag::{DagOptions, Selected, dag};
 pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
 pub use error::Error;
 pub use live::{LiveOptions, live};

@@ -30,21 +30,21 @@ pub struct Optimized {
 
 /// Reads an `.ll` file, verifies it, runs passes and prints it.
 pub fn opt(text: &str, options: &OptOptions) -> Result<Optimized, Error> {
-    let mut file = read_ll(text)?;
-    reject_faults(text, &file)?;
+    let mut file = read_verified(text)?;
     let stats = varloc_passes::run(&mut file.program, &options.passes, &options.pass_options)?;
     Ok(Optimized { text: file.print(options.debug_format), stats })
 }
 
 /// Fails at the first fault, since passes rely on valid IR.
-fn reject_faults(text: &str, file: &LlFile) -> Result<(), ParseError> {
+pub(crate) fn read_verified(text: &str) -> Result<LlFile<'_>, ParseError> {
+    let file = read_ll(text)?;
     let _span = tracing::info_span!("verify").entered();
     let bodies = &file.program.bodies;
     let first = |(index, body)| Some((index, *verify(body).first()?));
     let Some((index, Fault { block, item, kind, .. })) =
         bodies.par_iter().enumerate().find_map_first(first)
     else {
-        return Ok(());
+        return Ok(file);
     };
     let span = item.or(bodies[index].items(block).next()).and_then(|item| file.span(index, item));
     Err(ParseError::at(text, span.unwrap_or_default().start as usize, kind.to_string()))

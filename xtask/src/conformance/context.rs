@@ -1,7 +1,7 @@
 //! What every check is given: the command, the corpus, and somewhere to write.
 
 use crate::corpus::{LINKER, Mode, Program, Sources, TARGET, Unit};
-use crate::tools::{self, CLANG, CommandExt};
+use crate::tools::{self, CLANG, CommandExt, QEMU};
 use crate::workspace::{self, Workspace};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -68,6 +68,25 @@ impl Context {
             Ok(Emitted { unit, ours })
         };
         units.into_par_iter().map(emit).collect()
+    }
+
+    /// Fails unless the program made of these objects passes its own tests under qemu.
+    pub(super) fn link_and_run(
+        &self,
+        program: Program,
+        objects: &[PathBuf],
+        directory: &Path,
+    ) -> Result<()> {
+        let executable = directory.join(format!("{program:?}"));
+        self.link(program, objects.iter().map(PathBuf::as_path), &executable)?;
+        let script = workspace::testdata("programs/workout.lua");
+        let printed = Command::new(QEMU).arg(&executable).arg(script).read()?;
+        let success = match program {
+            Program::Lua => "parts passed",
+            Program::Lz4 => "LZ4 gives its input back",
+        };
+        ensure!(printed.contains(success), "{program:?} printed {printed}");
+        Ok(())
     }
 
     /// Links objects of the corpus into a static executable, with the program's `main`.

@@ -1,7 +1,7 @@
 //! Passes, ours and LLVM's, as `varloc check` finds them.
 
 use super::context::Context;
-use crate::corpus::{Program, TARGET};
+use crate::corpus::{Mode, Program, TARGET, Unit};
 use crate::tools::{CLANG, CommandExt, OPT};
 use crate::workspace;
 use anyhow::{Context as _, Result, ensure};
@@ -36,9 +36,10 @@ const LLVM_FLAGS: &[&str] = &[
 
 const FUNCTIONS_PER_MODULE: usize = 125;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Optimizer {
     Ours,
+    Dag,
     Llvm,
 }
 
@@ -67,6 +68,28 @@ pub(super) fn random(context: &Context) -> Result<()> {
 /// Our passes on Lua and LZ4, as they are after `sroa`.
 pub(super) fn corpus(context: &Context) -> Result<()> {
     ours(context, &PASSES.join(","), &corpus_files(context)?, 16)
+}
+
+/// `varloc dag` on random functions, and on the corpus before and after LLVM's optimizer.
+pub(super) fn dag(context: &Context) -> Result<()> {
+    let mut optimized = Vec::new();
+    for program in [Program::Lua, Program::Lz4] {
+        for unit in Unit::compile_all(&context.sources.files(program)?, Mode::Arm, &context.cache)?
+        {
+            optimized.push(context.scratch("judged")?.join(format!("{}-O2.ll", unit.name)));
+            fs::copy(unit.ir, &optimized[optimized.len() - 1])?;
+        }
+    }
+    let inputs = [
+        ("random", random_files(context, 10_000)?, 4),
+        ("after sroa", corpus_files(context)?, 16),
+        ("at -O2", optimized, 16),
+    ];
+    for (name, files, inputs) in inputs {
+        let totals = judge(context, Optimizer::Dag, name, &files, inputs)?;
+        ensure!(totals.wrong + totals.changed == 0, "the DAG is at fault");
+    }
+    Ok(())
 }
 
 /// LLVM's passes keep behaviour, so a change that is found in them is a false alarm.
@@ -105,11 +128,12 @@ fn judge(
         let after = before.with_extension("after.ll");
         let (program, flags) = match optimizer {
             Optimizer::Ours => (&*context.varloc, &["opt", "--jobs=1"][..]),
+            Optimizer::Dag => (&*context.varloc, &["dag", "--jobs=1"][..]),
             Optimizer::Llvm => (Path::new(OPT), LLVM_FLAGS),
         };
         let mut opt = Command::new(program);
         opt.args(flags)
-            .arg(format!("--passes={passes}"))
+            .args((optimizer != Optimizer::Dag).then(|| format!("--passes={passes}")))
             .arg(before)
             .arg("-o")
             .arg(&after)
@@ -119,7 +143,7 @@ fn judge(
         let output = check.arg(before).arg(&after).capture()?;
         let Report { totals } = serde_json::from_slice(&output.stdout)
             .with_context(|| format!("{check:?}: {}", String::from_utf8_lossy(&output.stderr)))?;
-        if totals.changed > 0 || totals.wrong > 0 && matches!(optimizer, Optimizer::Ours) {
+        if totals.changed > 0 || totals.wrong > 0 && optimizer != Optimizer::Llvm {
             println!("see {check:?}");
         }
         Ok(totals)

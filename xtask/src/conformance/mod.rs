@@ -2,6 +2,7 @@
 
 mod context;
 mod coverage;
+mod dag;
 mod debugger;
 mod execution;
 mod expressions;
@@ -121,6 +122,21 @@ const CHECKS: &[Check] = &[
         name: "check-corpus",
         claim: "our passes leave no wrong value in Lua and LZ4",
         run: judged::corpus,
+    },
+    Check {
+        name: "dag-check",
+        claim: "`dag` keeps behaviour and leaves no wrong value, in random functions and the corpus",
+        run: judged::dag,
+    },
+    Check {
+        name: "dag-run",
+        claim: "opt accepts what `dag` writes, Graphviz its drawings, and Lua and LZ4 still run",
+        run: dag::programs,
+    },
+    Check {
+        name: "dag-values",
+        claim: "after `dag`, gdb shows 64-bit values on ARM",
+        run: dag::values,
     },
     Check {
         name: "sabotage",

@@ -2,10 +2,11 @@
 
 use super::{Frame, Machine};
 use crate::compute::Computer;
-use crate::memory::{Byte, MAX_BYTES};
+use crate::memory::{Byte, Endian, MAX_BYTES};
 use crate::report::Obstacle;
 use crate::trace::{Action, Event};
 use crate::value::{Scalar, Value};
+use std::ops::Range;
 use varloc_ir::ssa::{Access, InstId, Type, TypeId};
 
 /// How many bytes of a copy count as one step.
@@ -41,7 +42,9 @@ impl Machine<'_> {
         let (computer, ty) = (frame.computer, frame.computer.body.inst(id).ty);
         let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
         if access.volatile {
-            self.event(Event::new(Action::VolatileLoad, vec![pointer]));
+            for (at, _) in words(computer, ty, pointer).unwrap_or(vec![(pointer, 0..0)]) {
+                self.event(Event::new(Action::VolatileLoad, vec![at]));
+            }
         }
         let attachments = computer.body.attachments(id);
         let ranges = computer.image.ranges(attachments);
@@ -73,9 +76,18 @@ impl Machine<'_> {
     ) -> Result<(), Obstacle> {
         let (computer, scalars) = (frame.computer, value.scalars());
         let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
-        match access.volatile {
-            true => self.event(Event::new(Action::VolatileStore, [&[pointer], &*scalars].concat())),
-            false => self.landmark(frame, address),
+        let event = |operands| Event::new(Action::VolatileStore, operands);
+        match access.volatile.then(|| words(computer, ty, pointer)) {
+            None => self.landmark(frame, address),
+            Some(None) => self.event(event([&[pointer], &*scalars].concat())),
+            Some(Some(words)) => {
+                for (at, bits) in words {
+                    let Scalar { bits: all, undefined, poison } = value.scalar();
+                    let [low, undefined] = [all, undefined].map(|it| it >> bits.start);
+                    let word = Scalar { bits: low, undefined, poison };
+                    self.event(event(vec![at, word.truncated(bits.end - bits.start)]));
+                }
+            }
         }
         for (leaf, scalar) in computer.leaves(ty)?.iter().zip(scalars) {
             let bytes = computer.image.endian.split(scalar, leaf.width);
@@ -127,6 +139,23 @@ impl Machine<'_> {
         let bytes: Vec<_> = (0..length).filter_map(|it| self.memory.byte(from + it)).collect();
         self.memory.write(to, bytes)
     }
+}
+
+/// No machine reaches an integer that is wider than its registers in one step. This gives the
+/// address and the bits of each step, in the order of the addresses.
+fn words(computer: Computer, ty: TypeId, pointer: Scalar) -> Option<Vec<(Scalar, Range<u32>)>> {
+    let image = computer.image;
+    let native = image.program.layout.native_widths().iter().copied().max();
+    let word = native.unwrap_or(image.address_bits).max(8);
+    let bits = ty.int_bits().filter(|&bits| bits > word && bits.is_multiple_of(8))?;
+    let parts = (0..bits).step_by(word as usize).map(|low| {
+        let high = bits.min(low + word);
+        let offset = if image.endian == Endian::Big { bits - high } else { low };
+        (Scalar { bits: pointer.bits + u128::from(offset / 8), ..pointer }, low..high)
+    });
+    let mut parts: Vec<_> = parts.collect();
+    parts.sort_by_key(|(at, _)| at.bits);
+    Some(parts)
 }
 
 fn stored_size(computer: Computer, ty: TypeId) -> Result<u64, Obstacle> {

@@ -10,7 +10,7 @@ use varloc_salvage::{Binary, Cast, Compare, Definition, Index, Operand, Unary, V
 type Described = Option<Definition<ValueId>>;
 
 /// `None` for a value that is undefined, or has no size.
-pub(super) fn operand(
+pub(crate) fn operand(
     body: &Body<'_>,
     context: &DebugContext<'_>,
     value: ValueId,
@@ -35,7 +35,7 @@ pub(super) fn operand(
 }
 
 /// `None` for an instruction that cannot be described.
-pub(super) fn definition_of(body: &Body<'_>, context: &DebugContext<'_>, id: InstId) -> Described {
+pub(crate) fn definition_of(body: &Body<'_>, context: &DebugContext<'_>, id: InstId) -> Described {
     let inst = body.inst(id);
     let at = |index: usize| operand(body, context, *inst.operands.get(index)?);
     if inst.op == Op::Freeze {
@@ -196,7 +196,7 @@ fn phi(body: &Body<'_>, context: &DebugContext<'_>, id: InstId) -> Described {
     })
 }
 
-fn binary(op: BinaryOp) -> Binary {
+pub(crate) fn binary(op: BinaryOp) -> Binary {
     match op {
         BinaryOp::Add => Binary::Add,
         BinaryOp::Sub => Binary::Sub,
@@ -214,7 +214,7 @@ fn binary(op: BinaryOp) -> Binary {
     }
 }
 
-fn compare(predicate: IntPredicate) -> Compare {
+pub(crate) fn compare(predicate: IntPredicate) -> Compare {
     match predicate {
         IntPredicate::Eq => Compare::Equal,
         IntPredicate::Ne => Compare::NotEqual,

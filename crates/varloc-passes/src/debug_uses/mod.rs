@@ -5,9 +5,9 @@ mod definition;
 mod records;
 mod stores;
 
+pub(crate) use definition::{binary, compare, definition_of, operand};
 pub(crate) use stores::before_dead_store;
 
-use definition::{definition_of, operand};
 use varloc_ir::ssa::{Body, DataLayout, Dominators, InstId, Op, RecordId, ValueId};
 use varloc_ir::{Metadata, Module};
 use varloc_salvage::{Cast, Consumer, Definition, Options};
@@ -15,9 +15,9 @@ use varloc_salvage::{Cast, Consumer, Definition, Options};
 /// What salvaging needs to know of the module.
 #[derive(Clone, Copy)]
 pub(crate) struct DebugContext<'m> {
-    metadata: &'m Metadata<'m>,
-    layout: &'m DataLayout,
-    options: Options,
+    pub(crate) metadata: &'m Metadata<'m>,
+    pub(crate) layout: &'m DataLayout,
+    pub(crate) options: Options,
 }
 
 impl<'m> DebugContext<'m> {

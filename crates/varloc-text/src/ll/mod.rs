@@ -44,6 +44,8 @@ pub struct LlFile<'a> {
     text: &'a str,
     bodies: Vec<BodyText<'a>>,
     dialect: Dialect,
+    /// The triple and data layout to print in place of the text's own.
+    target: Option<[String; 2]>,
     /// How many nodes and named lists were read; later ones are new.
     node_count: usize,
     named_count: usize,
@@ -166,10 +168,29 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
     program.module = module;
     program.module.metadata = metadata.store;
     block_address::mark_taken(text, &mut program);
-    Ok(LlFile { program, text, bodies, dialect: symbols.dialect, node_count, named_count })
+    Ok(LlFile {
+        program,
+        text,
+        bodies,
+        dialect: symbols.dialect,
+        target: None,
+        node_count,
+        named_count,
+    })
 }
 
 impl LlFile<'_> {
+    /// Makes it a module for another machine. False if the triple has no [`standard_layout`].
+    #[must_use]
+    pub fn set_target(&mut self, triple: &str) -> bool {
+        let is_plain = triple.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
+        let Some(text) = standard_layout(triple).filter(|_| is_plain) else { return false };
+        let Ok(layout) = DataLayout::parse(text) else { return false };
+        self.program.layout = layout;
+        self.target = Some([triple.to_owned(), text.to_owned()]);
+        true
+    }
+
     /// The text that an item of the body at this index was read from.
     pub fn span(&self, body: usize, item: impl Into<Item>) -> Option<Span> {
         let source = self.program.bodies.get(body)?.source(item.into())?;

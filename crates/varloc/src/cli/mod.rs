@@ -3,6 +3,7 @@
 mod cc;
 mod check;
 mod commands;
+mod dag;
 mod diagnostics;
 mod files;
 mod opt;
@@ -40,6 +41,8 @@ enum Command {
     Opt(opt::Opt),
     /// Runs two versions of a module, and reports each variable as right, wrong or lost
     Check(check::Check),
+    /// Builds, combines, legalizes and schedules a selection DAG; prints the result as IR
+    Dag(dag::Dag),
     /// Shows where each variable lives, and why it is lost where it is
     Report(commands::Report),
     /// A CC for make: drives clang and llc, then `emit`
@@ -80,6 +83,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Live(arguments) => commands::live(arguments)?,
         Command::Opt(arguments) => opt::run(arguments)?,
         Command::Check(arguments) => return check::run(arguments),
+        Command::Dag(arguments) => dag::run(arguments)?,
         Command::Report(arguments) => commands::report(arguments)?,
         Command::Cc { arguments } => return cc::run(arguments),
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// LLVM's tests, our cases, the corpus before and after LLVM's optimizer, C++ and Rust.
-pub(super) fn all(context: &Context) -> Result<Vec<PathBuf>> {
+pub(crate) fn all(context: &Context) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for directory in ["upstream", "reviews", "cases"] {
         files.extend(files_under(&context.shared(directory)?, "ll")?);

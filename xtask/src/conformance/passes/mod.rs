@@ -1,11 +1,10 @@
 //! Checks on the optimizer's passes, judged by FileCheck, LLVM's verifier and running programs.
 
-mod inputs;
+pub(super) mod inputs;
 
 use super::Context;
 use crate::corpus::{LLC_FLAGS, Program};
-use crate::tools::{CommandExt, FILECHECK, LLC, OPT, QEMU};
-use crate::workspace::testdata;
+use crate::tools::{CommandExt, FILECHECK, LLC, OPT};
 use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -70,9 +69,7 @@ pub(super) fn stay_valid(context: &Context) -> Result<()> {
 pub(super) fn programs_run(context: &Context) -> Result<()> {
     let directory = context.scratch("passes/run")?;
     let mut fired = BTreeMap::new();
-    for (program, success) in
-        [(Program::Lua, "parts passed"), (Program::Lz4, "LZ4 gives its input back")]
-    {
+    for program in [Program::Lua, Program::Lz4] {
         let compile = |input: &PathBuf| -> Result<_> {
             let ir = directory.join(input.file_name().context("a file has no name")?);
             let counts = optimize(context, input, PIPELINE, &ir)?;
@@ -85,11 +82,8 @@ pub(super) fn programs_run(context: &Context) -> Result<()> {
         };
         let inputs = inputs::unoptimized(context, program)?;
         let units: Vec<_> = inputs.par_iter().map(compile).collect::<Result<_>>()?;
-        let executable = directory.join(format!("{program:?}"));
-        context.link(program, units.iter().map(|(object, _)| object.as_path()), &executable)?;
-        let printed =
-            Command::new(QEMU).arg(&executable).arg(testdata("programs/workout.lua")).read()?;
-        ensure!(printed.contains(success), "{program:?} printed {printed}");
+        let objects: Vec<_> = units.iter().map(|(object, _)| object.clone()).collect();
+        context.link_and_run(program, &objects, &directory)?;
 
         for (pass, counts) in units.into_iter().flat_map(|(_, stats)| stats.passes) {
             for (rewrite, count) in counts {
@@ -116,7 +110,7 @@ fn optimize(context: &Context, input: &Path, passes: &str, output: &Path) -> Res
 }
 
 /// Invalid debug information is only a warning to LLVM, so any warning is a failure.
-fn verify(file: &Path) -> Result<()> {
+pub(super) fn verify(file: &Path) -> Result<()> {
     let mut opt = Command::new(OPT);
     opt.args(["-passes=verify", "-disable-output"]).arg(file).read_without_warnings().map(drop)
 }

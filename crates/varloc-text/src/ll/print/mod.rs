@@ -64,6 +64,7 @@ impl LlFile<'_> {
                 ((text.span.range(), printed), (body, names))
             })
             .unzip();
+        edits.extend(context.target());
         edits.extend(context.subprograms());
         edits.extend(context.declarations());
         edits.extend(context.nodes.edits(context.newline));
@@ -121,6 +122,23 @@ impl BodyText<'_> {
 }
 
 impl Context<'_> {
+    fn target(&self) -> Vec<Edit> {
+        let (text, module) = (self.file.text, &self.file.program.module);
+        let Some([triple, layout]) = &self.file.target else { return Vec::new() };
+        let lines = [("datalayout", module.data_layout, layout), ("triple", module.triple, triple)];
+        let edit = |(keyword, old, new): (_, Option<&str>, &String)| match old {
+            Some(old) => {
+                let start = old.as_ptr().addr() - text.as_ptr().addr();
+                (start..start + old.len(), new.clone())
+            }
+            None => {
+                let start = text.len() - text.trim_start_matches('\u{feff}').len();
+                (start..start, format!("target {keyword} = \"{new}\"{}", self.newline))
+            }
+        };
+        lines.map(edit).into()
+    }
+
     /// The `!dbg` of each function that has got another.
     fn subprograms(&self) -> impl Iterator<Item = Edit> {
         let program = &self.file.program;
