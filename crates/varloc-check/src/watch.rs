@@ -75,6 +75,10 @@ impl<'r> Watch<'r> {
         let Some(instance) = self.side.subjects[id.index()] else { return };
         let computer = self.side.computer;
         let record = computer.body.record(id);
+        // In a loop, an instruction further down still has the last round's value.
+        let body = computer.body;
+        let is_below = |def| body.block_of(def) == body.block_of(id) && body.comes_before(id, def);
+        let get = &|value| get(value).filter(|_| !body.defining_inst(value).is_some_and(is_below));
         let operands = |values: &[ValueId]| -> Option<SmallVec<[Operand; 2]>> {
             values.iter().map(|&it| self.operand(it, get)).collect()
         };

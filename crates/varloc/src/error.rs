@@ -15,7 +15,7 @@ pub enum Error {
     #[error(transparent)]
     Object(#[from] ObjectError),
     /// The module does not say what it is for.
-    #[error("expected a `target triple` in the module")]
+    #[error("expected a `target triple` in the module, or `--target`")]
     NoTarget,
     /// The module is for a machine that varloc does not know.
     #[error("unknown target `{triple}`; the known ones are {}", targets::KNOWN)]

@@ -74,3 +74,13 @@ fn an_endless_loop_meets_the_limit() {
     assert_eq!(check_on("e", endless, endless).skipped[0].obstacle, Obstacle::StepLimit);
     assert!(changes("ret i32 0", endless));
 }
+
+#[test]
+fn a_volatile_access_may_be_split_only_if_it_is_wider_than_a_register() {
+    let whole = "store volatile i64 4294967298, ptr %p; ret i32 0";
+    let halves = "store volatile i32 2, ptr %p; %q = getelementptr i8, ptr %p, i32 4; \
+                  store volatile i32 1, ptr %q; ret i32 0";
+    for (layout, is_changed) in [("e-n32", false), ("E-n32", true), ("e-n32:64", true)] {
+        assert_eq!(check_on(layout, whole, halves).changed.is_some(), is_changed, "{layout}");
+    }
+}

@@ -46,3 +46,14 @@ fn our_passes_keep_behaviour_and_leave_no_wrong_value() {
         }
     }
 }
+
+#[test]
+fn the_dag_keeps_behaviour_and_leaves_no_wrong_value() {
+    for seed in 0..4 {
+        let text = varloc_random::module(seed, 25);
+        let mut file = varloc_text::read_ll(&text).unwrap();
+        varloc_passes::select(&mut file.program, false).unwrap();
+        let report = check_texts(&text, &file.print(None), &options());
+        assert!(report.passed() && report.totals.right > 9 * report.totals.lost, "{report}");
+    }
+}

@@ -102,3 +102,17 @@ fn an_assignment_is_in_memory_once_its_store_has_run() {
     assert_eq!(verdict(&stored, &unstored), "right");
     assert_eq!(verdict(&unstored, &format!("{stored}; store i32 7, ptr %m")), "wrong");
 }
+
+#[test]
+fn a_record_above_its_operand_does_not_have_the_last_round() {
+    let (record, next) = (value("i32 %next", ""), "%next = add i32 %i, 1");
+    let repeated = |middle: String| {
+        format!(
+            "br label %again; again:; %i = phi i32 [0, %entry], [%next, %again]; {middle}; \
+             call void @stop(); %more = icmp ult i32 %i, 3; \
+             br i1 %more, label %again, label %end; end:"
+        )
+    };
+    let [early, late] = [format!("{record}; {next}"), format!("{next}; {record}")].map(repeated);
+    assert_eq!([verdict(&early, &late), verdict(&late, &early)], ["unseen", "lost"]);
+}

@@ -10,7 +10,7 @@ use varloc_dag::{
     Access, Dag, Error, Extension, FrameIndex, HostId, NodeId, Op as Node, Order, PendingId,
     Source, Type, Value,
 };
-use varloc_expr::{Expr, MAX_BITS};
+use varloc_expr::MAX_BITS;
 use varloc_ir::MdId;
 use varloc_ir::ssa::{
     self, BlockId, Body, CastOp, InstId, Item, Op, Record, RecordId, RecordKind, TypeId, ValueId,
@@ -258,7 +258,7 @@ impl Builder<'_, '_> {
                 other => Operand::value(self.source(value)?, other.map_or(0, |it| it.bits())),
             });
         }
-        let expr = record.expression.clone().unwrap_or_else(Expr::default);
+        let expr = record.expression.clone().unwrap_or_default();
         let bits = self.debug.metadata.variable_bits(record.variable);
         let debug_use = DebugUse::new(id, expr, operands, bits);
         self.built.dag.debug_values_mut().add(variable, self.order, debug_use);

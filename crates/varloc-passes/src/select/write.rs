@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use std::collections::hash_map::Entry;
 use varloc_dag::{Error, Extension, HostId, NodeId, Op as Node, Source, Step, Value};
 use varloc_expr::{Expr, Fragment};
-use varloc_ir::MdId;
 use varloc_ir::ssa::{
     Access, BinaryOp, Body, CastOp, Inst, InstId, IntPredicate, Item, Op, Position, Record,
     RecordId, RecordKind, Type, TypeId, ValueId,
@@ -21,14 +20,12 @@ pub(super) fn write(
     built: &Built,
     steps: &[Step<RecordId>],
 ) -> Result<(), Error> {
-    let locations = built.insts.iter().map(|&id| body.location(id)).collect();
     let mut writer = Writer {
         body,
         debug,
         built,
-        locations,
         last: built.head,
-        location: None,
+        source: None,
         values: FxHashMap::default(),
         kept: FxHashSet::default(),
         records: FxHashMap::default(),
@@ -54,10 +51,10 @@ struct Writer<'w, 'a> {
     body: &'w mut Body<'a>,
     debug: &'w DebugContext<'w>,
     built: &'w Built,
-    locations: Vec<Option<MdId>>,
     /// What was written last. The old instructions that are not kept end up after it.
     last: Option<Item>,
-    location: Option<MdId>,
+    /// The instruction that the current node computes for.
+    source: Option<InstId>,
     values: FxHashMap<Value<NodeId>, ValueId>,
     kept: FxHashSet<InstId>,
     /// For each record that has been written, the last of its parts.
@@ -71,7 +68,7 @@ impl<'a> Writer<'_, 'a> {
         let operands = node.operands().iter().filter_map(|it| self.values.get(it).copied());
         let operands: SmallVec<[_; 4]> = operands.collect();
         let index = (node.order().0 as usize).checked_sub(1);
-        self.location = index.and_then(|index| *self.locations.get(index)?);
+        self.source = index.and_then(|index| self.built.insts.get(index).copied());
         let ty = match node.types().first() {
             Some(&varloc_dag::Type::Int(bits)) => TypeId::int(bits),
             _ => TypeId::VOID,
@@ -205,7 +202,12 @@ impl<'a> Writer<'_, 'a> {
 
     fn add(&mut self, op: Op<'a>, ty: TypeId, operands: &[ValueId]) -> ValueId {
         let id = self.body.insert(Inst::new(op, ty, operands.iter().copied()), self.position());
-        self.body.set_location(id, self.location);
+        self.body.set_location(id, self.source.and_then(|it| self.body.location(it)));
+        if let (Op::Store(_), Some(source)) = (&self.body.inst(id).op, self.source) {
+            // Without the link, an assignment would no longer count as made in memory.
+            self.body.set_attachments(id, self.body.attachments(source).to_owned());
+            self.body.retain_attachments(id, |kind| kind == "DIAssignID");
+        }
         self.last = Some(id.into());
         self.body.result(id)
     }
