@@ -48,6 +48,8 @@ pub struct Function<'a> {
     pub name: Cow<'a, str>,
     /// How the linker sees it.
     pub linkage: Linkage,
+    /// Whether its calling convention is that of a GPU kernel.
+    pub is_kernel: bool,
     /// Its `DISubprogram`.
     pub subprogram: Option<MdId>,
     /// The text of its attributes: those written after the parameters, then each group's.

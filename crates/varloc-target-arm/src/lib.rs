@@ -16,13 +16,17 @@
 mod assembly;
 mod describe;
 mod encoding;
+mod frame;
 mod opcodes;
 mod registers;
 
 use registers::Registers;
 use rustc_hash::FxHashMap;
 use varloc_core::{RegisterFile, RegisterSet};
-use varloc_target::{Abi, Decoded, Description, Instruction, InstructionSet, Target};
+use varloc_target::{
+    Abi, Decoded, Description, FrameError, FrameLayout, FrameRequest, Instruction, InstructionSet,
+    Machine, Target,
+};
 
 const EM_ARM: u16 = 40;
 
@@ -32,6 +36,8 @@ pub struct Arm {
     abi: Abi,
     masks: Vec<(&'static str, RegisterSet)>,
     opcodes: FxHashMap<&'static str, opcodes::Opcode>,
+    /// Whether `r7` is the frame pointer of A32 too, as on Apple's platforms.
+    always_r7: bool,
 }
 
 impl Arm {
@@ -45,16 +51,30 @@ impl Arm {
         Arm::new(true)
     }
 
+    /// The target, if the triple is an ARM one of any version.
+    pub fn for_machine(machine: &Machine<'_>) -> Option<Arm> {
+        let name = machine.architecture();
+        let is_arm = matches!(name.split('v').next()?, "arm" | "armeb" | "thumb" | "thumbeb");
+        let always_r7 = machine.triple.contains("-apple-");
+        is_arm.then(|| Arm { always_r7, ..Arm::new(name.contains("eb")) })
+    }
+
     fn new(big_endian: bool) -> Arm {
         let registers = Registers::new();
         let core = |numbers: &[usize]| numbers.iter().map(|&n| registers.core[n]).collect();
         let mut abi = Abi::new(EM_ARM, 32, registers.sp());
         abi.big_endian = big_endian;
-        abi.stack_alignment = 8;
+        abi.stack_alignment = frame::STACK_ALIGNMENT;
         // The frame pointers of A32 and Thumb, and the base pointer.
         abi.frame_registers = core(&[11, 7, 6]);
         abi.entry_values = core(&[0, 1, 2, 3]);
-        Arm { abi, masks: registers.call_masks(), registers, opcodes: opcodes::table() }
+        Arm {
+            abi,
+            masks: registers.call_masks(),
+            registers,
+            opcodes: opcodes::table(),
+            always_r7: false,
+        }
     }
 }
 
@@ -65,6 +85,22 @@ impl Target for Arm {
 
     fn abi(&self) -> &Abi {
         &self.abi
+    }
+
+    fn lay_out_frame(&self, request: &FrameRequest) -> Result<FrameLayout, FrameError> {
+        frame::lay_out(&self.registers, self.always_r7, request)
+    }
+
+    fn instruction_set(&self, machine: &Machine<'_>) -> InstructionSet {
+        let by_default = machine.architecture().starts_with("thumb");
+        match machine.feature("thumb-mode").unwrap_or(by_default) {
+            true => InstructionSet::Compact,
+            false => InstructionSet::Primary,
+        }
+    }
+
+    fn describes_instructions(&self) -> bool {
+        true
     }
 
     fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet> {

@@ -1,4 +1,4 @@
-//! What a target supplies to varloc: its registers, and what each instruction does.
+//! What a target supplies to varloc: its registers, its frames, and what each instruction does.
 //!
 //! A host shows a target an [`Instruction`] and gets back a [`Description`] in terms that are the
 //! same for every machine. No opcode or register name is known outside a target's own crate.
@@ -17,14 +17,21 @@
 //! ```
 
 mod description;
+mod frame;
 mod instruction;
+mod machine;
 
 pub use description::{Action, Address, Condition, Description, Equality, Flow, Layout, Pattern};
+pub use frame::{
+    FrameError, FrameLayout, FrameObject, FrameReference, FrameRequest, MAX_FRAME_BYTES, ObjectId,
+    ObjectKind, OffsetUnit, Place,
+};
 pub use instruction::{Instruction, Operand};
+pub use machine::Machine;
 
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 
-/// One machine, in one byte order.
+/// One machine, in one byte order. One that only lays out frames keeps the provided methods.
 pub trait Target: Send + Sync {
     /// Its registers.
     fn registers(&self) -> &RegisterFile;
@@ -32,14 +39,37 @@ pub trait Target: Send + Sync {
     /// The facts of its calling convention and memory.
     fn abi(&self) -> &Abi;
 
+    /// Where a function's frame objects go, and how its code reaches each.
+    ///
+    /// # Errors
+    ///
+    /// If the request is not [valid](FrameRequest::validate), or asks what the machine cannot do.
+    fn lay_out_frame(&self, request: &FrameRequest) -> Result<FrameLayout, FrameError>;
+
+    /// The encoding of a function that is compiled for this variant of the machine.
+    fn instruction_set(&self, _machine: &Machine<'_>) -> InstructionSet {
+        InstructionSet::Primary
+    }
+
+    /// Whether it knows the machine's instructions, and so has its own of the methods below.
+    fn describes_instructions(&self) -> bool {
+        false
+    }
+
     /// What a call with the register mask of this name may overwrite; `None` for an unknown name.
-    fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet>;
+    fn call_clobbers(&self, _mask: &str) -> Option<&RegisterSet> {
+        None
+    }
 
     /// What an instruction does, and what its code looks like.
-    fn describe(&self, instruction: &Instruction<'_>) -> Description;
+    fn describe(&self, instruction: &Instruction<'_>) -> Description {
+        Description::opaque(instruction)
+    }
 
     /// The instruction at the start of `code`, if there is a whole one.
-    fn decode(&self, code: &[u8], set: InstructionSet) -> Option<Decoded>;
+    fn decode(&self, _code: &[u8], _set: InstructionSet) -> Option<Decoded> {
+        None
+    }
 }
 
 /// Facts of a target's calling convention and memory.
@@ -79,10 +109,11 @@ impl Abi {
 }
 
 /// Which of a machine's encodings a function uses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InstructionSet {
     /// The main one, or the only one.
+    #[default]
     Primary,
     /// The denser one, which the low bit of a function's symbol selects.
     Compact,

@@ -157,7 +157,9 @@ fn function<'a>(
         } else if cursor.peek().is_none() {
             return Err(cursor.expected("the function's name"));
         } else {
-            function.linkage = linkage(cursor.token()?).unwrap_or(function.linkage);
+            let word = cursor.token()?;
+            function.linkage = linkage(word).unwrap_or(function.linkage);
+            function.is_kernel |= matches!(word, "amdgpu_kernel" | "ptx_kernel" | "spir_kernel");
         }
         cursor.skip_lines();
     }

@@ -18,8 +18,14 @@ pub enum Error {
     #[error("expected a `target triple` in the module, or `--target`")]
     NoTarget,
     /// The module is for a machine that varloc does not know.
-    #[error("unknown target `{triple}`; the known ones are {}", targets::KNOWN)]
+    #[error("unknown target `{triple}`; the known ones are {}", targets::known())]
     UnknownTarget {
+        /// The module's triple.
+        triple: String,
+    },
+    /// The target lays out frames, but knows no machine instructions.
+    #[error("varloc knows no instructions of `{triple}`; give `emit` or `frame` the IR instead")]
+    NoInstructions {
         /// The module's triple.
         triple: String,
     },

@@ -1,30 +1,52 @@
 //! The registry of targets.
 
 use crate::Error;
-use target_lexicon::Architecture;
-use varloc_ir::Module;
 use varloc_ir::ssa::standard_layout;
-use varloc_target::Target;
-use varloc_target_arm::Arm;
+use varloc_ir::{Function, Module};
+use varloc_target::{Machine, Target};
 use varloc_text::LlFile;
 
-/// For the message about an unknown target.
-pub(crate) const KNOWN: &str = "arm, armeb, thumb, thumbeb";
+/// Makes a target, if the machine is one of its own.
+type Constructor = fn(&Machine<'_>) -> Option<Box<dyn Target>>;
 
-/// The target that a module's triple names.
+/// Each target, after the architectures by which a message names it.
+const TARGETS: &[(&str, Constructor)] = &[
+    ("arm, armeb, thumb, thumbeb", |it| boxed(varloc_target_arm::Arm::for_machine(it))),
+    ("r600", |it| boxed(varloc_target_r600::R600::for_machine(it))),
+];
+
+fn boxed(target: Option<impl Target + 'static>) -> Option<Box<dyn Target>> {
+    Some(Box::new(target?))
+}
+
+/// For the message about an unknown target.
+pub(crate) fn known() -> String {
+    TARGETS.iter().map(|&(names, _)| names).collect::<Vec<_>>().join(", ")
+}
+
+/// The target of a module's machine code.
 pub(crate) fn of_module(module: &Module<'_>) -> Result<Box<dyn Target>, Error> {
     let triple = module.triple.ok_or(Error::NoTarget)?;
-    let name = triple.split('-').next().unwrap_or(triple);
-    // LLVM spells more ARM versions than the lexicon lists, and all are one target here.
-    let family = name.split_once('v').map_or(name, |(family, _)| family);
-    let family =
-        if family.starts_with("thumb") { family.replace("thumb", "arm") } else { family.into() };
-    let big_endian = name.contains("eb");
-    match name.parse().or_else(|()| family.parse()) {
-        Ok(Architecture::Arm(_)) if big_endian => Ok(Box::new(Arm::big_endian())),
-        Ok(Architecture::Arm(_)) => Ok(Box::new(Arm::little_endian())),
-        _ => Err(Error::UnknownTarget { triple: triple.into() }),
-    }
+    let target = of_triple(module, triple)?;
+    let is_described = target.describes_instructions();
+    is_described.then_some(target).ok_or_else(|| Error::NoInstructions { triple: triple.into() })
+}
+
+/// The target of a triple, in the variant that the module's first definition is compiled for.
+pub(crate) fn of_triple(module: &Module<'_>, triple: &str) -> Result<Box<dyn Target>, Error> {
+    let first = module.functions.iter().find(|function| function.body.is_some());
+    let machine = machine(triple, first);
+    let target = TARGETS.iter().find_map(|(_, make)| make(&machine));
+    target.ok_or_else(|| Error::UnknownTarget { triple: triple.into() })
+}
+
+/// What a function is compiled for.
+pub(crate) fn machine<'a>(triple: &'a str, function: Option<&Function<'a>>) -> Machine<'a> {
+    let attribute = |name| function.and_then(|it| it.attribute(name)).unwrap_or_default();
+    let mut machine = Machine::new(triple);
+    machine.cpu = attribute("target-cpu");
+    machine.features = attribute("target-features");
+    machine
 }
 
 /// Gives a file the data layout of `triple`, or else makes sure that its own is known.
