@@ -25,6 +25,8 @@ pub struct RegisterFile {
     /// The registers that include each unit, in the order they were added.
     owners: IdVec<Unit, Vec<Reg>>,
     by_name: HashMap<Box<str>, Reg>,
+    /// The bytes that each lane has of a DWARF register, for those with one value a lane.
+    lane_bytes: HashMap<u16, u8>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,7 @@ impl RegisterFile {
             registers: IdVec::default(),
             owners: IdVec::default(),
             by_name: HashMap::new(),
+lane_bytes: HashMap::new(),
         }
     }
 
@@ -65,6 +68,18 @@ impl RegisterFile {
         let count = bits.div_ceil(self.word_bits).max(1);
         let units = (0..count).map(|_| self.owners.push(Vec::new())).collect();
         self.insert(Register { name: name.into(), bits, dwarf, units })
+    }
+
+    /// Adds a GPU's vector register as one lane sees it: one word. Its DWARF number stands for the
+    /// words of all lanes side by side.
+    pub fn add_per_lane(&mut self, name: &str, dwarf: u16) -> Reg {
+        self.lane_bytes.insert(dwarf, (self.word_bits / 8) as u8);
+        self.add(name, self.word_bits, Some(dwarf))
+    }
+
+    /// The bytes that each lane has of the register with this DWARF number, if it has one value a lane.
+    pub fn lane_bytes(&self, number: u16) -> Option<u8> {
+        self.lane_bytes.get(&number).copied()
     }
 
     /// Adds a register that is the low `bits` of an earlier one.

@@ -42,6 +42,7 @@ mod lower;
 mod op;
 mod repair;
 mod simplify;
+mod space;
 mod split;
 mod text;
 mod typing;

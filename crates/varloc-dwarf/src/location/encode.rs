@@ -4,23 +4,30 @@ use super::Storage;
 use super::piece::{Piece, Place, integer};
 use gimli::write::{AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
+use varloc_core::RegisterFile;
 use varloc_expr::{BaseType, DwarfOp};
 
-/// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 16
+/// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 24
 /// bytes, but for a constant's own.
 const MAX_BYTES: usize = u16::MAX as usize;
-const MAX_OP_BYTES: usize = 16;
+const MAX_OP_BYTES: usize = 24;
+
+/// LLVM's extensions for GPUs: a prefix, and two of the operations that follow it.
+const DW_OP_LLVM_USER: DwOp = DwOp(0xe9);
+const PUSH_LANE: DwOp = DwOp(0x03);
+const OFFSET: DwOp = DwOp(0x04);
 
 #[derive(Debug)]
-pub(super) struct Encoder {
+pub(super) struct Encoder<'a> {
+    pub(super) registers: &'a RegisterFile,
     pub(super) big_endian: bool,
     /// The entry of each [`BaseType`], once it has been needed.
     base_types: [Option<UnitEntryId>; 3],
 }
 
-impl Encoder {
-    pub(super) fn new(big_endian: bool) -> Encoder {
-        Encoder { big_endian, base_types: [None; 3] }
+impl<'a> Encoder<'a> {
+    pub(super) fn new(registers: &'a RegisterFile, big_endian: bool) -> Encoder<'a> {
+        Encoder { registers, big_endian, base_types: [None; 3] }
     }
 
     /// The location description of a variable of `size`.
@@ -58,7 +65,7 @@ impl Encoder {
     ) -> Option<u32> {
         match &piece.place {
             Place::Register { number, offset } => {
-                expression.op_reg(Register(*number));
+                self.register(expression, *number);
                 return Some(*offset);
             }
             Place::Memory(program, storage) => self.program(unit, expression, program, *storage)?,
@@ -95,9 +102,8 @@ impl Encoder {
                 DwarfOp::PlusUconst(value) => expression.op_plus_uconst(value),
                 DwarfOp::Pick(index) => expression.op_pick(index),
                 DwarfOp::DerefSize(bytes) => expression.op_deref_size(bytes),
-                DwarfOp::BaseRegister(number, offset) => {
-                    expression.op_breg(Register(number), offset)
-                }
+DwarfOp::XDerefSize(bytes) => expression.op_xderef_size(bytes),
+DwarfOp::BaseRegister(number, offset) => self.read_register(expression, number, offset),
                 DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
                 DwarfOp::EntryValue(number) => {
                     let mut inner = Expression::new();
@@ -128,6 +134,28 @@ impl Encoder {
             }
         }
         Some(())
+    }
+
+    /// A register as a location. Of one with a value for each lane, that is the focused lane's part.
+    fn register(&self, expression: &mut Expression, number: u16) {
+        expression.op_reg(Register(number));
+        if let Some(bytes) = self.registers.lane_bytes(number) {
+            [DW_OP_LLVM_USER, PUSH_LANE].into_iter().for_each(|op| expression.op(op));
+            expression.op_constu(bytes.into());
+            [gimli::DW_OP_mul, DW_OP_LLVM_USER, OFFSET].into_iter().for_each(|op| expression.op(op));
+        }
+    }
+
+    fn read_register(&self, expression: &mut Expression, number: u16, addend: i64) {
+        let Some(bytes) = self.registers.lane_bytes(number) else {
+            return expression.op_breg(Register(number), addend);
+        };
+        self.register(expression, number);
+        expression.op_deref_size(bytes);
+        if addend != 0 {
+            expression.op_consts(addend);
+            expression.op(gimli::DW_OP_plus);
+        }
     }
 
     pub(super) fn const_value(&self, bytes: &[u8], bits: u64, is_signed: bool) -> AttributeValue {

@@ -46,8 +46,21 @@ use varloc_expr::{Dialect, Expr};
 /// Writes the locations of one unit, to which it adds the base types that they need.
 #[derive(Debug)]
 pub struct Locations<'a> {
-    registers: &'a RegisterFile,
-    encoder: Encoder,
+    encoder: Encoder<'a>,
+    spaces: AddressSpaces,
+}
+
+/// How memory outside the default address space is described.
+///
+/// A location is in such memory if its expression [says so](Expr::in_address_space), or if it is in
+/// a frame that is. Its address is followed by the space's number, `DW_OP_swap` and `DW_OP_xderef`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AddressSpaces {
+    /// The DWARF number of the space that frames are in, if not the default one.
+    pub frame: Option<u32>,
+    /// Leave out each location that needs an address space, for a consumer of DWARF 1.
+    pub left_out: bool,
 }
 
 /// Where a function's code is.
@@ -96,7 +109,14 @@ pub enum Storage {
 impl<'a> Locations<'a> {
     /// A writer for one unit of a machine with these registers and this byte order.
     pub fn new(registers: &'a RegisterFile, endian: RunTimeEndian) -> Locations<'a> {
-        Locations { registers, encoder: Encoder::new(endian.is_big_endian()) }
+        let encoder = Encoder::new(registers, endian.is_big_endian());
+        Locations { encoder, spaces: AddressSpaces::default() }
+    }
+
+    /// The same writer, for a machine with several address spaces.
+    #[must_use]
+    pub fn with_address_spaces(self, spaces: AddressSpaces) -> Locations<'a> {
+        Locations { spaces, ..self }
     }
 
     /// The variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
@@ -197,7 +217,8 @@ impl<'a> Locations<'a> {
 
     fn describer(&self, unit: &Unit) -> Describer<'a> {
         let address_bits = u32::from(unit.address_size()) * 8;
-        let dialect = Dialect::new(address_bits, unit.version(), self.encoder.big_endian);
-        Describer { registers: self.registers, dialect }
+        let mut dialect = Dialect::new(address_bits, unit.version(), self.encoder.big_endian);
+dialect.frame_space = self.spaces.frame;
+        Describer { registers: self.encoder.registers, dialect, spaces_left_out: self.spaces.left_out }
     }
 }

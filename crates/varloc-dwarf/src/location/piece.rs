@@ -33,6 +33,7 @@ pub(super) enum Place {
 pub(super) struct Describer<'a> {
     pub(super) registers: &'a RegisterFile,
     pub(super) dialect: Dialect,
+pub(super) spaces_left_out: bool,
 }
 
 impl Piece {
@@ -71,7 +72,7 @@ impl Describer<'_> {
                 Some(bits)
             }
             _ => {
-                let lowered = expr.lower(&self.inputs(operands)?, bits, self.dialect).ok()?;
+                let lowered = self.lower(expr, &self.inputs(operands)?, bits)?;
                 Some(self.lowered(lowered, 0, bits, Storage::None, pieces))
             }
         })
@@ -84,7 +85,7 @@ impl Describer<'_> {
             let inputs = if part.storage == Storage::None { &[][..] } else { &address };
             // Without a size, a constant keeps all its 64 bits.
             let bits = bits.or(part.expr.as_constant().map(|_| 64));
-            let lowered = part.expr.indirect().lower(inputs, bits, self.dialect).ok()?;
+            let lowered = self.lower(&part.expr.indirect(), inputs, bits)?;
             Some(self.lowered(lowered, 0, bits, part.storage, pieces))
         })
     }
@@ -93,7 +94,29 @@ impl Describer<'_> {
         let widest = location.operands.iter().map(|operand| operand.bits).max();
         let inputs = self.inputs(&location.operands)?;
         let bits = widest.unwrap_or(self.dialect.address_bits);
-        location.expr.lower_value(&inputs, bits, self.dialect).ok()
+        let program = location.expr.lower_value(&inputs, bits, self.dialect).ok()?;
+self.may_write(&program).then_some(program)
+    }
+
+    /// Lowers an expression, with the address space of a variable in memory after its address.
+    fn lower(&self, expr: &Expr, inputs: &[Input], bits: Option<u64>) -> Option<Lowered> {
+        let marked = expr.split_address_space().filter(|_| expr.kind() == Kind::Memory);
+        let (expr, space) = match marked {
+            Some((rest, space)) if rest.kind() == Kind::Operand => (rest.indirect(), Some(space)),
+            Some((rest, space)) => (rest, Some(space)),
+            None => {
+                let in_frame = matches!(inputs, [Input { source: InputSource::FrameBase, .. }]);
+                (expr.clone(), self.dialect.frame_space.filter(|_| in_frame))
+            }
+        };
+        Some(match expr.lower(inputs, bits, self.dialect).ok()? {
+            Lowered::Memory(address) => Lowered::Memory(in_space(address, space)),
+            other => other,
+        })
+    }
+
+    fn may_write(&self, program: &[DwarfOp]) -> bool {
+        !self.spaces_left_out || !program.iter().any(|op| op.takes_address_space())
     }
 
     /// A frame base is a register's content, or an address.
@@ -133,6 +156,10 @@ impl Describer<'_> {
         let Some(bits) = (bits != Some(0)).then(|| describe(bits, &mut pieces)).flatten() else {
             return Pieces::new();
         };
+        pieces.retain(|piece| match &piece.place {
+            Place::Memory(program, _) | Place::Value(program, _) => self.may_write(program),
+            Place::Register { .. } | Place::Constant(_) => true,
+        });
         if self.dialect.big_endian {
             pieces.reverse();
         }
@@ -173,7 +200,8 @@ impl Describer<'_> {
                 let unused = operand.bits.div_ceil(8) - bits.div_ceil(8);
                 let skipped = if self.dialect.big_endian { unused } else { 0 };
                 let address = DwarfOp::FrameBase(offset.wrapping_add(skipped.into()));
-                push(0, bits, Place::Memory(smallvec![address], Storage::None));
+                let address = in_space(smallvec![address], self.dialect.frame_space);
+push(0, bits, Place::Memory(address, Storage::None));
             }
             Source::Constant(value) => push(0, bits, constant(&value.to_le_bytes(), bits.into())),
             Source::WideConstant(bytes) => push(0, bits, constant(bytes, bits.into())),
@@ -254,6 +282,11 @@ impl Describer<'_> {
             _ => Some(InputSource::Parts(inputs.collect())),
         }
     }
+}
+
+fn in_space(mut address: Program, space: Option<u32>) -> Program {
+    address.extend(space.into_iter().flat_map(DwarfOp::address_space));
+    address
 }
 
 /// The low bits of a little-endian number, as many as an expression computes with.

@@ -15,7 +15,7 @@ mod tests;
 mod tree;
 mod types;
 
-use crate::location::Locations;
+use crate::location::{AddressSpaces, Locations};
 use crate::sections::{Buffer, Section};
 use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{Encoding, Format, RunTimeEndian, constants as dw};
@@ -34,12 +34,15 @@ pub struct Options<'a> {
     pub big_endian: bool,
     /// The DWARF version, 2 to 5.
     pub version: u16,
+/// How memory outside the default address space is described.
+pub address_spaces: AddressSpaces,
 }
 
 impl<'a> Options<'a> {
     /// DWARF 5 for a little-endian machine.
     pub fn new(registers: &'a RegisterFile, address_size: u8) -> Self {
-        Options { registers, address_size, big_endian: false, version: 5 }
+        let address_spaces = AddressSpaces::default();
+Options { registers, address_size, big_endian: false, version: 5, address_spaces }
     }
 
     fn encoding(&self) -> Encoding {
@@ -110,7 +113,7 @@ pub fn write_program(program: &Program<'_>, options: &Options<'_>) -> Result<Vec
             line_strings: &mut dwarf.line_strings,
             unit: write::Unit::new(options.encoding(), line_program),
             files,
-            locations: Locations::new(options.registers, endian),
+            locations: Locations::new(options.registers, endian).with_address_spaces(options.address_spaces),
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,

@@ -105,7 +105,8 @@ impl Emitter<'_> {
             }
             Term::LoadFrom(space, address) => {
                 self.pair(space, address, Self::emit, Self::emit);
-                (DwarfOp::simple(Op::XDeref), bits)
+                let narrow = DwarfOp::XDerefSize((bits / 8) as u8);
+(if bits == self.word { DwarfOp::simple(Op::XDeref) } else { narrow }, bits)
             }
             Term::Not(inner) => {
                 self.emit(inner);

@@ -14,7 +14,7 @@ mod write;
 pub use formula::{Formula, Node, Written};
 
 use crate::typing::Type;
-use crate::{BinaryOp, Expr, Invalid, Kind, MAX_BITS, Signedness};
+use crate::{BinaryOp, Expr, Invalid, Kind, MAX_BITS, Op, Signedness, StackOp};
 use smallvec::{SmallVec, smallvec};
 use term::{Term, Terms};
 
@@ -31,6 +31,8 @@ pub struct Dialect {
     pub version: u16,
     /// Whether the most significant byte comes first in memory.
     pub big_endian: bool,
+    /// The address space in which [`InputSource::Frame`] is read, if not the default one.
+    pub frame_space: Option<u32>,
 }
 
 /// An operand as the machine holds it: the low `bits` of `source + addend`.
@@ -86,6 +88,8 @@ pub enum DwarfOp {
     Pick(u8),
     /// `DW_OP_deref_size`.
     DerefSize(u8),
+    /// `DW_OP_xderef_size`.
+    XDerefSize(u8),
     /// `DW_OP_bregx`, or a shorter form of it: a register's number and an offset.
     BaseRegister(u16, i64),
     /// `DW_OP_fbreg`.
@@ -164,7 +168,7 @@ pub enum LowerError {
 impl Dialect {
     /// The dialect of a unit with these properties.
     pub fn new(address_bits: u32, version: u16, big_endian: bool) -> Dialect {
-        Dialect { address_bits, version, big_endian }
+        Dialect { address_bits, version, big_endian, frame_space: None }
     }
 
     fn has_types(self) -> bool {
@@ -264,11 +268,22 @@ impl Expr {
 }
 
 impl DwarfOp {
-    fn binary(op: BinaryOp) -> DwarfOp {
-        DwarfOp::simple(crate::Op::Binary(op))
+    /// The operations that put the address before them in an address space.
+    pub fn address_space(space: u32) -> [DwarfOp; 3] {
+        let [swap, read] = [Op::Stack(StackOp::Swap), Op::XDeref].map(DwarfOp::simple);
+        [DwarfOp::Constu(space.into()), swap, read]
     }
 
-    fn simple(op: crate::Op) -> DwarfOp {
+    /// Whether the operation takes an address space.
+    pub fn takes_address_space(self) -> bool {
+        matches!(self, DwarfOp::XDerefSize(_)) || self == DwarfOp::simple(Op::XDeref)
+    }
+
+    fn binary(op: BinaryOp) -> DwarfOp {
+        DwarfOp::simple(Op::Binary(op))
+    }
+
+    fn simple(op: Op) -> DwarfOp {
         DwarfOp::Simple(crate::code::plain_code(op) as u8)
     }
 }

@@ -6,6 +6,9 @@ use object::write::elf::{Encoder, Rel, SectionHeader, Sym};
 use object::{Endian, elf};
 use rustc_hash::FxHashMap;
 
+const R_AMDGPU_ABS64: elf::RelocationType = elf::RelocationType(3);
+const R_AMDGPU_ABS32: elf::RelocationType = elf::RelocationType(6);
+
 /// A section to add.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DebugSection {
@@ -147,7 +150,9 @@ fn relocation_type(
     Ok(match (machine, relocation.kind, relocation.size) {
         (elf::EM_ARM, Absolute, 4) => elf::R_ARM_ABS32,
         (elf::EM_ARM, TlsOffset, 4) => elf::R_ARM_TLS_LDO32,
-        (elf::EM_386, Absolute, 4) => elf::R_386_32,
+        (elf::EM_AMDGPU, Absolute, 4) => R_AMDGPU_ABS32,
+(elf::EM_AMDGPU, Absolute, 8) => R_AMDGPU_ABS64,
+(elf::EM_386, Absolute, 4) => elf::R_386_32,
         (elf::EM_386, TlsOffset, 4) => elf::R_386_TLS_LDO_32,
         (elf::EM_X86_64, Absolute, 4) => elf::R_X86_64_32,
         (elf::EM_X86_64, Absolute, 8) => elf::R_X86_64_64,
