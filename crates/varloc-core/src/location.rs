@@ -71,8 +71,11 @@ impl Location {
         fmt::from_fn(move |f| {
             write_list(f, &self.operands, ", ", registers)?;
             let computation = self.expr.with_fragment(None);
+            let marked = computation.split_address_space();
             if computation.memory_offset() == Some(0) {
                 f.write_str(" (in memory there)")?;
+            } else if let Some((_, space)) = marked.filter(|it| it.0.memory_offset() == Some(0)) {
+                write!(f, " (in address space {space} there)")?;
             } else if !computation.ops().is_empty() {
                 let text = computation.to_string().replace("DW_OP_", "");
                 write!(f, " {}", text.trim_start_matches("!DIExpression"))?;

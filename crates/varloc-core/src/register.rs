@@ -59,7 +59,7 @@ impl RegisterFile {
             registers: IdVec::default(),
             owners: IdVec::default(),
             by_name: HashMap::new(),
-lane_bytes: HashMap::new(),
+            lane_bytes: HashMap::new(),
         }
     }
 
@@ -80,6 +80,12 @@ lane_bytes: HashMap::new(),
     /// The bytes that each lane has of the register with this DWARF number, if it has one value a lane.
     pub fn lane_bytes(&self, number: u16) -> Option<u8> {
         self.lane_bytes.get(&number).copied()
+    }
+
+    /// Whether the register, or the tuple, has one value a lane.
+    pub fn is_per_lane(&self, reg: Reg) -> bool {
+        let first = self.units(reg).first().and_then(|&unit| self.owners[unit].first());
+        first.and_then(|&first| self.lane_bytes(self.dwarf_number(first)?)).is_some()
     }
 
     /// Adds a register that is the low `bits` of an earlier one.

@@ -71,6 +71,16 @@ pub enum Action {
         /// Its new value.
         value: u64,
     },
+    /// Each bit of the register follows from the same bit of two inputs, as they were before the
+    /// instruction. A GPU tells this of the operations on its masks of lanes.
+    Bitwise {
+        /// The register written.
+        to: Reg,
+        /// The registers read; `None` for an input that may be anything.
+        inputs: [Option<Reg>; 2],
+        /// The operation.
+        table: TruthTable,
+    },
     /// The whole register is read from memory.
     Load {
         /// The register written.
@@ -96,9 +106,28 @@ impl Action {
             Action::Def(to)
             | Action::Add { to, .. }
             | Action::Constant { to, .. }
+            | Action::Bitwise { to, .. }
             | Action::Load { to, .. } => Some(to),
             Action::Store { .. } | Action::StoreElsewhere => None,
         }
+    }
+}
+
+/// A function of two bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TruthTable([[bool; 2]; 2]);
+
+impl TruthTable {
+    /// The table of this function.
+    pub fn of(function: impl Fn(bool, bool) -> bool) -> TruthTable {
+        TruthTable([false, true].map(|a| [false, true].map(|b| function(a, b))))
+    }
+
+    /// The result, if it is the same whatever the inputs that are not known may be.
+    pub fn apply(self, inputs: [Option<bool>; 2]) -> Option<bool> {
+        let [a, b] = inputs.map(|bit| [bit.unwrap_or(false), bit.unwrap_or(true)].map(usize::from));
+        let first = self.0[a[0]][b[0]];
+        a.iter().all(|&a| b.iter().all(|&b| self.0[a][b] == first)).then_some(first)
     }
 }
 

@@ -21,7 +21,9 @@ mod frame;
 mod instruction;
 mod machine;
 
-pub use description::{Action, Address, Condition, Description, Equality, Flow, Layout, Pattern};
+pub use description::{
+    Action, Address, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
+};
 pub use frame::{
     FrameError, FrameLayout, FrameObject, FrameReference, FrameRequest, MAX_FRAME_BYTES, ObjectId,
     ObjectKind, OffsetUnit, Place,
@@ -29,7 +31,8 @@ pub use frame::{
 pub use instruction::{Instruction, Operand};
 pub use machine::Machine;
 
-use varloc_core::{Reg, RegisterFile, RegisterSet};
+use varloc_core::{Location, Reg, RegisterFile, RegisterSet, Source};
+use varloc_expr::{BinaryOp, Expr, Op};
 
 /// One machine, in one byte order. One that only lays out frames keeps the provided methods.
 pub trait Target: Send + Sync {
@@ -49,6 +52,27 @@ pub trait Target: Send + Sync {
     /// The encoding of a function that is compiled for this variant of the machine.
     fn instruction_set(&self, _machine: &Machine<'_>) -> InstructionSet {
         InstructionSet::Primary
+    }
+
+    /// Whether code for this variant of the machine has the registers and encodings that it knows.
+    fn is_for(&self, _machine: &Machine<'_>) -> bool {
+        true
+    }
+
+    /// The value of a frame base that is `offset` bytes below where a frame register points.
+    fn frame_base(&self, register: Reg, offset: i64) -> Location {
+        let (abi, operand) = (self.abi(), varloc_core::Operand::new);
+        if Some(register) == abi.kernel_frame {
+            return Location::of(operand(Source::Constant(0), abi.address_bits).plus(-offset));
+        }
+        let shift = abi.frame_register_shift;
+        let content = operand(Source::Register(register), self.registers().bits(register));
+        let mut base = Location::of(content.plus(-offset << shift));
+        if shift > 0 {
+            let unscale = [Op::Constu(shift.into()), Op::Binary(BinaryOp::Shr), Op::StackValue];
+            base.expr = Expr::new(unscale, None);
+        }
+        base
     }
 
     /// Whether it knows the machine's instructions, and so has its own of the methods below.
@@ -82,8 +106,19 @@ pub struct Abi {
     pub address_bits: u32,
     /// Whether memory holds the most significant byte first.
     pub big_endian: bool,
-    /// The stack pointer. The stack grows down.
+    /// The stack pointer.
     pub stack_pointer: Reg,
+    /// Whether a frame lies above the stack pointer on entry, rather than below it. Such a frame is
+    /// realigned by rounding the first of the frame registers up.
+    pub stack_grows_up: bool,
+    /// DWARF's number for the address space of frames, if it is not the default one.
+    pub frame_space: Option<u32>,
+    /// The stack pointer and the frame registers hold an address shifted left by this many bits.
+    pub frame_register_shift: u32,
+    /// If a GPU kernel's frame is at address 0, the register that stands for that address.
+    pub kernel_frame: Option<Reg>,
+    /// On a GPU, the register with a bit for each lane that instructions act on.
+    pub lane_mask: Option<Reg>,
     /// The alignment of the stack on entry, in bytes. A frame that needs more is realigned.
     pub stack_alignment: u64,
     /// The other registers through which a function may reach its frame.
@@ -101,6 +136,11 @@ impl Abi {
             address_bits,
             big_endian: false,
             stack_pointer,
+            stack_grows_up: false,
+            frame_space: None,
+            frame_register_shift: 0,
+            kernel_frame: None,
+            lane_mask: None,
             stack_alignment: u64::from(address_bits / 8),
             frame_registers: Vec::new(),
             entry_values: Vec::new(),

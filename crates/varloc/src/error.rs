@@ -29,6 +29,12 @@ pub enum Error {
         /// The module's triple.
         triple: String,
     },
+    /// The module's functions differ in their registers or encoding.
+    #[error("`{function}` is for another processor or wave size than the functions before it")]
+    MixedProcessors {
+        /// The first that differs.
+        function: String,
+    },
     /// The sizes of the target's types are not known.
     #[error(
         "unknown target `{triple}`; the known ones are {}, and any whose module has a `target datalayout`",

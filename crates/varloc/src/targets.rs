@@ -13,6 +13,7 @@ type Constructor = fn(&Machine<'_>) -> Option<Box<dyn Target>>;
 const TARGETS: &[(&str, Constructor)] = &[
     ("arm, armeb, thumb, thumbeb", |it| boxed(varloc_target_arm::Arm::for_machine(it))),
     ("r600", |it| boxed(varloc_target_r600::R600::for_machine(it))),
+    ("amdgcn", |it| boxed(varloc_target_si::Si::for_machine(it))),
 ];
 
 fn boxed(target: Option<impl Target + 'static>) -> Option<Box<dyn Target>> {
@@ -28,6 +29,10 @@ pub(crate) fn known() -> String {
 pub(crate) fn of_module(module: &Module<'_>) -> Result<Box<dyn Target>, Error> {
     let triple = module.triple.ok_or(Error::NoTarget)?;
     let target = of_triple(module, triple)?;
+    let mut defined = module.functions.iter().filter(|function| function.body.is_some());
+    if let Some(other) = defined.find(|&it| !target.is_for(&machine(triple, Some(it)))) {
+        return Err(Error::MixedProcessors { function: other.name.to_string() });
+    }
     let is_described = target.describes_instructions();
     is_described.then_some(target).ok_or_else(|| Error::NoInstructions { triple: triple.into() })
 }

@@ -102,8 +102,10 @@ impl<'a> Encoder<'a> {
                 DwarfOp::PlusUconst(value) => expression.op_plus_uconst(value),
                 DwarfOp::Pick(index) => expression.op_pick(index),
                 DwarfOp::DerefSize(bytes) => expression.op_deref_size(bytes),
-DwarfOp::XDerefSize(bytes) => expression.op_xderef_size(bytes),
-DwarfOp::BaseRegister(number, offset) => self.read_register(expression, number, offset),
+                DwarfOp::XDerefSize(bytes) => expression.op_xderef_size(bytes),
+                DwarfOp::BaseRegister(number, offset) => {
+                    self.read_register(expression, number, offset)
+                }
                 DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
                 DwarfOp::EntryValue(number) => {
                     let mut inner = Expression::new();
@@ -142,7 +144,9 @@ DwarfOp::BaseRegister(number, offset) => self.read_register(expression, number, 
         if let Some(bytes) = self.registers.lane_bytes(number) {
             [DW_OP_LLVM_USER, PUSH_LANE].into_iter().for_each(|op| expression.op(op));
             expression.op_constu(bytes.into());
-            [gimli::DW_OP_mul, DW_OP_LLVM_USER, OFFSET].into_iter().for_each(|op| expression.op(op));
+            [gimli::DW_OP_mul, DW_OP_LLVM_USER, OFFSET]
+                .into_iter()
+                .for_each(|op| expression.op(op));
         }
     }
 

@@ -218,7 +218,11 @@ impl<'a> Locations<'a> {
     fn describer(&self, unit: &Unit) -> Describer<'a> {
         let address_bits = u32::from(unit.address_size()) * 8;
         let mut dialect = Dialect::new(address_bits, unit.version(), self.encoder.big_endian);
-dialect.frame_space = self.spaces.frame;
-        Describer { registers: self.encoder.registers, dialect, spaces_left_out: self.spaces.left_out }
+        dialect.frame_space = self.spaces.frame;
+        Describer {
+            registers: self.encoder.registers,
+            dialect,
+            spaces_left_out: self.spaces.left_out,
+        }
     }
 }

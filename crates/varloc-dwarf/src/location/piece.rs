@@ -33,7 +33,7 @@ pub(super) enum Place {
 pub(super) struct Describer<'a> {
     pub(super) registers: &'a RegisterFile,
     pub(super) dialect: Dialect,
-pub(super) spaces_left_out: bool,
+    pub(super) spaces_left_out: bool,
 }
 
 impl Piece {
@@ -95,7 +95,7 @@ impl Describer<'_> {
         let inputs = self.inputs(&location.operands)?;
         let bits = widest.unwrap_or(self.dialect.address_bits);
         let program = location.expr.lower_value(&inputs, bits, self.dialect).ok()?;
-self.may_write(&program).then_some(program)
+        self.may_write(&program).then_some(program)
     }
 
     /// Lowers an expression, with the address space of a variable in memory after its address.
@@ -201,7 +201,7 @@ self.may_write(&program).then_some(program)
                 let skipped = if self.dialect.big_endian { unused } else { 0 };
                 let address = DwarfOp::FrameBase(offset.wrapping_add(skipped.into()));
                 let address = in_space(smallvec![address], self.dialect.frame_space);
-push(0, bits, Place::Memory(address, Storage::None));
+                push(0, bits, Place::Memory(address, Storage::None));
             }
             Source::Constant(value) => push(0, bits, constant(&value.to_le_bytes(), bits.into())),
             Source::WideConstant(bytes) => push(0, bits, constant(bytes, bits.into())),

@@ -34,15 +34,15 @@ pub struct Options<'a> {
     pub big_endian: bool,
     /// The DWARF version, 2 to 5.
     pub version: u16,
-/// How memory outside the default address space is described.
-pub address_spaces: AddressSpaces,
+    /// How memory outside the default address space is described.
+    pub address_spaces: AddressSpaces,
 }
 
 impl<'a> Options<'a> {
     /// DWARF 5 for a little-endian machine.
     pub fn new(registers: &'a RegisterFile, address_size: u8) -> Self {
         let address_spaces = AddressSpaces::default();
-Options { registers, address_size, big_endian: false, version: 5, address_spaces }
+        Options { registers, address_size, big_endian: false, version: 5, address_spaces }
     }
 
     fn encoding(&self) -> Encoding {
@@ -113,7 +113,8 @@ pub fn write_program(program: &Program<'_>, options: &Options<'_>) -> Result<Vec
             line_strings: &mut dwarf.line_strings,
             unit: write::Unit::new(options.encoding(), line_program),
             files,
-            locations: Locations::new(options.registers, endian).with_address_spaces(options.address_spaces),
+            locations: Locations::new(options.registers, endian)
+                .with_address_spaces(options.address_spaces),
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,

@@ -106,7 +106,7 @@ impl Emitter<'_> {
             Term::LoadFrom(space, address) => {
                 self.pair(space, address, Self::emit, Self::emit);
                 let narrow = DwarfOp::XDerefSize((bits / 8) as u8);
-(if bits == self.word { DwarfOp::simple(Op::XDeref) } else { narrow }, bits)
+                (if bits == self.word { DwarfOp::simple(Op::XDeref) } else { narrow }, bits)
             }
             Term::Not(inner) => {
                 self.emit(inner);

@@ -68,14 +68,14 @@ fn input(terms: &mut Terms, given: &Input, entry: bool) -> Result<TermId, LowerE
             let base = terms.add(Term::FrameBase, word);
             let address = terms.with_constant(BinaryOp::Plus, base, offset as u128);
             let bytes = bits.div_ceil(8);
-match terms.dialect.frame_space {
-None => (terms.load(address, bytes), 0),
-Some(_) if bits > word => return Err(LowerError::TooWide),
-Some(space) => {
-let space = terms.constant(space.into(), word);
-(terms.add(Term::LoadFrom(space, address), bytes * 8), 0)
-}
-}
+            match terms.dialect.frame_space {
+                None => (terms.load(address, bytes), 0),
+                Some(_) if bits > word => return Err(LowerError::TooWide),
+                Some(space) => {
+                    let space = terms.constant(space.into(), word);
+                    (terms.add(Term::LoadFrom(space, address), bytes * 8), 0)
+                }
+            }
         }
         InputSource::FrameBase => (terms.add(Term::FrameBase, word), 0),
         InputSource::Symbol => (terms.add(Term::Symbol, word), 0),

@@ -97,7 +97,6 @@ impl<'a> Function<'a> {
 
     /// The frame base range by range, and the code where it is not known.
     fn frame_base(&self, addresses: &Addresses<'_>) -> (Vec<LocationRange>, Vec<Range<u64>>) {
-        let bits = self.context.target.abi().address_bits;
         let (mut ranges, mut unknown) = (Vec::<LocationRange>::new(), Vec::<Range<u64>>::new());
         let mut current = None;
         for (inst, _) in self.steps.iter().filter(|(_, step)| step.role == Role::Code) {
@@ -109,8 +108,7 @@ impl<'a> Function<'a> {
                 _ => {
                     current = self.frame.base_register(self.context, inst).filter(|_| certain);
                     if let Some((reg, offset)) = current {
-                        let location =
-                            Location::of(Operand::new(Source::Register(reg), bits).plus(-offset));
+                        let location = self.context.target.frame_base(reg, offset);
                         ranges.push(LocationRange { start, end, location });
                     } else if certain {
                         unknown.push(start..end);

@@ -1,9 +1,10 @@
 //! Turns a `DBG_VALUE` into a bind.
 
 use super::Function;
+use super::gpu_values::{reads_memory, without_mark};
 use super::instances::{ROOT, Variable};
 use super::misplaced::SlotValue;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use varloc_core::{Reg, VariableId};
 use varloc_expr::{Expr, Fragment, Kind, Load, LoadSize, Op};
 use varloc_ir::machine::{InstId, MachineFunction, Operand};
@@ -70,7 +71,7 @@ impl<'a> Function<'a> {
             let offset = metadata.expr(value.expression)?.indirect().memory_offset()?;
             self.frame.offset_in(base, inst)?.checked_add(offset)
         };
-        address().is_some_and(|offset| offset >= 0)
+        !self.context.target.abi().stack_grows_up && address().is_some_and(|offset| offset >= 0)
     }
 
     pub(super) fn debug_value(&self, inst: InstId, sink: &mut Sink) {
@@ -115,10 +116,20 @@ impl<'a> Binder<'a> {
         self.function.context.target.abi().address_bits
     }
 
+    /// The width of an address in the frame.
+    fn frame_address_bits(&self) -> u32 {
+        let target = self.function.context.target;
+        target.registers().bits(target.abi().stack_pointer)
+    }
+
     fn bind(&self, value: &DebugValue<'a>, expr: &Expr, sink: &mut Sink) -> Option<()> {
+        if self.function.names_lane_mask(value, self.declared().is_boolean) {
+            return None;
+        }
         if let ([operand], [], None) = (value.operands, expr.ops(), value.indirect) {
             return self.bind_plain(self.held(operand)?, 0, sink);
         }
+        let (expr, space) = &without_mark(expr, value.indirect.is_some())?;
         let record = self
             .function
             .list_of_arguments(self.inst, value)
@@ -131,6 +142,9 @@ impl<'a> Binder<'a> {
         };
         let mut held: SmallVec<[Held<'a>; 2]> = match record.and_then(|it| it.arguments.as_ref()) {
             Some(arguments) => arguments.iter().map(on_entry).collect(),
+            None if self.function.names_kernel_slot(self.inst, value, expr) => {
+                smallvec![Held::FrameAddress(0)]
+            }
             None => {
                 value.operands.iter().map(|operand| self.held(operand)).collect::<Option<_>>()?
             }
@@ -160,10 +174,14 @@ impl<'a> Binder<'a> {
         if let Some(offset) = expr.as_offset() {
             return self.bind_plain(*held.first()?, offset, sink);
         }
+        let in_frame = held.iter().any(|it| matches!(it, Held::FrameAddress(_)));
+        let space = space.or(self.function.context.target.abi().frame_space.filter(|_| in_frame));
         if let Some(offset) = expr.memory_offset() {
-            let address = self.input(*held.first()?, self.address_bits())?.plus(offset);
-            sink.bind(self.variable, &Expr::new([Op::Deref], self.fragment), [address]);
-            return Some(());
+            return self.bind_memory(*held.first()?, offset, space, sink);
+        }
+        // Any other read would go to the default address space.
+        if space.is_some() && (expr.kind() == Kind::Memory || reads_memory(&expr)) {
+            return None;
         }
         held.truncate(expr.operand_count());
         let room: SmallVec<[Option<u32>; 2]> = held.iter().map(|&it| self.width(it)).collect();
@@ -173,6 +191,23 @@ impl<'a> Binder<'a> {
         });
         let inputs: SmallVec<[Input; 2]> = inputs.collect::<Option<_>>()?;
         sink.bind(self.variable, &expr.with_fragment(self.fragment), inputs);
+        Some(())
+    }
+
+    /// Binds a variable that is in memory, a constant away from where its operand points.
+    fn bind_memory(
+        &self,
+        base: Held<'_>,
+        offset: i64,
+        space: Option<u32>,
+        sink: &mut Sink,
+    ) -> Option<()> {
+        let (mut expr, mut bits) = (Expr::new([Op::Deref], self.fragment), self.address_bits());
+        if let Some(space) = space {
+            expr = expr.in_address_space(space);
+            bits = self.width(base).map_or(bits, |own| own.min(bits));
+        }
+        sink.bind(self.variable, &expr, [self.input(base, bits)?.plus(offset)]);
         Some(())
     }
 
@@ -269,10 +304,18 @@ impl<'a> Binder<'a> {
                 let abi = context.target.abi();
                 // Other registers that point into the frame are the program's own pointers.
                 let is_base = reg == abi.stack_pointer || abi.frame_registers.contains(&reg);
-                frame
-                    .offset_in(reg, self.inst)
-                    .filter(|_| is_base)
-                    .map_or(place, Held::FrameAddress)
+                // LLVM means the address, even where the register holds a multiple of it.
+                let is_scaled = || {
+                    abi.frame_register_shift > 0
+                        && (reg == abi.stack_pointer
+                            || frame.is_pointer(reg, self.inst)
+                            || !frame.is_kernel() && abi.frame_registers.first() == Some(&reg))
+                };
+                match frame.offset_in(reg, self.inst).filter(|_| is_base) {
+                    Some(offset) => Held::FrameAddress(offset),
+                    None if is_scaled() => return None,
+                    None => place,
+                }
             }
             Operand::Immediate(value) => Held::Immediate(value),
             Operand::Typed(constant) => Held::Typed(constant),
@@ -285,7 +328,7 @@ impl<'a> Binder<'a> {
     fn width(&self, held: Held<'_>) -> Option<u32> {
         match held {
             Held::Place { bits, .. } => Some(bits),
-            Held::FrameAddress(_) => Some(self.address_bits()),
+            Held::FrameAddress(_) => Some(self.frame_address_bits()),
             Held::Typed(constant) => constant.bits().map(|bits| bits.next_multiple_of(8)),
             Held::Immediate(_) | Held::Uncertain => None,
         }

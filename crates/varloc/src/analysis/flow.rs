@@ -1,13 +1,13 @@
 //! The control-flow graph, with MIR's blocks cut wherever control can leave them early.
 
-use super::Function;
 use super::steps::{Role, Steps};
+use super::{Context, Function};
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::IdVec;
 use varloc_ir::machine::{BlockId, InstId, MachineFunction, Operand};
 use varloc_live::Block;
-use varloc_target::{Action, Equality, Flow};
+use varloc_target::{Equality, Flow};
 
 pub(super) struct Graph {
     /// The first segment of each MIR block.
@@ -22,8 +22,13 @@ pub(super) struct Segment {
 }
 
 impl Graph {
-    pub(super) fn new(function: &MachineFunction<'_>, steps: &Steps<'_>) -> Graph {
-        let mut cutter = Cutter { function, steps, blocks: IdVec::default(), edges: Vec::new() };
+    pub(super) fn new(
+        context: &Context<'_>,
+        function: &MachineFunction<'_>,
+        steps: &Steps<'_>,
+    ) -> Graph {
+        let mut cutter =
+            Cutter { context, function, steps, blocks: IdVec::default(), edges: Vec::new() };
         let firsts: IdVec<BlockId, Block> =
             function.blocks.iter().map(|(block, _)| cutter.cut(block)).collect();
         let Cutter { mut blocks, edges, .. } = cutter;
@@ -54,8 +59,7 @@ impl Graph {
         let equality = steps[test].tests.filter(|_| steps[test].condition.is_none())?;
         let registers = function.context.target.registers();
         let spoils = |inst: InstId| {
-            let mut written = steps.actions(inst).iter().filter_map(Action::written);
-            written.any(|reg| registers.overlap(reg, equality.reg))
+            steps.writes(inst, equality.reg, registers)
                 || steps[inst].flow == Flow::Call
                 || inst < branch && branch_targets(function.mir, inst).next().is_some()
         };
@@ -74,6 +78,7 @@ impl Graph {
 }
 
 struct Cutter<'a> {
+    context: &'a Context<'a>,
     function: &'a MachineFunction<'a>,
     steps: &'a Steps<'a>,
     blocks: IdVec<Block, Segment>,
@@ -122,12 +127,21 @@ impl Cutter<'_> {
                 let segment = self.push(start..after, &[1]);
                 self.edges.extend(branch_targets(function, inst).map(|target| (segment, target)));
                 start = after;
+            } else if self.changes_lanes(inst) {
+                self.push(start..after, &[1]);
+                start = after;
             }
         }
         let last = self.push(start..end, &[]);
         let remaining = successors.iter().filter(|next| invokes.is_empty() || !is_pad(next));
         self.edges.extend(remaining.map(|&next| (last, next)));
         first
+    }
+
+    /// Whether a GPU's lanes can leave or join the path after an instruction.
+    fn changes_lanes(&self, inst: InstId) -> bool {
+        let target = self.context.target;
+        target.abi().lane_mask.is_some_and(|mask| self.steps.writes(inst, mask, target.registers()))
     }
 
     /// Adds a segment whose successors are this many segments further on.

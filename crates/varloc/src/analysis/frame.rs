@@ -3,6 +3,7 @@
 //!
 //! The frame base is the stack pointer on entry. In a realigned frame it is where that would be if
 //! the realignment had taken no space, and the caller's arguments are not at a known distance.
+//! If the stack grows up, it is the start of the realigned frame. A GPU kernel's is address 0.
 
 use super::Context;
 use super::flow::Graph;
@@ -20,6 +21,10 @@ pub(crate) struct Frame {
     before: IdVec<InstId, u32>,
     states: Vec<Pointers>,
     is_realigned: bool,
+    /// In a kernel, the register that stands for the frame base.
+    kernel_frame: Option<Reg>,
+    /// A pointer's offset is a number of bytes shifted left by this.
+    shift: u32,
     /// The objects that only the compiler writes, as sorted offsets from the frame base.
     slots: Vec<Range<i64>>,
 }
@@ -42,10 +47,13 @@ impl Frame {
         steps: &Steps<'_>,
         graph: &Graph,
     ) -> Frame {
+        let is_kernel =
+            function.ir_function.is_some_and(|at| context.file.module.functions[at].is_kernel);
         let mut tracker = Tracker {
             context,
             steps,
-            realigns_at: realignment_offset(context, function),
+            kernel_frame: context.target.abi().kernel_frame.filter(|_| is_kernel),
+            realignment: realignment(context, function),
             calls_keep_stack_pointer: true,
             returns_are_balanced: true,
         };
@@ -77,14 +85,34 @@ impl Frame {
     /// The distance of a register's value from the frame base, before an instruction.
     #[inline]
     pub(crate) fn offset_in(&self, reg: Reg, inst: InstId) -> Option<i64> {
+        if Some(reg) == self.kernel_frame {
+            return Some(0);
+        }
         let pointer = self.states[self.before[inst] as usize].find(reg)?;
-        (pointer.after_realignment == self.is_realigned).then_some(pointer.offset.into())
+        let is_whole = pointer.offset.trailing_zeros() >= self.shift;
+        (is_whole && pointer.after_realignment == self.is_realigned)
+            .then(|| i64::from(pointer.offset) >> self.shift)
+    }
+
+    /// Whether a register points into the stack, even if not at a known distance from the base.
+    pub(super) fn is_pointer(&self, reg: Reg, inst: InstId) -> bool {
+        self.states[self.before[inst] as usize].find(reg).is_some()
+    }
+
+    /// Whether what a pointer holds is the address itself, so that it can be a variable's value.
+    pub(super) fn pointers_are_addresses(&self) -> bool {
+        self.shift == 0 && !self.is_kernel()
+    }
+
+    pub(super) fn is_kernel(&self) -> bool {
+        self.kernel_frame.is_some()
     }
 
     /// A register from which the frame base can be had before an instruction, and its offset.
     pub(crate) fn base_register(&self, context: &Context<'_>, inst: InstId) -> Option<(Reg, i64)> {
         let abi = context.target.abi();
-        let mut candidates = [&abi.stack_pointer].into_iter().chain(&abi.frame_registers);
+        let mut candidates =
+            self.kernel_frame.iter().chain([&abi.stack_pointer]).chain(&abi.frame_registers);
         candidates.find_map(|&reg| Some((reg, self.offset_in(reg, inst)?)))
     }
 
@@ -99,16 +127,39 @@ impl Frame {
     }
 }
 
-/// The offset of the stack pointer when the prologue realigns it, if it may.
-fn realignment_offset(context: &Context<'_>, function: &MachineFunction<'_>) -> Option<i32> {
+/// The register that a prologue rounds, with its offset before and after.
+#[derive(Clone, Copy)]
+struct Realignment {
+    reg: Reg,
+    before: i32,
+    after: i32,
+}
+
+/// How the prologue realigns the frame, if it may.
+fn realignment(context: &Context<'_>, function: &MachineFunction<'_>) -> Option<Realignment> {
+    let (abi, frame) = (context.target.abi(), &function.frame);
     let attributes = function.ir_function.and_then(|at| context.file.module.functions.get(at));
     let forced = attributes.is_some_and(|it| {
         it.attributes
             .iter()
             .any(|text| text.contains("stackrealign") || text.contains("alignstack"))
     });
-    let needed = function.frame.max_alignment > context.target.abi().stack_alignment;
-    i32::try_from(function.frame.stack_size).ok().filter(|_| forced || needed).map(|size| -size)
+    if !forced && frame.max_alignment <= abi.stack_alignment {
+        return None;
+    }
+    if abi.stack_grows_up {
+        let slack = i32::try_from(frame.max_alignment.checked_sub(1)?).ok()?;
+        let before = slack.checked_mul(1 << abi.frame_register_shift)?;
+        return Some(Realignment { reg: *abi.frame_registers.first()?, before, after: 0 });
+    }
+    let offset = -i32::try_from(frame.stack_size).ok()?;
+    Some(Realignment { reg: abi.stack_pointer, before: offset, after: offset })
+}
+
+impl Pointer {
+    fn at_base(reg: Reg) -> Pointer {
+        Pointer { reg, offset: 0, after_realignment: false }
+    }
 }
 
 impl Pointers {
@@ -125,7 +176,8 @@ impl Pointers {
 struct Tracker<'a> {
     context: &'a Context<'a>,
     steps: &'a Steps<'a>,
-    realigns_at: Option<i32>,
+    kernel_frame: Option<Reg>,
+    realignment: Option<Realignment>,
     calls_keep_stack_pointer: bool,
     returns_are_balanced: bool,
 }
@@ -138,8 +190,8 @@ impl Tracker<'_> {
         let mut starts: IdVec<Block, Option<Pointers>> = vec![None; graph.blocks.len()].into();
         let mut pending = BTreeSet::new();
         if let Some(entry) = starts.values_mut().first_mut() {
-            let pointer = Pointer { reg: abi.stack_pointer, offset: 0, after_realignment: false };
-            *entry = Some(Pointers([pointer].into_iter().collect()));
+            let pointer = self.kernel_frame.is_none().then(|| Pointer::at_base(abi.stack_pointer));
+            *entry = Some(Pointers(pointer.into_iter().collect()));
             pending.insert(Block::new(0));
         }
         while let Some(block) = pending.pop_first() {
@@ -165,7 +217,8 @@ impl Tracker<'_> {
             }
         }
         let is_realigned = states.iter().flat_map(|state| &state.0).any(|it| it.after_realignment);
-        Frame { before, states, is_realigned, slots: Vec::new() }
+        let (kernel_frame, shift) = (self.kernel_frame, abi.frame_register_shift);
+        Frame { before, states, is_realigned, kernel_frame, shift, slots: Vec::new() }
     }
 
     /// Returns whether the state may have changed.
@@ -174,8 +227,8 @@ impl Tracker<'_> {
         if actions.is_empty() && step.flow == Flow::Next {
             return false;
         }
-        let (registers, sp) =
-            (self.context.target.registers(), self.context.target.abi().stack_pointer);
+        let (registers, abi) = (self.context.target.registers(), self.context.target.abi());
+        let sp = abi.stack_pointer;
         if let Some(call) = self.steps.call(inst) {
             if let Some(set) = &call.clobbers {
                 state
@@ -187,30 +240,38 @@ impl Tracker<'_> {
             }
         }
         for &action in actions {
-            let (to, mut value) = match action {
-                Action::Add { to, from, addend } if registers.bits(to) == registers.bits(from) => {
+            let Some(to) = action.written() else { continue };
+            let mut value = match action {
+                // A kernel may give these registers to the program. Only 0 is the same either way.
+                Action::Constant { value: 0, .. } if self.kernel_frame.is_some() => {
+                    abi.frame_registers.contains(&to).then(|| Pointer::at_base(to))
+                }
+                _ if self.kernel_frame.is_some() => None,
+                Action::Add { from, addend, .. } if registers.bits(to) == registers.bits(from) => {
                     let moved = |it: Pointer| {
                         Some(Pointer { offset: it.offset.checked_add(addend)?, ..it })
                     };
-                    (to, state.find(from).and_then(moved))
+                    state.find(from).and_then(moved)
                 }
-                Action::Def(to)
-                | Action::Add { to, .. }
-                | Action::Constant { to, .. }
-                | Action::Load { to, .. } => (to, None),
-                _ => continue,
+                _ => None,
             };
-            if to == sp && value.is_none() {
-                let old = state.find(sp).filter(|old| !old.after_realignment);
-                let old = old.filter(|old| Some(old.offset) == self.realigns_at);
-                value = old.map(|old| Pointer { after_realignment: true, ..old });
+            if let Some(rounded) = self.realignment.filter(|it| it.reg == to && value.is_none()) {
+                let old = state.find(to).filter(|old| !old.after_realignment);
+                let old = old.filter(|old| old.offset == rounded.before);
+                value = old.map(|old| Pointer {
+                    offset: rounded.after,
+                    after_realignment: true,
+                    ..old
+                });
             }
             state.forget(to, registers);
             let value = value.filter(|_| step.condition.is_none());
             state.0.extend(value.map(|value| Pointer { reg: to, ..value }));
         }
         if step.flow == Flow::Return && step.condition.is_none() {
-            self.returns_are_balanced &= state.find(sp).is_none_or(|it| it.offset >= 0);
+            let is_freed =
+                |it: Pointer| if abi.stack_grows_up { it.offset <= 0 } else { it.offset >= 0 };
+            self.returns_are_balanced &= state.find(sp).is_none_or(is_freed);
         }
         true
     }

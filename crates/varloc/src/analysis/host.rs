@@ -5,8 +5,8 @@ use super::debug_value::entry_label;
 use super::instances::ROOT;
 use super::steps::{Call, Role};
 use std::ops::Range;
-use varloc_core::{Reg, ScopeId, VariableId};
-use varloc_ir::machine::{BlockId, InstId, InstructionFlags, MemoryBase};
+use varloc_core::{Reg, RegisterSet, ScopeId, VariableId};
+use varloc_ir::machine::{BlockId, InstId, InstructionFlags, MemoryBase, MemoryOperand};
 use varloc_live::{Block, EdgeFact, Input, Inst, Place, Sink};
 use varloc_target::{Action, Address, Flow};
 
@@ -27,6 +27,9 @@ impl varloc_live::Function for Function<'_> {
     }
 
     fn edge_fact(&self, block: Block) -> Option<EdgeFact> {
+        if self.skip(self.graph.blocks[block].insts.start).is_some() {
+            return None;
+        }
         let (successor, equality) = self.graph.equality(block, self)?;
         Some(EdgeFact::equals(successor, equality.reg, i64::from(equality.value) as u64))
     }
@@ -36,6 +39,9 @@ impl varloc_live::Function for Function<'_> {
     }
 
     fn effects(&self, inst: Inst, sink: &mut Sink) {
+        if let Some(overwritten) = self.skip(inst.index()) {
+            return sink.clobber(overwritten);
+        }
         let inst = InstId::new(inst.index());
         if inst.index() == 0 {
             self.on_entry(sink);
@@ -75,11 +81,17 @@ impl varloc_live::Function for Function<'_> {
 
     fn instruction_scope(&self, inst: Inst) -> Option<ScopeId> {
         let inst = InstId::new(inst.index());
-        (self.steps[inst].role == Role::Code).then(|| self.instances.scope_of[inst].unwrap_or(ROOT))
+        let is_code = self.skip(inst.index()).is_none() && self.steps[inst].role == Role::Code;
+        is_code.then(|| self.instances.scope_of[inst].unwrap_or(ROOT))
     }
 }
 
 impl Function<'_> {
+    /// What is overwritten, if the instruction of this index stands for code that a lane skips.
+    fn skip(&self, index: usize) -> Option<&RegisterSet> {
+        self.skips.get(index.checked_sub(self.mir.instructions.len())?)
+    }
+
     fn on_entry(&self, sink: &mut Sink) {
         let (abi, metadata) = (self.context.target.abi(), &self.context.file.module.metadata);
         // If the first block is a loop, its first instruction is not only the entry.
@@ -103,6 +115,7 @@ impl Function<'_> {
             let object = &self.mir.stack[home.object];
             if let Some(expr) = metadata.expr(home.expression)
                 && object.fixed
+                && self.frame.pointers_are_addresses()
                 && self.frame.bytes_of(object).is_none()
             {
                 let address = Input::place(Place::Reg(abi.stack_pointer), abi.address_bits);
@@ -130,12 +143,15 @@ impl Function<'_> {
         let always = self.steps[inst].condition.is_none();
         match action {
             Action::Add { to, from, addend } if always => {
-                let Some(offset) = self.frame.offset_in(from, inst) else {
+                let offset = self.frame.offset_in(from, inst);
+                let Some(offset) = offset.filter(|_| self.frame.pointers_are_addresses()) else {
                     return sink.add(Place::Reg(to), Place::Reg(from), addend.into());
                 };
                 let offset = offset + i64::from(addend);
                 sink.frame_address(Place::Reg(to), offset);
-                if to == self.context.target.abi().stack_pointer
+                let abi = self.context.target.abi();
+                if to == abi.stack_pointer
+                    && !abi.stack_grows_up
                     && addend >= 0
                     && self.frame.has_slots()
                 {
@@ -151,6 +167,7 @@ impl Function<'_> {
             Action::Def(to)
             | Action::Add { to, .. }
             | Action::Constant { to, .. }
+            | Action::Bitwise { to, .. }
             | Action::Load { to, .. } => sink.def(Place::Reg(to)),
             _ if !self.frame.has_slots() => {}
             Action::Store { from, address } => match self.bytes_at(inst, address, from) {
@@ -167,6 +184,13 @@ impl Function<'_> {
     /// The frame bytes that a register is moved to or from. An instruction changes its base only
     /// after it has used it.
     fn bytes_at(&self, inst: InstId, address: Address, reg: Reg) -> Option<Range<i64>> {
+        // Where frames have an address space, the same address may be meant in another.
+        let is_object = |it: &MemoryOperand<'_>| matches!(it.base, MemoryBase::Object(_));
+        if self.context.target.abi().frame_space.is_some()
+            && !self.mir.memory_operands(inst).iter().any(is_object)
+        {
+            return None;
+        }
         let start = self.frame.offset_in(address.base, inst)? + i64::from(address.offset);
         Some(start..start + i64::from(self.context.target.registers().bits(reg) / 8))
     }

@@ -7,8 +7,10 @@ mod delayed;
 pub(crate) mod facts;
 mod flow;
 mod frame;
+mod gpu_values;
 mod host;
 mod instances;
+mod lanes;
 mod misplaced;
 mod salvaged;
 mod steps;
@@ -21,7 +23,7 @@ use crate::Error;
 use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_core::{Reg, RegisterSet};
 use varloc_ir::machine::MachineFunction;
-use varloc_live::{Machine, Options, Output};
+use varloc_live::{End, Inst, Machine, Options, Output, Position};
 use varloc_target::Target;
 use varloc_text::MirFile;
 
@@ -72,6 +74,8 @@ pub(crate) struct Function<'a> {
     pub(crate) mir: &'a MachineFunction<'a>,
     pub(crate) steps: steps::Steps<'a>,
     graph: flow::Graph,
+    /// What changes while a lane skips code: one instruction each, numbered after the MIR's.
+    skips: Vec<RegisterSet>,
     pub(crate) frame: frame::Frame,
     pub(crate) instances: instances::Instances,
     misplaced: misplaced::Misplaced,
@@ -85,8 +89,9 @@ impl<'a> Function<'a> {
         mir: &'a MachineFunction<'a>,
     ) -> Result<Self, Error> {
         let steps = steps::Steps::new(context, mir)?;
-        let graph = flow::Graph::new(mir, &steps);
+        let mut graph = flow::Graph::new(context, mir, &steps);
         let frame = frame::Frame::new(context, mir, &steps, &graph);
+        let skips = lanes::add_skips(context, &steps, &mut graph);
         let instances = instances::Instances::new(&context.file.module.metadata, mir, &steps);
         let misplaced = misplaced::Misplaced::find(context, mir, &steps, &frame);
         let mut function = Function {
@@ -94,6 +99,7 @@ impl<'a> Function<'a> {
             mir,
             steps,
             graph,
+            skips,
             frame,
             instances,
             misplaced,
@@ -107,7 +113,14 @@ impl<'a> Function<'a> {
     /// Where each variable lives, by instruction.
     pub(crate) fn locate(&self, options: &Options) -> Result<Output, Error> {
         let _span = tracing::debug_span!("function", name = &*self.mir.name).entered();
-        varloc_live::analyze(self, &self.context.machine(), options)
-            .map_err(|source| Error::Analysis { function: self.mir.name.to_string(), source })
+        let mut output = varloc_live::analyze(self, &self.context.machine(), options)
+            .map_err(|source| Error::Analysis { function: self.mir.name.to_string(), source })?;
+        if !self.skips.is_empty() {
+            let end = Position::before(Inst::new(self.mir.instructions.len()));
+            for range in output.ranges.iter_mut().filter(|range| range.end >= end) {
+                (range.end, range.reason) = (end, End::EndOfCode);
+            }
+        }
+        Ok(output)
     }
 }

@@ -3,12 +3,13 @@
 //! MIR does not say how wide an operand was, but the debug records of the embedded IR do.
 
 use super::Function;
+use super::gpu_values::without_mark;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
 use varloc_ir::machine::InstId;
-use varloc_ir::{DebugRecord, MdId};
+use varloc_ir::{DebugRecord, MdId, RecordKind};
 
 type Widths = SmallVec<[Option<u32>; 2]>;
 
@@ -28,14 +29,21 @@ impl Function<'_> {
     fn records(&self) -> &Records {
         self.salvaged.0.get_or_init(|| {
             let (file, mut records) = (self.context.file, Records::default());
-            for record in file.debug_records(self.mir) {
+            for mut record in file.debug_records(self.mir) {
+                if let Some((expr, _)) =
+                    without_mark(&record.expression, record.kind == RecordKind::Declare)
+                {
+                    record.expression = expr;
+                }
                 let inlined_at =
                     record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
                 let only = records.only.entry((record.variable, inlined_at));
                 let list = || record.expression.is_variadic().then(|| record.clone());
                 only.and_modify(|known| *known = None).or_insert_with(list);
                 let same = |it: &DebugRecord| {
-                    it.expression == record.expression && it.operand_bits == record.operand_bits
+                    it.kind == record.kind
+                        && it.expression == record.expression
+                        && it.operand_bits == record.operand_bits
                 };
                 let known = records.distinct.entry(record.variable).or_default();
                 if !known.iter().any(same) {
@@ -44,6 +52,11 @@ impl Function<'_> {
             }
             records
         })
+    }
+
+    /// A variable's records in the IR: one of each expression and operand widths.
+    pub(super) fn records_of(&self, variable: MdId) -> &[DebugRecord] {
+        self.records().distinct.get(&variable).map_or(&[], Vec::as_slice)
     }
 
     /// The IR's assignment of a debug value's variable, if there is one only and it has a list.
@@ -81,11 +94,10 @@ impl Function<'_> {
 
     /// The operands' widths in the IR, and whether code generation split the value into fragments.
     fn ir_widths(&self, variable: MdId, expr: &Expr, count: usize) -> (Widths, bool) {
-        let records = &self.records().distinct;
         let address_bits = self.context.target.abi().address_bits;
         let mut found: Option<Widths> = None;
         let mut was_split = false;
-        for record in records.get(&variable).into_iter().flatten() {
+        for record in self.records_of(variable) {
             let own = |bits: &Option<u32>| Some(bits.unwrap_or(address_bits));
             let mut widths: Widths = record.operand_bits.iter().map(own).collect();
             if !derives_from(expr, &record.expression) {

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::Error;
 use std::ops::{Index, Range};
-use varloc_core::{IdVec, Reg, RegisterSet};
+use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
 use varloc_ir::machine::{self as mir, InstId, MachineFunction, RegisterFlags};
 use varloc_target::{Action, Condition, Equality, Flow, Instruction, Layout, Operand};
 use varloc_text::ParseError;
@@ -114,6 +114,11 @@ impl<'a> Steps<'a> {
     pub(super) fn actions(&self, inst: InstId) -> &[Action] {
         let Range { start, end } = self.steps[inst].actions;
         &self.actions[start as usize..end as usize]
+    }
+
+    /// Whether an instruction's actions change any of a register.
+    pub(super) fn writes(&self, inst: InstId, reg: Reg, registers: &RegisterFile) -> bool {
+        self.actions(inst).iter().filter_map(Action::written).any(|it| registers.overlap(it, reg))
     }
 
     pub(super) fn calls(&self) -> &[Call<'a>] {

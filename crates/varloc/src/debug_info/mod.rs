@@ -45,8 +45,8 @@ pub(crate) fn build(
     let mut options = varloc_dwarf::Options::new(registers, object.address_size());
     options.big_endian = object.is_big_endian();
     let version = version.unwrap_or_else(|| builder.module_version());
-options.version = version.max(2);
-options.address_spaces.left_out = version == 1;
+    options.version = version.max(2);
+    options.address_spaces.left_out = version == 1;
 
     builder.add_module(module, functions);
     let Builder { program, symbols, warnings, .. } = builder;
@@ -115,12 +115,14 @@ impl<'m> Builder<'m> {
         match self.metadata.module_flag("Dwarf Version").and_then(|value| value.as_int()) {
             None | Some(0) => DEFAULT_VERSION,
             Some(1) => {
-self.warnings.insert(
-"the module asks for DWARF 1, which has no address spaces; writing DWARF 2, \
-                     without the locations that need one".into());
-1
-}
-Some(asked) => {
+                self.warnings.insert(
+                    "the module asks for DWARF 1, which has no address spaces; writing DWARF 2, \
+                     without the locations that need one"
+                        .into(),
+                );
+                1
+            }
+            Some(asked) => {
                 let version = asked.clamp(2, 5);
                 if version != asked {
                     self.warnings.insert(format!(
