@@ -99,7 +99,7 @@ fn assign_offsets(registers: &Registers, bases: &Bases, objects: &mut [FrameObje
 impl Bases {
     fn choose(registers: &Registers, always_r7: bool, request: &FrameRequest) -> Bases {
         let is_thumb = request.instruction_set == InstructionSet::Compact;
-        let is_realigned = request.alignment() > STACK_ALIGNMENT;
+        let is_realigned = request.forces_realignment || request.alignment() > STACK_ALIGNMENT;
         let is_dynamic = request.variable_sized().is_some();
         let stack_moves = is_dynamic || request.outgoing_bytes >= LARGE_CALL_FRAME;
         let frame = registers.core[if is_thumb || always_r7 { 7 } else { 11 }];

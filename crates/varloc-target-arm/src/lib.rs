@@ -29,6 +29,7 @@ use varloc_target::{
 };
 
 const EM_ARM: u16 = 40;
+const EF_ARM_EABI_VER5: u32 = 0x0500_0000;
 
 /// The target.
 pub struct Arm {
@@ -63,6 +64,7 @@ impl Arm {
         let registers = Registers::new();
         let core = |numbers: &[usize]| numbers.iter().map(|&n| registers.core[n]).collect();
         let mut abi = Abi::new(EM_ARM, 32, registers.sp());
+        abi.elf_flags = EF_ARM_EABI_VER5;
         abi.big_endian = big_endian;
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         // The frame pointers of A32 and Thumb, and the base pointer.

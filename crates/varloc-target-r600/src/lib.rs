@@ -21,6 +21,9 @@ use varloc_target::{
 };
 
 const EM_AMDGPU: u16 = 224;
+const EF_AMDGPU_MACH_R600_R600: u32 = 1;
+/// The address space of private memory.
+const PRIVATE: u32 = 1;
 const CHANNEL_BYTES: u64 = 4;
 /// The first registers hold work-group data.
 const RESERVED_REGISTERS: u64 = 2;
@@ -49,7 +52,9 @@ impl R600 {
         let mut registers = RegisterFile::new(32);
         // No register points to the frame: indices count from the start of the indexed file.
         let file = registers.add("indirect_base_addr", 32, None);
-        R600 { registers, abi: Abi::new(EM_AMDGPU, 32, file), width }
+        let mut abi = Abi::new(EM_AMDGPU, 32, file);
+        abi.elf_flags = EF_AMDGPU_MACH_R600_R600;
+        R600 { registers, abi, width }
     }
 
     /// The target, if the triple is an `r600` one.
@@ -87,7 +92,8 @@ impl Target for R600 {
                 let start = end.next_multiple_of(object.alignment);
                 end = (start + object.size).next_multiple_of(CHANNEL_BYTES);
                 let index = (start / register_bytes) as i64;
-                let mut reference = FrameReference::new(self.abi.stack_pointer, index);
+                let mut reference =
+                    FrameReference::new(self.abi.stack_pointer, index).in_space(PRIVATE);
                 reference.unit = OffsetUnit::RegisterIndex;
                 Place::new(start as i64, reference)
             })

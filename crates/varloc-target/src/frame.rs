@@ -26,6 +26,8 @@ pub struct FrameRequest {
     pub outgoing_bytes: u64,
     /// Whether it has a frame pointer even if it needs none.
     pub keeps_frame_pointer: bool,
+    /// Whether it realigns the stack even if no object needs that.
+    pub forces_realignment: bool,
     /// Whether it is a GPU kernel, which no other function calls.
     pub is_kernel: bool,
     /// The encoding of its code.
@@ -72,7 +74,8 @@ pub struct FrameLayout {
     pub size: u64,
     /// The alignment of the frame.
     pub alignment: u64,
-    /// The register that debug information takes as the frame base.
+    /// The register that debug information takes as the frame base. One that has no DWARF number
+    /// stands for zero.
     pub frame_register: Reg,
     /// The place of each object of the request; `None` for dead and variable-sized ones.
     pub places: IdVec<ObjectId, Option<Place>>,

@@ -102,6 +102,12 @@ pub trait Target: Send + Sync {
 pub struct Abi {
     /// The `e_machine` of its ELF objects.
     pub elf_machine: u16,
+    /// Their `e_flags`.
+    pub elf_flags: u32,
+    /// Their `EI_OSABI`.
+    pub elf_os_abi: u8,
+    /// Their `EI_ABIVERSION`.
+    pub elf_abi_version: u8,
     /// The width of an address.
     pub address_bits: u32,
     /// Whether memory holds the most significant byte first.
@@ -133,6 +139,9 @@ impl Abi {
     pub fn new(elf_machine: u16, address_bits: u32, stack_pointer: Reg) -> Abi {
         Abi {
             elf_machine,
+            elf_flags: 0,
+            elf_os_abi: 0,
+            elf_abi_version: 0,
             address_bits,
             big_endian: false,
             stack_pointer,

@@ -2,18 +2,21 @@
 
 use crate::analysis::facts::FunctionFacts;
 use crate::analysis::{Context, Function};
+use crate::debug_info::FunctionInput;
 use crate::{Error, code, debug_info, targets};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::time::Instant;
 use tracing::info_span;
 
-/// The choices of [`emit`].
+/// The choices of [`emit`] and [`emit_ir`](crate::emit_ir).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct EmitOptions {
     /// The version of DWARF to write, from 2 to 5, in place of the module's.
     pub dwarf_version: Option<u16>,
+    /// The triple to lay frames out for, in place of the module's. It has no effect on MIR.
+    pub target: Option<String>,
 }
 
 /// What [`emit`] makes.
@@ -84,12 +87,15 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
             Some(map) => Some(function.facts(function.locate(&Default::default())?, map)),
             None => None,
         };
-        Ok(((mir, facts), warning))
+        Ok((
+            FunctionInput { name: &mir.name, subprogram: mir.subprogram, mir: Some(mir), facts },
+            warning,
+        ))
     });
     // Collected first, so that the error is the first function's for any number of threads.
     let analyzed = analyzed.collect::<Vec<Result<_, Error>>>().into_iter();
     let (functions, warnings): (Vec<_>, Vec<_>) = analyzed.collect::<Result<_, _>>()?;
-    functions.iter().filter_map(|(_, facts)| facts.as_ref()).for_each(|facts| stats.count(facts));
+    functions.iter().filter_map(|it| it.facts.as_ref()).for_each(|facts| stats.count(facts));
     drop(span);
     stats.seconds.analysis = lap();
 
@@ -114,7 +120,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
 }
 
 impl Stats {
-    fn count(&mut self, facts: &FunctionFacts<'_>) {
+    pub(crate) fn count(&mut self, facts: &FunctionFacts<'_>) {
         self.functions += 1;
         self.instructions += facts.code.len();
         self.variables += facts.variables.len();

@@ -64,6 +64,14 @@ pub enum Error {
         /// What is wrong with it.
         source: varloc_live::HostError,
     },
+    /// A function's frame cannot be laid out.
+    #[error("function `{function}`: {source}")]
+    Frame {
+        /// Its name.
+        function: String,
+        /// What is wrong with it.
+        source: varloc_target::FrameError,
+    },
     /// A pass cannot run on this module, or its check fails.
     #[error(transparent)]
     Pass(#[from] varloc_passes::Error),

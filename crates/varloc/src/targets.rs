@@ -37,6 +37,18 @@ pub(crate) fn of_module(module: &Module<'_>) -> Result<Box<dyn Target>, Error> {
     is_described.then_some(target).ok_or_else(|| Error::NoInstructions { triple: triple.into() })
 }
 
+/// The triple and target of IR, which takes the data layout of `asked` if that is another machine.
+pub(crate) fn of_ir<'t, 'a: 't>(
+    file: &mut LlFile<'a>,
+    asked: Option<&'t str>,
+) -> Result<(&'t str, Box<dyn Target>), Error> {
+    let own = file.program.module.triple;
+    let triple = asked.or(own).ok_or(Error::NoTarget)?;
+    let target = of_triple(&file.program.module, triple)?;
+    require_layout(file, asked.filter(|_| asked != own))?;
+    Ok((triple, target))
+}
+
 /// The target of a triple, in the variant that the module's first definition is compiled for.
 pub(crate) fn of_triple(module: &Module<'_>, triple: &str) -> Result<Box<dyn Target>, Error> {
     let first = module.functions.iter().find(|function| function.body.is_some());

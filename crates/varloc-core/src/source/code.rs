@@ -31,7 +31,8 @@ impl Address {
 pub struct Function {
     /// The first instruction.
     pub address: Address,
-    /// The number of bytes.
+    /// The number of bytes. With 0, for code yet to be made, scopes that have an empty range and
+    /// variables with fixed whereabouts are still described.
     pub size: u64,
     /// The scopes. The first is the subprogram's own, and a parent comes before its children.
     pub scopes: IdVec<ScopeId, Scope>,

@@ -48,8 +48,9 @@ fn at(start: Address, offset: u64) -> write::Address {
     sections::address(Address { offset: start.offset.wrapping_add(offset), ..start })
 }
 
-fn has_code(scope: &Scope) -> bool {
-    scope.ranges.iter().any(|range| !range.is_empty())
+/// In a function of no size, an empty range keeps a scope.
+fn has_code(function: &Function, scope: &Scope) -> bool {
+    scope.ranges.iter().any(|range| !range.is_empty() || function.size == 0)
 }
 
 impl UnitWriter<'_> {
@@ -66,9 +67,9 @@ impl UnitWriter<'_> {
                     Some(parent) if parent < id => is_subprogram || is_inlined[parent],
                     _ => return Err(misplaced(id)),
                 });
-                if !is_inlined[id] && (scope.parent.is_none() || has_code(scope)) {
+                if !is_inlined[id] && (scope.parent.is_none() || has_code(function, scope)) {
                     *self.code.own.entry(scope.item).or_default() += 1;
-                } else if is_subprogram && has_code(scope) {
+                } else if is_subprogram && has_code(function, scope) {
                     self.code.inlined.insert(scope.item);
                 }
             }
@@ -151,7 +152,7 @@ impl UnitWriter<'_> {
             let instance = match scope.parent {
                 None => Some(self.open_function(function, scope.item)?),
                 Some(parent) => match instances[parent] {
-                    Some(parent) if has_code(scope) => {
+                    Some(parent) if has_code(function, scope) => {
                         Some(self.open_scope(function, scope, parent)?)
                     }
                     _ => None,

@@ -49,17 +49,22 @@ impl UnitWriter<'_> {
         variable: &Variable,
         ty: Option<ItemId>,
     ) {
+        // Code of no size has no ranges to list, but a fixed place is still one expression.
+        let all = 0..function.size.max(1);
         let everywhere: Vec<_>;
         let ranges = match &variable.whereabouts {
             Whereabouts::Ranges(ranges) => ranges,
             Whereabouts::Fixed(homes) => {
-                let whole = |location| LocationRange { start: 0, end: function.size, location };
+                let whole = |location| LocationRange { start: 0, end: all.end, location };
                 everywhere = homes.iter().cloned().map(whole).collect();
                 &everywhere
             }
         };
         let ((bits, signed), code) = (self.shape(ty), self.code_of(function));
-        let scope = &function.scopes[variable.scope].ranges;
+        let scope = match function.size {
+            0 => std::slice::from_ref(&all),
+            _ => &function.scopes[variable.scope].ranges,
+        };
         let variable = location::Variable { bits, signed, ranges, scope };
         if let Some((name, value)) = self.locations.variable(&mut self.unit, code, &variable) {
             self.set(entry, name, value);

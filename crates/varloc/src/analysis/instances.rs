@@ -53,19 +53,12 @@ impl Instances {
         steps: &Steps<'_>,
     ) -> Self {
         let count = function.instructions.len();
-        let mut builder = Builder {
-            metadata,
-            out: Instances {
-                scope_of: vec![None; count].into(),
-                variable_of: vec![None; count].into(),
-                ..Instances::default()
-            },
-            scopes: FxHashMap::default(),
-            variables: FxHashMap::default(),
-        };
-        let Some(node) = function.subprogram else { return builder.out };
-        builder.out.scopes.push(Scope { node, inlined_at: None, parent: None, depth: 0 });
-        builder.scopes.insert((node, None), Some(ROOT));
+        let mut builder = Builder::new(metadata, function.subprogram);
+        builder.out.scope_of = vec![None; count].into();
+        builder.out.variable_of = vec![None; count].into();
+        if function.subprogram.is_none() {
+            return builder.out;
+        }
 
         for (inst, step) in steps.iter() {
             let location = function.instructions[inst].debug_location;
@@ -90,6 +83,18 @@ impl Instances {
         }
         builder.out.fill_gaps(function, steps);
         builder.out
+    }
+
+    /// Those of a function with no instructions, from each mention's variable and `DILocation`.
+    /// Also returns what each mention stands for.
+    pub(crate) fn of_mentions(
+        metadata: &Metadata<'_>,
+        subprogram: Option<MdId>,
+        mentions: impl Iterator<Item = (MdId, MdId)>,
+    ) -> (Self, Vec<Option<VariableId>>) {
+        let mut builder = Builder::new(metadata, subprogram);
+        let variables = mentions.map(|(node, location)| builder.variable(node, location)).collect();
+        (builder.out, variables)
     }
 
     /// Gives a scope to code without a location: that of the code before it in its block, or at
@@ -161,7 +166,16 @@ struct Builder<'a> {
     variables: FxHashMap<(MdId, Option<MdId>), Option<VariableId>>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(metadata: &'a Metadata<'a>, subprogram: Option<MdId>) -> Self {
+        let (mut out, mut scopes) = (Instances::default(), FxHashMap::default());
+        if let Some(node) = subprogram {
+            out.scopes.push(Scope { node, inlined_at: None, parent: None, depth: 0 });
+            scopes.insert((node, None), Some(ROOT));
+        }
+        Builder { metadata, out, scopes, variables: FxHashMap::default() }
+    }
+
     fn scope_at(&mut self, location: MdId) -> Option<ScopeId> {
         let location = self.metadata.location(location)?;
         self.scope(location.scope, location.inlined_at)

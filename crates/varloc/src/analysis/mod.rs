@@ -17,6 +17,7 @@ mod steps;
 
 pub(crate) use addresses::{CodeMap, Mismatch};
 pub(crate) use debug_value::DebugValue;
+pub(crate) use instances::Instances;
 pub(crate) use steps::Role;
 
 use crate::Error;

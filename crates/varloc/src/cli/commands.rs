@@ -10,13 +10,17 @@ use varloc::{EmitOptions, Error, LiveOptions, ReportOptions};
 
 #[derive(Args)]
 pub(super) struct Emit {
-    /// The final MIR of a unit
-    #[arg(value_name = "F.mir")]
+    /// The final MIR of a unit, or IR
+    #[arg(value_name = "F.mir|F.ll")]
     input: PathBuf,
 
-    /// The object that llc made from the same IR with the same options
+    /// For MIR, the object that llc made from the same IR with the same options
     #[arg(long, value_name = "F.o")]
-    code: PathBuf,
+    code: Option<PathBuf>,
+
+    /// For IR, the machine to lay frames out for [default: the module's]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
 
     /// Where to write the object
     #[arg(short, value_name = "OUT.o")]
@@ -31,13 +35,21 @@ pub(super) struct Emit {
     stats: Option<PathBuf>,
 
     /// Also prints where each variable lives, as `report` does
-    #[arg(long)]
+    #[arg(long, requires = "code")]
     report: bool,
 }
 
 impl Emit {
     pub(super) fn new(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
-        Emit { input, code, output, dwarf_version: None, stats: None, report: false }
+        Emit {
+            input,
+            code: Some(code),
+            target: None,
+            output,
+            dwarf_version: None,
+            stats: None,
+            report: false,
+        }
     }
 }
 
@@ -73,14 +85,23 @@ pub(super) struct Report {
 
 pub(super) fn emit(arguments: &Emit) -> Result<()> {
     let start = Instant::now();
-    let (mir, code) = (Input::read(&arguments.input)?, Input::read(&arguments.code)?);
-    let text = text(&mir)?;
+    let input = Input::read(&arguments.input)?;
+    let code = arguments.code.as_deref().map(Input::read).transpose()?;
+    let text = text(&input)?;
     let loading = start.elapsed();
 
     let mut options = EmitOptions::default();
     options.dwarf_version = arguments.dwarf_version;
-    let mut emitted = varloc::emit(text, &code.bytes, &options)
-        .map_err(|error| locate(error, &mir, Some(&code)))?;
+    options.target.clone_from(&arguments.target);
+    let emitted = match (&code, input.is_mir()) {
+        (None, false) => varloc::emit_ir(text, &options),
+        (None, true) => wrong_call("MIR needs `--code F.o`, the object made from the same IR"),
+        (Some(_), true) if arguments.target.is_some() => {
+            wrong_call("`--target` is for IR; MIR names its own")
+        }
+        (Some(code), _) => varloc::emit(text, &code.bytes, &options),
+    };
+    let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
     emitted.warnings.iter().for_each(diagnostics::warning);
 
     let start = Instant::now();
@@ -93,11 +114,16 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
             (serde_json::to_string_pretty(&emitted.stats)? + "\n").as_bytes(),
         )?;
     }
-    if arguments.report {
+    if let Some(code) = code.filter(|_| arguments.report) {
         let report = varloc::report(text, Some(&code.bytes), &ReportOptions::default())?;
         files::write(None, report.to_string().as_bytes())?;
     }
     Ok(())
+}
+
+/// Exits as clap does when the arguments do not go together.
+fn wrong_call(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
 pub(super) fn live(arguments: &Live) -> Result<()> {

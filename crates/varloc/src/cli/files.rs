@@ -22,6 +22,14 @@ impl Input {
         let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
         Ok(Input { name, bytes })
     }
+
+    /// Whether it is MIR rather than IR: by its name, or else by a line that starts a YAML document.
+    pub(super) fn is_mir(&self) -> bool {
+        let text = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
+        let has_document =
+            || text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"---"));
+        self.name.ends_with(".mir") || (!self.name.ends_with(".ll") && has_document())
+    }
 }
 
 /// Writes a file whole or not at all. Without a path, writes to standard output.

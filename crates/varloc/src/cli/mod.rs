@@ -6,6 +6,7 @@ mod commands;
 mod dag;
 mod diagnostics;
 mod files;
+mod frame;
 mod opt;
 
 use anyhow::Result;
@@ -33,7 +34,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Writes an object's code with our DWARF in place of any it had
+    /// Writes an object's code with our DWARF in place of any it had; for IR, DWARF alone
     Emit(commands::Emit),
     /// Prints MIR with the propagated DBG_VALUEs inserted
     Live(commands::Live),
@@ -43,6 +44,8 @@ enum Command {
     Check(check::Check),
     /// Builds, combines, legalizes and schedules a selection DAG; prints the result as IR
     Dag(dag::Dag),
+    /// Shows each function's frame, and how each object in it is reached
+    Frame(frame::Frame),
     /// Shows where each variable lives, and why it is lost where it is
     Report(commands::Report),
     /// A CC for make: drives clang and llc, then `emit`
@@ -84,6 +87,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Opt(arguments) => opt::run(arguments)?,
         Command::Check(arguments) => return check::run(arguments),
         Command::Dag(arguments) => dag::run(arguments)?,
+        Command::Frame(arguments) => frame::run(arguments)?,
         Command::Report(arguments) => commands::report(arguments)?,
         Command::Cc { arguments } => return cc::run(arguments),
     }

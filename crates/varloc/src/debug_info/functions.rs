@@ -1,7 +1,7 @@
 //! A function's code in the source model: its scopes, variables, labels and calls.
 
-use super::Builder;
 use super::items::{number, subprogram_flag};
+use super::{Builder, FunctionInput};
 
 use super::units::has_lines_only;
 use crate::analysis::facts::{self, CallFacts, FunctionFacts, ScopeFacts};
@@ -10,7 +10,6 @@ use varloc_core::source::{
     Argument, Call, Callee, Function, Item, ItemId, LabelAddress, Position, Scope, Subprogram,
     Variable, Whereabouts,
 };
-use varloc_ir::machine::MachineFunction;
 use varloc_ir::{DebugLoc, Key, Kind, MdId, Module, Node};
 
 /// What calls refer to, by name.
@@ -28,22 +27,22 @@ impl<'m> Callees<'m> {
 }
 
 impl<'m> Builder<'m> {
-    pub(super) fn add_function(
-        &mut self,
-        mir: &MachineFunction<'_>,
-        facts: Option<FunctionFacts<'_>>,
-    ) {
-        let Some(node) = mir.subprogram.map(|id| self.metadata.node(id)) else { return };
+    pub(super) fn add_function(&mut self, input: FunctionInput<'_>) {
+        let Some(node) = input.subprogram.map(|id| self.metadata.node(id)) else { return };
         let (Kind::Subprogram, Some(unit)) = (node.kind(), self.unit_of(node)) else { return };
-        let Some((address, size)) = self.symbols.defined(&mir.name) else {
-            self.warnings.insert(format!("the object has no code for function `{}`", mir.name));
+        let without_code = || Some((self.symbols.address(input.name)?, 0));
+        let Some((address, size)) = self.symbols.defined(input.name).or_else(without_code) else {
+            self.warnings.insert(format!("the object has no code for function `{}`", input.name));
             return;
         };
         let Some(subprogram) = self.item(node) else { return };
         let mut function = Function::new(subprogram, address, size);
-        if let Some(facts) = facts {
-            function.lines = self.line_table(mir, node, &facts);
+        if let Some(facts) = input.facts {
+            if let Some(mir) = input.mir {
+                function.lines = self.line_table(mir, node, &facts);
+            }
             self.add_facts(&mut function, node, facts);
+            function.has_all_calls &= input.mir.is_some();
         }
         self.program.units[unit].functions.push(function);
     }

@@ -14,6 +14,8 @@ mod tests;
 mod types;
 mod units;
 
+pub(crate) use symbols::Symbols;
+
 use crate::analysis::facts::FunctionFacts;
 use crate::object::{CodeObject, DebugSection};
 use rustc_hash::FxHashMap;
@@ -33,10 +35,21 @@ pub(crate) struct DebugInfo {
     pub(crate) warnings: Vec<String>,
 }
 
-/// Describes a module whose code is in `object`. A function without facts gets only its extent.
+/// A function to describe. Without facts it gets only its extent.
+pub(crate) struct FunctionInput<'a> {
+    /// Its name in the IR.
+    pub(crate) name: &'a str,
+    /// Its `DISubprogram`, without which it is left out.
+    pub(crate) subprogram: Option<MdId>,
+    /// Its instructions, without which it has no lines or calls.
+    pub(crate) mir: Option<&'a MachineFunction<'a>>,
+    pub(crate) facts: Option<FunctionFacts<'a>>,
+}
+
+/// Describes a module whose symbols are in `object`.
 pub(crate) fn build(
     module: &Module<'_>,
-    functions: Vec<(&MachineFunction<'_>, Option<FunctionFacts<'_>>)>,
+    functions: Vec<FunctionInput<'_>>,
     registers: &RegisterFile,
     object: &CodeObject<'_>,
     version: Option<u16>,
@@ -49,11 +62,11 @@ pub(crate) fn build(
     options.address_spaces.left_out = version == 1;
 
     builder.add_module(module, functions);
-    let Builder { program, symbols, warnings, .. } = builder;
+    let Builder { program, warnings, .. } = builder;
 
     let sections = varloc_dwarf::write_program(&program, &options)?;
     Ok(DebugInfo {
-        sections: sections.into_iter().map(|section| symbols.resolve(section)).collect(),
+        sections: sections.into_iter().map(|section| symbols::resolve(object, section)).collect(),
         warnings: warnings.into_iter().collect(),
     })
 }
@@ -61,7 +74,7 @@ pub(crate) fn build(
 struct Builder<'m> {
     metadata: &'m Metadata<'m>,
     program: Program<'m>,
-    symbols: symbols::Symbols<'m>,
+    symbols: &'m dyn Symbols,
     /// The item of each node that has one, by the node's index.
     items: Vec<Option<ItemId>>,
     /// Items whose content is still to be read from their node.
@@ -78,11 +91,11 @@ struct Builder<'m> {
 }
 
 impl<'m> Builder<'m> {
-    fn new(module: &'m Module<'m>, object: &'m CodeObject<'m>) -> Self {
+    fn new(module: &'m Module<'m>, symbols: &'m dyn Symbols) -> Self {
         Builder {
             metadata: &module.metadata,
             program: Program::default(),
-            symbols: symbols::Symbols::new(object),
+            symbols,
             items: vec![None; module.metadata.len()],
             pending: VecDeque::new(),
             identified: None,
@@ -95,15 +108,11 @@ impl<'m> Builder<'m> {
         }
     }
 
-    fn add_module(
-        &mut self,
-        module: &'m Module<'m>,
-        functions: Vec<(&MachineFunction<'_>, Option<FunctionFacts<'_>>)>,
-    ) {
+    fn add_module(&mut self, module: &'m Module<'m>, functions: Vec<FunctionInput<'_>>) {
         self.find_globals(module);
         self.add_units();
-        for (function, facts) in functions {
-            self.add_function(function, facts);
+        for function in functions {
+            self.add_function(function);
         }
         self.convert_pending();
         self.program.units.retain(|unit| {

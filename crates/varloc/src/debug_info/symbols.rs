@@ -1,66 +1,67 @@
-//! The object's symbols as the source model's addresses, and back.
+//! Symbols as the source model's addresses, and back.
 
 use crate::object::{
     CodeObject, DebugRelocation, DebugSection, RelocationKind, RelocationTarget, SectionId,
 };
-use rustc_hash::FxHashMap;
-use varloc_core::IdVec;
 use varloc_core::source::{Address, SymbolId};
 use varloc_dwarf::Section;
 
-pub(super) struct Symbols<'m> {
-    object: &'m CodeObject<'m>,
-    targets: IdVec<SymbolId, RelocationTarget>,
-    sections: FxHashMap<SectionId, SymbolId>,
+/// Where the functions and globals of a module are, by their IR names.
+pub(crate) trait Symbols {
+    /// The address and size of something whose extent is known.
+    fn defined(&self, name: &str) -> Option<(Address, u64)>;
+
+    /// The address of anything, even what is left to the linker to find or place.
+    fn address(&self, name: &str) -> Option<Address> {
+        self.defined(name).map(|(address, _)| address)
+    }
 }
 
-impl<'m> Symbols<'m> {
-    pub(super) fn new(object: &'m CodeObject<'m>) -> Self {
-        Symbols { object, targets: IdVec::default(), sections: FxHashMap::default() }
-    }
-
-    /// The address and size of what the object defines under an IR name.
-    ///
+/// An even id is twice the index of a section, and an odd one names a symbol in the same way.
+impl Symbols for CodeObject<'_> {
     /// Addresses count from their section, so that functions in one section share a base, and so
     /// that the linker can tell when it discards this copy of a function for another.
-    pub(super) fn defined(&mut self, name: &str) -> Option<(Address, u64)> {
-        let symbol = self.object.symbol(name)?;
-        if symbol.thread_local {
-            let id = self.targets.push(RelocationTarget::Symbol(name.to_owned()));
-            return Some((Address::of(id), symbol.size));
-        }
-        let section = self.sections.entry(symbol.section);
-        let id =
-            section.or_insert_with(|| self.targets.push(RelocationTarget::Section(symbol.section)));
-        Some((Address { symbol: *id, offset: symbol.offset }, symbol.size))
+    fn defined(&self, name: &str) -> Option<(Address, u64)> {
+        let symbol = self.symbol(name)?;
+        let address = match symbol.thread_local {
+            true => by_symbol(self, name)?,
+            false => {
+                Address { symbol: SymbolId::new(symbol.section.index() * 2), offset: symbol.offset }
+            }
+        };
+        Some((address, symbol.size))
     }
 
-    /// The address of an IR name that the object defines, or leaves to the linker to find or place.
-    pub(super) fn address(&mut self, name: &str) -> Option<Address> {
-        self.defined(name).map(|(address, _)| address).or_else(|| {
-            self.object.symbol_index(name)?;
-            Some(Address::of(self.targets.push(RelocationTarget::Symbol(name.to_owned()))))
-        })
+    fn address(&self, name: &str) -> Option<Address> {
+        self.defined(name).map(|(address, _)| address).or_else(|| by_symbol(self, name))
     }
+}
 
-    pub(super) fn resolve(&self, section: Section) -> DebugSection {
-        use varloc_dwarf::RelocationTarget as Written;
-        let relocations = section.relocations.iter().map(|relocation| {
-            let (target, kind) = match relocation.target {
-                Written::Symbol(id) => (self.targets[id].clone(), RelocationKind::Absolute),
-                Written::ThreadSymbol(id) => (self.targets[id].clone(), RelocationKind::TlsOffset),
-                Written::Section(name) => {
-                    (RelocationTarget::DebugSection(name), RelocationKind::Absolute)
-                }
-            };
-            let (offset, size, addend) =
-                (relocation.offset as u64, relocation.size, relocation.addend);
-            DebugRelocation { offset, size, target, addend, kind }
-        });
-        DebugSection {
-            name: section.name.into(),
-            relocations: relocations.collect(),
-            bytes: section.bytes,
-        }
+fn by_symbol(object: &CodeObject<'_>, name: &str) -> Option<Address> {
+    Some(Address::of(SymbolId::new(object.symbol_index(name)? * 2 + 1)))
+}
+
+/// Turns the ids that an object gave into its own relocation targets.
+pub(super) fn resolve(object: &CodeObject<'_>, section: Section) -> DebugSection {
+    use varloc_dwarf::RelocationTarget as Written;
+    let target_of = |id: SymbolId| match id.index() % 2 {
+        0 => RelocationTarget::Section(SectionId::new(id.index() / 2)),
+        _ => RelocationTarget::Symbol(object.symbol_name(id.index() / 2)),
+    };
+    let relocations = section.relocations.iter().map(|relocation| {
+        let (target, kind) = match relocation.target {
+            Written::Symbol(id) => (target_of(id), RelocationKind::Absolute),
+            Written::ThreadSymbol(id) => (target_of(id), RelocationKind::TlsOffset),
+            Written::Section(name) => {
+                (RelocationTarget::DebugSection(name), RelocationKind::Absolute)
+            }
+        };
+        let (offset, size, addend) = (relocation.offset as u64, relocation.size, relocation.addend);
+        DebugRelocation { offset, size, target, addend, kind }
+    });
+    DebugSection {
+        name: section.name.into(),
+        relocations: relocations.collect(),
+        bytes: section.bytes,
     }
 }

@@ -98,6 +98,11 @@ impl<'a> CodeObject<'a> {
         self.by_name.get(name.as_bytes()).or_else(private).copied()
     }
 
+    /// The name of the symbol at an index.
+    pub(crate) fn symbol_name(&self, index: usize) -> String {
+        String::from_utf8_lossy(self.tables.symbols[index].name).into_owned()
+    }
+
     /// Where the global or function with this IR name is, if a section of this object has it.
     pub(crate) fn symbol(&self, name: &str) -> Option<Symbol> {
         let entry = &self.tables.symbols[self.symbol_index(name)?].entry;

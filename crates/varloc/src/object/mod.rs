@@ -2,6 +2,7 @@
 
 mod code;
 mod debug;
+mod empty;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod write;
 
 pub(crate) use code::{CodeObject, FunctionCode, SectionId};
 pub(crate) use debug::{DebugRelocation, DebugSection, RelocationKind, RelocationTarget};
+pub(crate) use empty::without_code;
 
 /// Why an object cannot be read or rewritten.
 #[derive(Debug, thiserror::Error)]

@@ -1,0 +1,148 @@
+//! DWARF for IR that has no code yet: globals, and stack variables in frames of our own layout.
+
+use crate::analysis::Instances;
+use crate::analysis::facts::{FunctionFacts, ScopeFacts, VariableFacts};
+use crate::debug_info::{self, FunctionInput};
+use crate::frame::{Home, IrFrame, homes};
+use crate::object::{self, CodeObject};
+use crate::{EmitOptions, Emitted, Error, Stats, opt, targets};
+use rayon::prelude::*;
+use std::time::Instant;
+use tracing::info_span;
+use varloc_core::{IdVec, Location, LocationRange, Operand, Source, VariableId};
+use varloc_expr::{Expr, Op, StackOp};
+use varloc_ir::Linkage;
+use varloc_ir::ssa::{Body, Program};
+use varloc_target::{FrameLayout, OffsetUnit, Target};
+
+/// Makes an object of DWARF alone for an `.ll` file. Its addresses are relocations against undefined
+/// symbols, and each function's code is empty.
+///
+/// # Errors
+///
+/// If the text is malformed, its target unknown, or a frame beyond that target.
+pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
+    let mut stats = Stats::default();
+    let mut clock = Instant::now();
+    let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
+
+    let mut file = info_span!("read").in_scope(|| opt::read_verified(text))?;
+    let (triple, target) = targets::of_ir(&mut file, options.target.as_deref())?;
+    let (program, module) = (&file.program, &file.program.module);
+    stats.seconds.read = lap();
+
+    let function_of = |body: &Body<'_>| &module.functions[body.function()];
+    let bodies = program.bodies.par_iter().filter(|body| {
+        let function = function_of(body);
+        function.subprogram.is_some() && function.linkage != Linkage::AvailableExternally
+    });
+    let functions = bodies.map(|body| {
+        let frame = IrFrame::new(program, body, triple, &*target)?;
+        let mut facts =
+            facts(program, body, &frame, |home| location(home, &frame.layout, &*target));
+        if facts.variables.values().iter().any(|variable| !variable.homes.is_empty()) {
+            facts.frame_base.push(frame_base(&frame.layout, &*target));
+        }
+        let function = function_of(body);
+        let (name, subprogram) = (&*function.name, function.subprogram);
+        Ok(FunctionInput { name, subprogram, mir: None, facts: Some(facts) })
+    });
+    // Collected first, so that the error is the first function's for any number of threads.
+    let functions = info_span!("analysis").in_scope(|| functions.collect::<Vec<_>>());
+    let functions = functions.into_iter().collect::<Result<Vec<_>, Error>>()?;
+    functions.iter().filter_map(|it| it.facts.as_ref()).for_each(|facts| stats.count(facts));
+    stats.seconds.analysis = lap();
+
+    let empty = object::without_code(module, target.abi())?;
+    let object = CodeObject::parse(&empty)?;
+    let dwarf = info_span!("dwarf").in_scope(|| {
+        debug_info::build(module, functions, target.registers(), &object, options.dwarf_version)
+    })?;
+    stats.seconds.dwarf = lap();
+
+    let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
+    stats.seconds.write = lap();
+    Ok(Emitted { object, warnings: dwarf.warnings, stats })
+}
+
+/// Every variable that the function's records mention, with the locations that `locate` gives its
+/// homes. Each scope has one empty range, and there is no frame base.
+pub(crate) fn facts(
+    program: &Program<'_>,
+    body: &Body<'_>,
+    frame: &IrFrame,
+    locate: impl Fn(&Home) -> Option<Location>,
+) -> FunctionFacts<'static> {
+    let homes = homes(program, body, frame);
+    let records = body.all_records().map(|id| body.record(id));
+    let records: Vec<_> = records.filter_map(|it| Some((it.variable, it.location?))).collect();
+    let mentions = records.iter().copied().chain(homes.iter().map(|it| (it.variable, it.location)));
+    let subprogram = program.module.functions[body.function()].subprogram;
+    let (instances, ids) = Instances::of_mentions(&program.module.metadata, subprogram, mentions);
+
+    let variables = instances.variables.values().iter().map(|it| VariableFacts {
+        node: it.node,
+        scope: it.scope,
+        homes: Vec::new(),
+        ranges: Vec::new(),
+    });
+    let mut variables: IdVec<VariableId, _> = variables.collect();
+    for (home, id) in homes.iter().zip(&ids[records.len()..]) {
+        if let Some(id) = *id {
+            variables[id].homes.extend(locate(home));
+        }
+    }
+    let scopes = instances.scopes.values().iter().map(|it| ScopeFacts {
+        node: it.node,
+        inlined_at: it.inlined_at,
+        parent: it.parent,
+        ranges: std::iter::once(0..0).collect(),
+    });
+    FunctionFacts {
+        code: Vec::new(),
+        scopes: scopes.collect(),
+        variables,
+        labels: Vec::new(),
+        calls: Vec::new(),
+        frame_base: Vec::new(),
+    }
+}
+
+fn location(home: &Home, layout: &FrameLayout, target: &dyn Target) -> Option<Location> {
+    const SWAP: Op = Op::Stack(StackOp::Swap);
+    let reference = layout.places[home.object]?.reference;
+    let named_space = match home.expr.ops() {
+        [.., space, SWAP, Op::XDeref] => Some(*space),
+        _ => None,
+    };
+    let steps = &home.expr.ops()[..home.expr.ops().len() - named_space.map_or(0, |_| 3)];
+    let within = Expr::new(steps.iter().copied(), None).indirect().memory_offset();
+    // A number of bytes cannot be added to a register's index.
+    if reference.unit != OffsetUnit::Bytes && (home.offset, within) != (0, Some(0)) {
+        return None;
+    }
+    let expr = match reference.address_space.filter(|_| named_space.is_none()) {
+        None => home.expr.clone(),
+        Some(space) => {
+            // What a pointer in the frame leads to may be in any space.
+            within?;
+            let suffix = [Op::Constu(space.into()), SWAP, Op::XDeref];
+            Expr::new(steps.iter().copied().chain(suffix), home.expr.fragment())
+        }
+    };
+    let base = match reference.base {
+        base if base == layout.frame_register => Source::FrameBase,
+        base => Source::Register(base),
+    };
+    let address = Operand::new(base, target.abi().address_bits).plus(reference.offset);
+    Some(Location { expr: expr.indirect(), ..Location::of(address.plus(home.offset)) })
+}
+
+fn frame_base(layout: &FrameLayout, target: &dyn Target) -> LocationRange {
+    let source = match target.registers().dwarf_parts(layout.frame_register) {
+        Some(_) => Source::Register(layout.frame_register),
+        None => Source::Constant(0),
+    };
+    let location = Location::of(Operand::new(source, target.abi().address_bits));
+    LocationRange { start: 0, end: u64::MAX, location }
+}

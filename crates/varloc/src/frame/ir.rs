@@ -1,0 +1,87 @@
+//! The frame of an IR function: its `byval` arguments and its allocas.
+
+use super::keeps_frame_pointer;
+use crate::{Error, targets};
+use rustc_hash::FxHashMap;
+use varloc_core::IdVec;
+use varloc_ir::ssa::{Body, InstId, Op, Program, TypeId, ValueId};
+use varloc_target::{FrameLayout, FrameObject, FrameRequest, ObjectId, ObjectKind, Target};
+
+/// A function's frame, laid out by a target.
+pub(crate) struct IrFrame {
+    pub(crate) request: FrameRequest,
+    pub(crate) layout: FrameLayout,
+    /// The argument or alloca that points to each object.
+    pub(crate) pointers: IdVec<ObjectId, ValueId>,
+    objects: FxHashMap<ValueId, ObjectId>,
+}
+
+impl IrFrame {
+    pub(crate) fn new(
+        program: &Program<'_>,
+        body: &Body<'_>,
+        triple: &str,
+        target: &dyn Target,
+    ) -> Result<IrFrame, Error> {
+        let function = &program.module.functions[body.function()];
+        let mut request = FrameRequest::default();
+        request.has_calls = body.all_insts().any(|id| {
+            matches!(body.inst(id).op, Op::Call(_) | Op::Invoke(_)) && body.intrinsic(id).is_none()
+        });
+        request.keeps_frame_pointer = keeps_frame_pointer(function, request.has_calls);
+        request.forces_realignment = super::forces_realignment(function);
+        request.is_kernel = function.is_kernel;
+        request.instruction_set = target.instruction_set(&targets::machine(triple, Some(function)));
+
+        let arguments = body.arguments().iter().filter_map(|(value, argument)| {
+            let object = local(program, argument.byval?, 1, stated_alignment(argument.attributes));
+            Some((*value, object))
+        });
+        let allocas =
+            body.all_insts().filter_map(|id| Some((body.result(id), alloca(program, body, id)?)));
+        let mut pointers = IdVec::default();
+        for (pointer, object) in arguments.chain(allocas) {
+            pointers.push(pointer);
+            request.objects.push(object);
+        }
+        let layout = super::lay_out(target, &request, &function.name)?;
+        let objects = pointers.iter().map(|(object, &pointer)| (pointer, object)).collect();
+        Ok(IrFrame { request, layout, pointers, objects })
+    }
+
+    /// The object that this very value is the argument or alloca of.
+    pub(super) fn object(&self, pointer: ValueId) -> Option<ObjectId> {
+        self.objects.get(&pointer).copied()
+    }
+}
+
+fn alloca(program: &Program<'_>, body: &Body<'_>, id: InstId) -> Option<FrameObject> {
+    let Op::Alloca { element, align } = body.inst(id).op else { return None };
+    let count = body.inst(id).operands.first().map_or(Some(1), |&count| body.as_int(count));
+    // Outside the entry block, an alloca takes new memory each time that it runs.
+    let count = count.filter(|_| body.block_of(id) == body.blocks().first().copied());
+    let mut object = local(program, element, count.unwrap_or(1), align);
+    let pointer = body.result(id);
+    if body.uses(pointer).is_empty() && body.debug_uses(pointer).is_empty() {
+        object.kind = ObjectKind::Dead;
+    } else if count.is_none() {
+        object = FrameObject::new(ObjectKind::VariableSized, 0, object.alignment);
+    }
+    Some(object)
+}
+
+fn local(program: &Program<'_>, ty: TypeId, count: u128, align: Option<u64>) -> FrameObject {
+    let align = align.filter(|&align| align != 0);
+    let Some(layout) = program.layout.of(&program.types, ty) else {
+        return FrameObject::new(ObjectKind::VariableSized, 0, align.unwrap_or(1));
+    };
+    let size = u64::try_from(count.saturating_mul(layout.size.into())).unwrap_or(u64::MAX);
+    // Even an empty object has an address of its own.
+    FrameObject::new(ObjectKind::Local, size.max(1), align.unwrap_or(layout.align))
+}
+
+/// The number after `align` among an argument's attributes.
+fn stated_alignment(attributes: &str) -> Option<u64> {
+    let words = attributes.split([' ', '\t', '(', ')']).filter(|word| !word.is_empty());
+    words.skip_while(|&word| word != "align").nth(1)?.parse().ok()
+}
