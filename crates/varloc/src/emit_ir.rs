@@ -10,7 +10,6 @@ use rayon::prelude::*;
 use std::time::Instant;
 use tracing::info_span;
 use varloc_core::{IdVec, Location, LocationRange, Operand, Source, VariableId};
-use varloc_expr::{Expr, Op, StackOp};
 use varloc_ir::Linkage;
 use varloc_ir::ssa::{Body, Program};
 use varloc_target::{FrameLayout, OffsetUnit, Target};
@@ -109,40 +108,32 @@ pub(crate) fn facts(
 }
 
 fn location(home: &Home, layout: &FrameLayout, target: &dyn Target) -> Option<Location> {
-    const SWAP: Op = Op::Stack(StackOp::Swap);
     let reference = layout.places[home.object]?.reference;
-    let named_space = match home.expr.ops() {
-        [.., space, SWAP, Op::XDeref] => Some(*space),
-        _ => None,
-    };
-    let steps = &home.expr.ops()[..home.expr.ops().len() - named_space.map_or(0, |_| 3)];
-    let within = Expr::new(steps.iter().copied(), None).indirect().memory_offset();
+    let expr = home.expr.indirect();
+    let named = expr.split_address_space();
+    let within = named.as_ref().map_or(&expr, |(plain, _)| plain).memory_offset();
     // A number of bytes cannot be added to a register's index.
     if reference.unit != OffsetUnit::Bytes && (home.offset, within) != (0, Some(0)) {
         return None;
     }
-    let expr = match reference.address_space.filter(|_| named_space.is_none()) {
-        None => home.expr.clone(),
-        Some(space) => {
-            // What a pointer in the frame leads to may be in any space.
-            within?;
-            let suffix = [Op::Constu(space.into()), SWAP, Op::XDeref];
-            Expr::new(steps.iter().copied().chain(suffix), home.expr.fragment())
-        }
+    let expr = match reference.address_space.filter(|_| named.is_none()) {
+        None => expr,
+        // What a pointer in the frame leads to may be in any space.
+        Some(space) => within.map(|_| expr.in_address_space(space))?,
     };
     let base = match reference.base {
         base if base == layout.frame_register => Source::FrameBase,
-        base => Source::Register(base),
+        base if target.abi().frame_register_shift == 0 => Source::Register(base),
+        _ => return None,
     };
     let address = Operand::new(base, target.abi().address_bits).plus(reference.offset);
-    Some(Location { expr: expr.indirect(), ..Location::of(address.plus(home.offset)) })
+    Some(Location { expr, ..Location::of(address.plus(home.offset)) })
 }
 
 fn frame_base(layout: &FrameLayout, target: &dyn Target) -> LocationRange {
-    let source = match target.registers().dwarf_parts(layout.frame_register) {
-        Some(_) => Source::Register(layout.frame_register),
-        None => Source::Constant(0),
+    let location = match target.registers().dwarf_parts(layout.frame_register) {
+        Some(_) => target.frame_base(layout.frame_register, 0),
+        None => Location::of(Operand::new(Source::Constant(0), target.abi().address_bits)),
     };
-    let location = Location::of(Operand::new(source, target.abi().address_bits));
     LocationRange { start: 0, end: u64::MAX, location }
 }

@@ -29,10 +29,6 @@ pub(crate) fn known() -> String {
 pub(crate) fn of_module(module: &Module<'_>) -> Result<Box<dyn Target>, Error> {
     let triple = module.triple.ok_or(Error::NoTarget)?;
     let target = of_triple(module, triple)?;
-    let mut defined = module.functions.iter().filter(|function| function.body.is_some());
-    if let Some(other) = defined.find(|&it| !target.is_for(&machine(triple, Some(it)))) {
-        return Err(Error::MixedProcessors { function: other.name.to_string() });
-    }
     let is_described = target.describes_instructions();
     is_described.then_some(target).ok_or_else(|| Error::NoInstructions { triple: triple.into() })
 }
@@ -52,9 +48,13 @@ pub(crate) fn of_ir<'t, 'a: 't>(
 /// The target of a triple, in the variant that the module's first definition is compiled for.
 pub(crate) fn of_triple(module: &Module<'_>, triple: &str) -> Result<Box<dyn Target>, Error> {
     let first = module.functions.iter().find(|function| function.body.is_some());
-    let machine = machine(triple, first);
-    let target = TARGETS.iter().find_map(|(_, make)| make(&machine));
-    target.ok_or_else(|| Error::UnknownTarget { triple: triple.into() })
+    let target = TARGETS.iter().find_map(|(_, make)| make(&machine(triple, first)));
+    let target = target.ok_or_else(|| Error::UnknownTarget { triple: triple.into() })?;
+    let mut defined = module.functions.iter().filter(|function| function.body.is_some());
+    if let Some(other) = defined.find(|&it| !target.is_for(&machine(triple, Some(it)))) {
+        return Err(Error::MixedProcessors { function: other.name.to_string() });
+    }
+    Ok(target)
 }
 
 /// What a function is compiled for.
