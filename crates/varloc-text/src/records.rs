@@ -18,7 +18,8 @@ pub(crate) fn scan(
     let parameters = word_parameters(
         text[..body.range().start].trim_end().rsplit('\n').next().unwrap_or_default(),
     );
-    let mut scanner = Scanner { parameters, metadata, numbering, exprs: FxHashMap::default() };
+    let mut scanner =
+        Scanner { text, parameters, metadata, numbering, exprs: FxHashMap::default() };
     let body = body.range();
     let marks = memmem::find_iter(text[body.clone()].as_bytes(), "dbg").map(|at| body.start + at);
     marks
@@ -60,6 +61,7 @@ fn word_parameters(header: &str) -> Vec<&str> {
 }
 
 struct Scanner<'a> {
+    text: &'a str,
     parameters: Vec<&'a str>,
     metadata: &'a Metadata<'a>,
     numbering: &'a Numbering,
@@ -105,7 +107,32 @@ impl<'a> Scanner<'a> {
             }
             location = self.numbered(cursor);
         }
-        Some(DebugRecord { kind, variable, expression, location, operand_bits, arguments, offset })
+        let load = match operands[..] {
+            [only] => self.load_before(offset, only.value()),
+            _ => None,
+        };
+        Some(DebugRecord {
+            kind,
+            variable,
+            expression,
+            location,
+            operand_bits,
+            arguments,
+            load,
+            offset,
+        })
+    }
+
+    /// The location of the instruction before a record, if that is a `load` with this result.
+    fn load_before(&self, offset: usize, result: &str) -> Option<MdId> {
+        const RECORDS_CROSSED: usize = 8;
+        let is_record = |line: &&str| line.contains("#dbg_") || line.contains("@llvm.dbg.");
+        let mut earlier = self.text[..offset].rsplit('\n').skip(1).take(RECORDS_CROSSED + 1);
+        let line = earlier.find(|line| !is_record(line))?;
+        let mut words = line.split_whitespace();
+        words.by_ref().take(3).eq([result, "=", "load"]).then_some(())?;
+        let location = words.skip_while(|&word| word != "!dbg").nth(1)?;
+        self.numbered(&mut Cursor::new(location, 0..location.len()))
     }
 
     fn numbered(&self, cursor: &mut Cursor) -> Option<MdId> {

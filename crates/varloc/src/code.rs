@@ -6,6 +6,7 @@ use crate::{Error, targets};
 use rayon::prelude::*;
 use std::ops::Range;
 use varloc_ir::Linkage;
+use varloc_target::Target;
 use varloc_text::ParseError;
 
 /// Where the instructions of one function are.
@@ -28,7 +29,7 @@ pub fn code_map(mir: &str, code: &[u8]) -> Result<Vec<FunctionMap>, Error> {
     let file = varloc_text::read_mir(mir)?;
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
-    let object = read_object(&context, code)?;
+    let object = read_object(&*target, code)?;
     let maps = file.functions.par_iter().map(|mir| {
         let map = place(&Function::new(&context, mir)?, &object)?;
         let instructions =
@@ -40,10 +41,10 @@ pub fn code_map(mir: &str, code: &[u8]) -> Result<Vec<FunctionMap>, Error> {
 
 /// Reads an object, which must be for the MIR's machine.
 pub(crate) fn read_object<'a>(
-    context: &Context<'_>,
+    target: &dyn Target,
     bytes: &'a [u8],
 ) -> Result<CodeObject<'a>, Error> {
-    let (object, abi) = (CodeObject::parse(bytes)?, context.target.abi());
+    let (object, abi) = (CodeObject::parse(bytes)?, target.abi());
     let same = object.machine().0 == abi.elf_machine
         && object.is_big_endian() == abi.big_endian
         && u32::from(object.address_size()) * 8 == abi.address_bits;

@@ -71,11 +71,15 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let mut clock = Instant::now();
     let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
 
-    let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
+    let mut file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     file.check_complete()?;
     let target = targets::of_module(&file.module)?;
+    let object = code::read_object(&*target, code)?;
+    // A GPU's local memory is laid out by the compiler, which leaves its symbols undefined.
+    for global in &mut file.module.globals {
+        global.is_definition &= !object.is_undefined(&global.name);
+    }
     let context = Context::new(&file, &*target);
-    let object = code::read_object(&context, code)?;
     stats.seconds.read = lap();
 
     let span = info_span!("analysis").entered();
@@ -100,13 +104,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     stats.seconds.analysis = lap();
 
     let dwarf = info_span!("dwarf").in_scope(|| {
-        debug_info::build(
-            &file.module,
-            functions,
-            target.registers(),
-            &object,
-            options.dwarf_version,
-        )
+        debug_info::build(&file.module, functions, &*target, &object, options.dwarf_version)
     })?;
     stats.seconds.dwarf = lap();
 

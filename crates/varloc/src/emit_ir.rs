@@ -55,7 +55,7 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let empty = object::without_code(module, target.abi())?;
     let object = CodeObject::parse(&empty)?;
     let dwarf = info_span!("dwarf").in_scope(|| {
-        debug_info::build(module, functions, target.registers(), &object, options.dwarf_version)
+        debug_info::build(module, functions, &*target, &object, options.dwarf_version)
     })?;
     stats.seconds.dwarf = lap();
 

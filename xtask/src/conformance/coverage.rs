@@ -15,7 +15,7 @@ const GOALS: [(Program, f64); 2] = [(Program::Lua, 1.04), (Program::Lz4, 1.15)];
 
 /// Part of the output of `llvm-dwarfdump --statistics`.
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Statistics {
+pub(super) struct Statistics {
     #[serde(rename = "sum_all_variables(#bytes in parent scope)")]
     scope: u64,
     #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_AT_location)")]
@@ -25,12 +25,12 @@ struct Statistics {
 }
 
 impl Statistics {
-    fn of(object: &Path) -> Result<Self> {
+    pub(super) fn of(object: &Path) -> Result<Self> {
         Ok(serde_json::from_str(&Command::new(DWARFDUMP).arg("--statistics").arg(object).read()?)?)
     }
 
     /// Entry values are left out, since a debugger can seldom evaluate them.
-    fn covered(self) -> u64 {
+    pub(super) fn covered(self) -> u64 {
         self.located.saturating_sub(self.entry_values)
     }
 

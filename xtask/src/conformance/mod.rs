@@ -8,6 +8,7 @@ mod execution;
 mod expressions;
 mod ir_text;
 mod judged;
+mod kernels;
 mod llvm_tests;
 mod objects;
 mod passes;
@@ -71,6 +72,11 @@ const CHECKS: &[Check] = &[
         name: "coverage",
         claim: "more bytes of scope have a location than with LLVM",
         run: coverage::check,
+    },
+    Check {
+        name: "kernels",
+        claim: "OpenCL kernels for AMD GPUs verify, link, and have no fewer located bytes than with LLVM",
+        run: kernels::check,
     },
     Check { name: "cc", claim: "`cc` compiles and links as clang does", run: debugger::cc::check },
     Check {

@@ -20,6 +20,7 @@ fn registers() -> RegisterFile {
     file.add_tuple("d1", &singles[2..], Some(31));
     file.add_tuple("q0", &singles, None);
     file.add("flags", 32, None);
+    file.add_per_lane("v0", 20);
     file
 }
 
@@ -212,4 +213,41 @@ proptest! {
         }
         prop_assert_eq!(list(&ranges, 96, version), expected);
     }
+}
+
+/// The bytes of a 32-bit variable's location, where frames are in address space 5.
+fn on_a_gpu(location: &Location, left_out: bool) -> Vec<String> {
+    written(5, Little, |_, unit| {
+        let registers = registers();
+        let spaces = AddressSpaces { frame: Some(5), left_out };
+        let mut locations = Locations::new(&registers, Little).with_address_spaces(spaces);
+        let expression = locations.location(unit, location, Some(32))?;
+        Some((gimli::DW_AT_location, AttributeValue::Exprloc(expression)))
+    })
+}
+
+#[test]
+fn an_address_space_follows_the_address_or_the_location_is_left_out() {
+    let at = |expr| Location { expr, ..Location::of(Operand::new(Source::FrameBase, 32).plus(4)) };
+    let slot = Operand::new(Source::Frame(4), 32);
+    for (location, bytes) in [
+        (at(Expr::default().indirect()), "91 04 35 16 18"),
+        (at(Expr::default().in_address_space(1)), "91 04 31 16 18"),
+        (Location::of(slot.clone()), "91 04 35 16 18"),
+        (Location::of(slot.plus(1)), "35 91 04 18 23 01 9f"),
+    ] {
+        assert_eq!(on_a_gpu(&location, false), [bytes]);
+        assert!(on_a_gpu(&location, true).is_empty());
+    }
+    assert_eq!(on_a_gpu(&Location::of(register("r1", 32)), true), ["51"]);
+}
+
+#[test]
+fn a_vector_register_is_read_at_the_focused_lane() {
+    let lane = register("v0", 32);
+    assert_eq!(on_a_gpu(&Location::of(lane.clone()), false), ["64 e9 03 34 1e e9 04"]);
+    assert_eq!(
+        on_a_gpu(&Location::of(lane.plus(1)), false),
+        ["64 e9 03 34 1e e9 04 94 04 11 01 22 9f"]
+    );
 }

@@ -88,6 +88,13 @@ impl<'a> Function<'a> {
                 .then_some(Fragment { offset: part.offset, bits: size - part.offset }),
             (fragment, _) => fragment,
         };
+        if self.may_be_stale_argument(inst, &value) {
+            // A variable that never changes is still where it was said to be.
+            if !self.is_assigned_once(inst) {
+                sink.unbind(variable, fragment);
+            }
+            return;
+        }
         let binder = Binder { function: self, inst, variable, fragment };
         if self.misplaced.is_early(inst) || binder.bind(&value, expr, sink).is_none() {
             sink.unbind(variable, fragment);
@@ -123,6 +130,13 @@ impl<'a> Binder<'a> {
     }
 
     fn bind(&self, value: &DebugValue<'a>, expr: &Expr, sink: &mut Sink) -> Option<()> {
+        let dropped = &self.function.dropped;
+        if let Ok(at) = dropped.binary_search_by_key(&self.inst, |it| it.debug_value)
+            && self.fragment.is_none()
+        {
+            let bits = self.function.context.target.registers().bits(dropped[at].result);
+            return self.bind_plain(Held::Place { place: dropped[at].label, bits }, 0, sink);
+        }
         if self.function.names_lane_mask(value, self.declared().is_boolean) {
             return None;
         }

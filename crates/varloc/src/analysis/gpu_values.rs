@@ -2,10 +2,11 @@
 
 use super::Function;
 use super::debug_value::DebugValue;
-use super::steps::Role;
+use super::instances::ROOT;
+use varloc_core::Reg;
 use varloc_expr::{Expr, Kind, Op};
 use varloc_ir::machine::{InstId, MemoryBase, Operand, StackKind, StackObject};
-use varloc_ir::{DebugRecord, MdId, RecordKind};
+use varloc_ir::{DebugRecord, Key, MdId, RecordKind};
 
 /// An expression without the mark of an address space, and that space.
 ///
@@ -61,6 +62,39 @@ impl Function<'_> {
             && (offset != 0 || self.follows_store_to(inst, is_slot))
     }
 
+    /// Whether a debug value may be that of a parameter on entry, left behind a prologue instruction
+    /// that the scheduler moved down. The sign is an argument register that has been written, but
+    /// not by the instruction before.
+    pub(super) fn may_be_stale_argument(&self, inst: InstId, value: &DebugValue<'_>) -> bool {
+        let (target, metadata) = (self.context.target, &self.context.file.module.metadata);
+        let registers = target.registers();
+        let is_stale = |reg: Reg| {
+            let mut arguments = self.mir.live_ins.iter().filter_map(|it| self.context.register(it));
+            let mut writes =
+                self.changes_before(inst).map(|it| self.steps.writes(it, reg, registers));
+            arguments.any(|it| registers.overlap(it, reg))
+                && writes.next() == Some(false)
+                && writes.any(|it| it)
+        };
+        let named = value.operands.iter().filter_map(|operand| operand.as_register());
+        target.abi().lane_mask.is_some()
+            && self
+                .mir
+                .blocks
+                .values()
+                .first()
+                .is_some_and(|it| inst.index() < it.instructions.range().end)
+            && self.instances.variable_of[inst]
+                .is_some_and(|it| self.instances.variables[it].scope == ROOT)
+            && metadata.node(value.variable).uint(Key::Arg).is_some()
+            && named.filter_map(|it| self.context.register(it.name())).any(is_stale)
+    }
+
+    /// The earlier instructions that change anything, nearest first.
+    fn changes_before(&self, inst: InstId) -> impl Iterator<Item = InstId> {
+        (0..inst.index()).rev().map(InstId::new).filter(|&it| !self.steps.actions(it).is_empty())
+    }
+
     /// Whether no record of the variable has an address or an offset of its own.
     fn is_always_an_operand(&self, variable: MdId) -> bool {
         let records = self.records_of(variable);
@@ -71,9 +105,7 @@ impl Function<'_> {
 
     /// Whether the last instruction before this one that changes anything stores to such an object.
     fn follows_store_to(&self, inst: InstId, is_wanted: impl Fn(&StackObject<'_>) -> bool) -> bool {
-        let mut earlier = (0..inst.index()).rev().map(InstId::new);
-        let last = earlier
-            .find(|&it| self.steps[it].role == Role::Code && !self.steps.actions(it).is_empty());
+        let last = self.changes_before(inst).next();
         last.into_iter().flat_map(|it| self.mir.memory_operands(it)).any(|access| {
             access.store
                 && matches!(access.base, MemoryBase::Object(it) if is_wanted(&self.mir.stack[it]))

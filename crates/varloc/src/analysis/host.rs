@@ -57,6 +57,9 @@ impl varloc_live::Function for Function<'_> {
         for &action in self.steps.actions(inst) {
             self.action(inst, action, sink);
         }
+        for dropped in self.dropped.iter().filter(|it| it.load == inst) {
+            sink.copy(dropped.label, Place::Reg(dropped.result));
+        }
         // A debugger that stops inside a sequence sees it with its results half written.
         if call.is_some() || step.is_sequence() {
             sink.call();

@@ -4,6 +4,7 @@ mod addresses;
 mod collect;
 mod debug_value;
 mod delayed;
+mod dropped;
 pub(crate) mod facts;
 mod flow;
 mod frame;
@@ -82,6 +83,8 @@ pub(crate) struct Function<'a> {
     misplaced: misplaced::Misplaced,
     salvaged: salvaged::Salvaged,
     delayed: Vec<delayed::Delayed>,
+    /// In order of their debug values.
+    dropped: Vec<dropped::Dropped>,
 }
 
 impl<'a> Function<'a> {
@@ -106,8 +109,10 @@ impl<'a> Function<'a> {
             misplaced,
             salvaged: Default::default(),
             delayed: Vec::new(),
+            dropped: Vec::new(),
         };
         function.delayed = function.find_delayed();
+        function.dropped = function.find_dropped();
         Ok(function)
     }
 

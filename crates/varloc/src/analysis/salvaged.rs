@@ -21,7 +21,8 @@ pub(super) struct Salvaged(OnceCell<Records>);
 struct Records {
     /// For each variable, one record of each expression and operand widths.
     distinct: FxHashMap<MdId, Vec<DebugRecord>>,
-    /// For each variable and inlined-at location, its record if that is its only one and has a list.
+    /// For each variable and inlined-at location, its record if that is its only one. Other than
+    /// for a GPU, only those with a list are kept.
     only: FxHashMap<(MdId, Option<MdId>), Option<DebugRecord>>,
 }
 
@@ -29,6 +30,7 @@ impl Function<'_> {
     fn records(&self) -> &Records {
         self.salvaged.0.get_or_init(|| {
             let (file, mut records) = (self.context.file, Records::default());
+            let is_gpu = self.context.target.abi().lane_mask.is_some();
             for mut record in file.debug_records(self.mir) {
                 if let Some((expr, _)) =
                     without_mark(&record.expression, record.kind == RecordKind::Declare)
@@ -38,8 +40,9 @@ impl Function<'_> {
                 let inlined_at =
                     record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
                 let only = records.only.entry((record.variable, inlined_at));
-                let list = || record.expression.is_variadic().then(|| record.clone());
-                only.and_modify(|known| *known = None).or_insert_with(list);
+                let is_wanted = is_gpu || record.expression.is_variadic();
+                only.and_modify(|known| *known = None)
+                    .or_insert_with(|| is_wanted.then(|| record.clone()));
                 let same = |it: &DebugRecord| {
                     it.kind == record.kind
                         && it.expression == record.expression
@@ -61,6 +64,22 @@ impl Function<'_> {
 
     /// The IR's assignment of a debug value's variable, if there is one only and it has a list.
     pub(super) fn only_record(&self, inst: InstId) -> Option<&DebugRecord> {
+        self.only(inst).filter(|it| it.expression.is_variadic())
+    }
+
+    /// The same, if it makes all of the variable the result of the load before it.
+    pub(super) fn only_load_record(&self, inst: InstId) -> Option<&DebugRecord> {
+        self.only(inst).filter(|it| {
+            it.kind == RecordKind::Value && it.load.is_some() && it.expression == Expr::default()
+        })
+    }
+
+    /// Whether the IR assigns a debug value's variable only once. Known only for a GPU.
+    pub(super) fn is_assigned_once(&self, inst: InstId) -> bool {
+        self.only(inst).is_some()
+    }
+
+    fn only(&self, inst: InstId) -> Option<&DebugRecord> {
         let variable = &self.instances.variables[self.instances.variable_of[inst]?];
         self.records()
             .only

@@ -20,10 +20,10 @@ use crate::analysis::facts::FunctionFacts;
 use crate::object::{CodeObject, DebugSection};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeSet, VecDeque};
-use varloc_core::RegisterFile;
 use varloc_core::source::{FileId, GlobalPiece, ItemId, Program};
 use varloc_ir::machine::MachineFunction;
 use varloc_ir::{MdId, Metadata, Module, Node};
+use varloc_target::Target;
 
 /// The version that LLVM writes when a module names none.
 const DEFAULT_VERSION: u16 = 4;
@@ -50,12 +50,13 @@ pub(crate) struct FunctionInput<'a> {
 pub(crate) fn build(
     module: &Module<'_>,
     functions: Vec<FunctionInput<'_>>,
-    registers: &RegisterFile,
+    target: &dyn Target,
     object: &CodeObject<'_>,
     version: Option<u16>,
 ) -> Result<DebugInfo, varloc_dwarf::Error> {
     let mut builder = Builder::new(module, object);
-    let mut options = varloc_dwarf::Options::new(registers, object.address_size());
+    let mut options = varloc_dwarf::Options::new(target.registers(), object.address_size());
+    options.address_spaces.frame = target.abi().frame_space;
     options.big_endian = object.is_big_endian();
     let version = version.unwrap_or_else(|| builder.module_version());
     options.version = version.max(2);

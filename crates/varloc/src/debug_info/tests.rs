@@ -4,7 +4,6 @@ use super::{Builder, build};
 use crate::object::CodeObject;
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolKind, SymbolScope};
-use varloc_core::RegisterFile;
 use varloc_core::source::{Constant, ItemKind, Program, Storage, TypeKind};
 
 /// An object whose one symbol, `g`, is 8 bytes into its data.
@@ -39,7 +38,13 @@ fn check(text: &str, judge: impl FnOnce(&Program<'_>)) {
     builder.add_module(&module, Vec::new());
     judge(&builder.program);
     for version in [2, 5] {
-        let info = build(&module, Vec::new(), &RegisterFile::new(32), &object, Some(version));
+        let info = build(
+            &module,
+            Vec::new(),
+            &varloc_target_arm::Arm::little_endian(),
+            &object,
+            Some(version),
+        );
         assert!(info.unwrap().sections.iter().any(|section| section.name == ".debug_info"));
     }
 }

@@ -184,7 +184,11 @@ impl<'m> Builder<'m> {
             },
             (tag, _) => return self.unsupported(tag),
         };
-        Type::new(TypeKind::Modified(modifier, base)).into()
+        // A pointer into another address space may be narrower than an address.
+        let has_own_size = matches!(modifier, Modifier::Pointer { address_class: Some(1..) });
+        let mut ty = Type::new(TypeKind::Modified(modifier, base));
+        ty.bits = size(node).filter(|_| has_own_size);
+        ty.into()
     }
 
     fn composite(&mut self, node: Node<'m>) -> Type {

@@ -114,6 +114,12 @@ impl<'a> CodeObject<'a> {
         })
     }
 
+    /// Whether the object has a symbol for this IR name that it leaves to another to define.
+    pub(crate) fn is_undefined(&self, name: &str) -> bool {
+        let entry = self.symbol_index(name).map(|index| &self.tables.symbols[index].entry);
+        entry.is_some_and(|it| it.section.is_none() && it.st_shndx == elf::SHN_UNDEF)
+    }
+
     /// The code of the function with this IR name.
     pub(crate) fn function(&self, name: &str) -> Option<FunctionCode<'_>> {
         let entry = &self.tables.symbols[self.symbol_index(name)?].entry;

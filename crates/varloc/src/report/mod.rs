@@ -80,7 +80,7 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     let file = varloc_text::read_mir(mir)?;
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
-    let object = code.map(|code| code::read_object(&context, code)).transpose()?;
+    let object = code.map(|code| code::read_object(context.target, code)).transpose()?;
 
     let wanted = file.functions.iter().filter(|mir| {
         let in_source = mir
