@@ -11,7 +11,8 @@ pub(crate) fn lay_out(
     registers: &Registers,
     request: &FrameRequest,
 ) -> Result<FrameLayout, FrameError> {
-    let is_realigned = !request.is_kernel && request.alignment() > STACK_ALIGNMENT;
+    let wants_realignment = request.forces_realignment || request.alignment() > STACK_ALIGNMENT;
+    let is_realigned = wants_realignment && !request.is_kernel;
     // The stack pointer stays at the start of the frame until something needs the room above it.
     let moves_stack_pointer = request.has_calls || request.variable_sized().is_some();
     let base = if request.is_kernel {

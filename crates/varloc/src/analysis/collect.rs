@@ -89,10 +89,13 @@ impl<'a> Function<'a> {
     pub(crate) fn homes(&self) -> impl Iterator<Item = (VariableId, Location)> {
         self.instances.homes.iter().filter_map(|home| {
             let expr = self.context.file.module.metadata.expr(home.expression)?.indirect();
-// What a pointer in the frame leads to may be in any address space.
-if self.context.target.abi().frame_space.is_some() {
-expr.split_address_space().as_ref().map_or(&expr, |(plain, _)| plain).memory_offset()?;
-}
+            // What a pointer in the frame leads to may be in any address space.
+            if self.context.target.abi().frame_space.is_some() {
+                expr.split_address_space()
+                    .as_ref()
+                    .map_or(&expr, |(plain, _)| plain)
+                    .memory_offset()?;
+            }
             let offset = self.frame.bytes_of(&self.mir.stack[home.object])?.start;
             let address = Operand::new(Source::FrameBase, self.context.target.abi().address_bits);
             Some((home.variable, Location { expr, ..Location::of(address.plus(offset)) }))
