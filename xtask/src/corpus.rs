@@ -91,7 +91,8 @@ pub(crate) struct Unit {
 }
 
 impl Unit {
-    /// Compiles a C or C++ file at `-O2 -g` into `directory`, unless that has been done.
+    /// Compiles a C or C++ file at `-O2 -g` into `directory`, unless that has been done. A level
+    /// among the flags is llc's too.
     ///
     /// The cache goes by the compiler's version, the flags and the source, but not its headers.
     pub(crate) fn compile(source: &Path, flags: &[&str], directory: &Path) -> Result<Unit> {
@@ -114,9 +115,10 @@ impl Unit {
         let mut clang = Command::new(CLANG);
         clang.args([TARGET, "-O2", "-g", "-S", "-emit-llvm"]).args(flags).arg(source);
         clang.arg("-o").arg(&unit.ir).read()?;
+        let level = flags.iter().find(|flag| flag.starts_with("-O"));
         for (flags, output) in [(&["-filetype=obj"][..], &unit.peer), (&MIR_FLAGS, &unit.mir)] {
             let mut llc = Command::new(LLC);
-            llc.args(LLC_FLAGS).args(flags).arg(&unit.ir).arg("-o").arg(output);
+            llc.args(LLC_FLAGS).args(level).args(flags).arg(&unit.ir).arg("-o").arg(output);
             llc.read_without_warnings()?;
         }
         fs::write(stamp, key)?;

@@ -6,6 +6,7 @@ mod dag;
 mod debugger;
 mod execution;
 mod expressions;
+mod frames;
 mod ir_text;
 mod judged;
 mod kernels;
@@ -88,6 +89,21 @@ const CHECKS: &[Check] = &[
         name: "gdb",
         claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong",
         run: debugger::comparison::check,
+    },
+    Check {
+        name: "frame-review",
+        claim: "`emit` gives IR the locations of LLVM's AMDGPU test, in DWARF that verifies",
+        run: frames::review::check,
+    },
+    Check {
+        name: "frame-corpus",
+        claim: "each stack variable is where LLVM's DWARF has it, at -O0 and -O2",
+        run: frames::corpus::check,
+    },
+    Check {
+        name: "frame-gdb",
+        claim: "gdb shows the locals of dynamic and realigned frames",
+        run: frames::running::check,
     },
     Check {
         name: "sweep",
