@@ -18,6 +18,7 @@
 //! ```
 
 mod describe;
+mod elf;
 mod encoding;
 mod frame;
 mod masks;
@@ -48,7 +49,11 @@ pub struct Si {
 impl Si {
     /// The target, if the triple is an `amdgcn` one.
     pub fn for_machine(machine: &Machine<'_>) -> Option<Si> {
-        (machine.architecture() == "amdgcn").then(|| Si::new(Processor::of(machine)))
+        (machine.architecture() == "amdgcn").then(|| {
+            let mut si = Si::new(Processor::of(machine));
+            elf::describe_header(&mut si.abi, machine);
+            si
+        })
     }
 
     fn new(processor: Processor) -> Si {

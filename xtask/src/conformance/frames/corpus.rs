@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
+use varloc_ir::machine::StackKind;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 type DwarfUnit<'a> = gimli::UnitRef<'a, Reader<'a>>;
@@ -101,23 +102,35 @@ fn compare(
                 .extend(address);
         }
     }
-    let (llvm, emitted) = (read(&unit.peer, &pointers, false)?, read(&ours, &pointers, true)?);
+    let (mut llvm, emitted) = (read(&unit.peer, &pointers, false)?, read(&ours, &pointers, true)?);
+    // A spill slot is one of several copies of a value, and no variable's home.
+    let functions: HashMap<_, _> = mir.functions.iter().map(|it| (&*it.name, it)).collect();
+    for (variable, addresses) in &mut llvm {
+        let function = functions.get(&*variable.function).context("a function has no MIR")?;
+        let slots = function.stack.values().iter().filter(|it| it.kind == StackKind::SpillSlot);
+        for slot in slots {
+            let start = slot.offset + function.frame.stack_size as i64;
+            addresses.retain(|address| !(start..start + slot.size as i64).contains(address));
+        }
+    }
     let mut faults = Vec::new();
     for (variable, wanted) in &llvm {
-        // A variable that only debug values put in a slot is not in the frame's table.
-        let tables = [
-            ("emit", Some(&emitted)),
-            ("frame", Some(&laid_out).filter(|it| it.contains_key(variable))),
-        ];
-        for (command, table) in tables.into_iter().filter_map(|(name, it)| Some((name, it?))) {
-            let found = table.get(variable).map_or(&[][..], Vec::as_slice);
-            let count = |list: &[i64], address| list.iter().filter(|&it| it == address).count();
-            if wanted.iter().any(|it| count(found, it) < count(wanted, it)) {
-                faults.push(format!("{variable:?}: LLVM has {wanted:?}, `{command}` {found:?}"));
-            }
+        let [emitted, laid_out] =
+            [&emitted, &laid_out].map(|it| it.get(variable).map_or(&[][..], Vec::as_slice));
+        // The frame's table lacks the copies of a variable that only debug values put in memory.
+        if !includes(emitted, wanted) || !includes(wanted, laid_out) {
+            faults.push(format!(
+                "{variable:?}: LLVM has {wanted:?}, `emit` {emitted:?}, `frame` {laid_out:?}"
+            ));
         }
     }
     Ok((llvm.values().map(Vec::len).sum(), faults))
+}
+
+/// Whether `all` has each address of `some`, as many times.
+fn includes(all: &[i64], some: &[i64]) -> bool {
+    let count = |list: &[i64], address| list.iter().filter(|&it| it == address).count();
+    some.iter().all(|address| count(all, address) >= count(some, address))
 }
 
 /// The frame addresses in an object's locations; without `lists`, only in those of one expression.

@@ -3,6 +3,7 @@
 use super::{Context, frames};
 use crate::corpus::{Mode, Program, Unit};
 use crate::tools::{CommandExt, DWARFDUMP};
+use crate::workspace::testdata;
 use anyhow::{Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use rayon::prelude::*;
@@ -11,6 +12,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const DW_OP_ADDR: u8 = 0x03;
+
+/// The locations in `frames/locals.ll` on ARM, whose first function is realigned.
+const LOCALS: [(&str, Option<&str>); 5] = [
+    ("copy", Some("(DW_OP_breg13 SP+104)")),
+    ("line", Some("(DW_OP_breg13 SP+64)")),
+    ("second", Some("(DW_OP_breg13 SP+56)")),
+    ("kept", Some("(DW_OP_fbreg +4)")),
+    ("behind", None),
+];
 
 pub(crate) fn check(context: &Context) -> Result<()> {
     let input = context.shared("reviews/3-variable-locations.ll")?;
@@ -37,6 +47,13 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     }
     let count = frames(context, &input, &["--target", "r600"])?[0].register_count;
     ensure!(count == Some(5), "R600 should use 5 registers, not {count:?}");
+
+    let (object, _) = emit(context, &testdata("frames/locals.ll"), "armv7a-linux-gnueabihf")?;
+    for (name, wanted) in LOCALS {
+        let entry = dump(&object, &format!("--name={name}"))?;
+        let location = entry.lines().find_map(|line| line.trim().strip_prefix("DW_AT_location\t"));
+        ensure!(entry.contains(name) && location == wanted, "expected {wanted:?} in {entry}");
+    }
 
     let files =
         [context.sources.files(Program::Lua)?, context.sources.files(Program::Lz4)?].concat();

@@ -29,12 +29,23 @@ const STOPS: [(&str, &[(&str, &str)]); 4] = [
     ),
 ];
 
+const BUILDS: [(&str, &[&str]); 3] = [
+    ("O0", &["-O0"]),
+    ("O2", &["-O2"]),
+    ("O2-untracked", &["-O2", "-Xclang", "-fexperimental-assignment-tracking=disabled"]),
+];
+
 pub(crate) fn check(context: &Context) -> Result<()> {
     let mut faults = Vec::new();
-    for (mode, level) in Mode::ALL.into_iter().flat_map(|it| [(it, "-O0"), (it, "-O2")]) {
-        let name = format!("frames-{}{level}", mode.name());
+    for (mode, (build, flags)) in Mode::ALL.into_iter().flat_map(|mode| BUILDS.map(|it| (mode, it)))
+    {
+        let name = format!("frames-{}-{build}", mode.name());
         let directory = context.scratch(&name)?;
-        let unit = Unit::compile(&testdata("cases/frames.c"), &[mode.flag(), level], &directory)?;
+        let unit = Unit::compile(
+            &testdata("cases/frames.c"),
+            &[&[mode.flag()], flags].concat(),
+            &directory,
+        )?;
         let (ours, executable) = (directory.join("ours.o"), directory.join("frames"));
         unit.emit(&context.varloc, &ours).read()?;
         let mut clang = Command::new(CLANG);
@@ -52,6 +63,12 @@ pub(crate) fn check(context: &Context) -> Result<()> {
             let values = values.iter().map(|&(asked, value)| (asked.into(), value.into()));
             commands.extend(["continue", "up"].map(String::from));
             for (asked, value) in values.chain(references) {
+                // With assignment tracking, llc drops an array's record, and the MIR has no trace of it.
+                let value = if build == "O2" && asked == "array" {
+                    "<optimized out>".into()
+                } else {
+                    value
+                };
                 let label = format!("{function}: {asked} =");
                 commands.extend([format!("echo \\n{label}"), format!("output {asked}")]);
                 expected.push(label + &value);
