@@ -14,6 +14,7 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
     ("varloc-dwarf", &["varloc-expr", "varloc-core"]),
     ("varloc-target", &["varloc-expr", "varloc-core"]),
     ("varloc-target-arm", &["varloc-expr", "varloc-core", "varloc-target"]),
+    ("varloc-target-nvptx", &["varloc-expr", "varloc-core", "varloc-target"]),
     ("varloc-target-r600", &["varloc-expr", "varloc-core", "varloc-target"]),
     ("varloc-target-si", &["varloc-expr", "varloc-core", "varloc-target"]),
 ];

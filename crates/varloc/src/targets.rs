@@ -12,6 +12,7 @@ type Constructor = fn(&Machine<'_>) -> Option<Box<dyn Target>>;
 /// Each target, after the architectures by which a message names it.
 const TARGETS: &[(&str, Constructor)] = &[
     ("arm, armeb, thumb, thumbeb", |it| boxed(varloc_target_arm::Arm::for_machine(it))),
+    ("nvptx, nvptx64", |it| boxed(varloc_target_nvptx::Nvptx::for_machine(it))),
     ("r600", |it| boxed(varloc_target_r600::R600::for_machine(it))),
     ("amdgcn", |it| boxed(varloc_target_si::Si::for_machine(it))),
 ];
