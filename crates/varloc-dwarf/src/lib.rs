@@ -1,7 +1,8 @@
 //! Writes DWARF with gimli: whole units from a [source model](varloc_core::source), or, for a host
 //! that owns its unit, [`location`]s alone.
 //!
-//! Addresses stay symbolic, and the object file is the host's business.
+//! Addresses stay symbolic, and the object file is the host's business. A host that writes assembler
+//! text calls [`write_assembly`].
 //!
 //! ```
 //! use varloc_core::source::*;
@@ -34,9 +35,11 @@
 //! # Ok::<(), varloc_dwarf::Error>(())
 //! ```
 
+mod assembly;
 pub mod location;
 mod sections;
 mod unit;
 
+pub use assembly::{Assembler, Keeper, write_assembly};
 pub use sections::{Relocation, RelocationTarget, Section};
 pub use unit::{Error, Options, write_program};

@@ -2,7 +2,9 @@
 
 use super::Storage;
 use super::piece::{Piece, Place, integer};
-use gimli::write::{AttributeValue, Expression, Unit, UnitEntryId};
+use crate::Assembler;
+use gimli::leb128::write::Leb128;
+use gimli::write::{Address, AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
 use varloc_core::RegisterFile;
 use varloc_expr::{BaseType, DwarfOp};
@@ -21,13 +23,21 @@ const OFFSET: DwOp = DwOp(0x04);
 pub(super) struct Encoder<'a> {
     pub(super) registers: &'a RegisterFile,
     pub(super) big_endian: bool,
+    pub(super) assembler: Option<&'a dyn Assembler>,
+    pub(super) frame_symbol: Option<Address>,
     /// The entry of each [`BaseType`], once it has been needed.
     base_types: [Option<UnitEntryId>; 3],
 }
 
 impl<'a> Encoder<'a> {
     pub(super) fn new(registers: &'a RegisterFile, big_endian: bool) -> Encoder<'a> {
-        Encoder { registers, big_endian, base_types: [None; 3] }
+        Encoder {
+            registers,
+            big_endian,
+            assembler: None,
+            frame_symbol: None,
+            base_types: [None; 3],
+        }
     }
 
     /// The location description of a variable of `size`.
@@ -106,6 +116,12 @@ impl<'a> Encoder<'a> {
                 DwarfOp::BaseRegister(number, offset) => {
                     self.read_register(expression, number, offset)
                 }
+                DwarfOp::FrameBase(offset) if self.assembler.is_some() => {
+                    expression.op_addr(self.frame_symbol?);
+                    if offset != 0 {
+                        expression.op_plus_uconst(offset.try_into().ok()?);
+                    }
+                }
                 DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
                 DwarfOp::EntryValue(number) => {
                     let mut inner = Expression::new();
@@ -140,6 +156,10 @@ impl<'a> Encoder<'a> {
 
     /// A register as a location. Of one with a value for each lane, that is the focused lane's part.
     fn register(&self, expression: &mut Expression, number: u16) {
+        if let Some(assembler) = self.assembler {
+            let number = Leb128::unsigned(assembler.register_number(number));
+            return spell(expression, gimli::DW_OP_regx, &[number]);
+        }
         expression.op_reg(Register(number));
         if let Some(bytes) = self.registers.lane_bytes(number) {
             [DW_OP_LLVM_USER, PUSH_LANE].into_iter().for_each(|op| expression.op(op));
@@ -151,6 +171,10 @@ impl<'a> Encoder<'a> {
     }
 
     fn read_register(&self, expression: &mut Expression, number: u16, addend: i64) {
+        if let Some(assembler) = self.assembler {
+            let number = Leb128::unsigned(assembler.register_number(number));
+            return spell(expression, gimli::DW_OP_bregx, &[number, Leb128::signed(addend)]);
+        }
         let Some(bytes) = self.registers.lane_bytes(number) else {
             return expression.op_breg(Register(number), addend);
         };
@@ -188,6 +212,12 @@ impl<'a> Encoder<'a> {
             id
         })
     }
+}
+
+/// Writes an operation byte by byte, since gimli's own take only 16-bit register numbers.
+fn spell(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
+    expression.op(op);
+    operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
 }
 
 fn end_piece(expression: &mut Expression, bits: u64, offset: u32) {

@@ -100,6 +100,21 @@ pub(super) fn attribute(
     Some(AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
 }
 
+/// Adds a list that needs no base address.
+pub(super) fn of_whole_addresses(
+    unit: &mut Unit,
+    code: Code,
+    entries: Vec<(Range<u64>, Expression)>,
+) -> Option<AttributeValue> {
+    entries.first()?;
+    let list = entries.into_iter().map(|(range, data)| Location::StartEnd {
+        begin: offset(code.function, range.start),
+        end: offset(code.function, range.end),
+        data,
+    });
+    Some(AttributeValue::LocationListRef(unit.locations.add(LocationList(list.collect()))))
+}
+
 /// How far `to` is after `from`, if that is known before linking. A base of zero may be a unit's
 /// lack of one.
 fn distance(from: Address, to: Address) -> Option<u64> {

@@ -34,6 +34,7 @@ mod piece;
 #[cfg(test)]
 mod tests;
 
+use crate::Assembler;
 use encode::Encoder;
 use gimli::write::{Address, AttributeValue, Expression, Unit};
 use gimli::{DwAt, Endianity, RunTimeEndian};
@@ -119,6 +120,16 @@ impl<'a> Locations<'a> {
         Locations { spaces, ..self }
     }
 
+    pub(crate) fn for_assembler(mut self, assembler: Option<&'a dyn Assembler>) -> Locations<'a> {
+        self.encoder.assembler = assembler;
+        self
+    }
+
+    /// Names the frame base of the variables that follow, for an assembler.
+    pub(crate) fn set_frame_symbol(&mut self, symbol: Option<Address>) {
+        self.encoder.frame_symbol = symbol;
+    }
+
     /// The variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
     pub fn variable(
         &mut self,
@@ -138,7 +149,11 @@ impl<'a> Locations<'a> {
             Some((entry.code, self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
         });
         let expressions = expressions.collect();
-        Some((gimli::DW_AT_location, list::attribute(unit, code, expressions)?))
+        let list = match self.encoder.assembler {
+            Some(_) => list::of_whole_addresses(unit, code, expressions),
+            None => list::attribute(unit, code, expressions),
+        };
+        Some((gimli::DW_AT_location, list?))
     }
 
     /// One location description, for an object of `bits` if that is known.

@@ -31,8 +31,11 @@ impl UnitWriter<'_> {
 
     pub(super) fn set_text(&mut self, entry: UnitEntryId, name: DwAt, text: &str) {
         if !text.is_empty() {
-            let string = self.strings.add(c_string(text));
-            self.set(entry, name, AttributeValue::StringRef(string));
+            let value = match self.assembler {
+                Some(_) => AttributeValue::String(c_string(text).into()),
+                None => AttributeValue::StringRef(self.strings.add(c_string(text))),
+            };
+            self.set(entry, name, value);
         }
     }
 
@@ -79,8 +82,11 @@ impl UnitWriter<'_> {
         position: Option<Position>,
     ) -> Result {
         let Some(Position { file, line, column }) = position else { return Ok(()) };
-        let file = self.file(file)?;
-        self.set(entry, file_name, AttributeValue::FileIndex(Some(file)));
+        let file = match self.assembler {
+            Some(assembler) => AttributeValue::Udata(assembler.file_number(file).into()),
+            None => AttributeValue::FileIndex(Some(self.file(file)?)),
+        };
+        self.set(entry, file_name, file);
         self.set_number(entry, line_name, line);
         if column != 0 {
             self.set_number(entry, column_name, column);

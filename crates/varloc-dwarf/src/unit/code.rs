@@ -74,7 +74,9 @@ impl UnitWriter<'_> {
                 }
             }
         }
-        self.set_unit_ranges(functions);
+        if self.assembler.is_none() {
+            self.set_unit_ranges(functions);
+        }
         Ok(())
     }
 
@@ -132,6 +134,21 @@ impl UnitWriter<'_> {
         if let [range] = ranges {
             return self.set_extent(entry, start, range.clone());
         }
+        let list = match self.assembler {
+            Some(_) => {
+                let whole = |range: &Range<u64>| write::Range::StartEnd {
+                    begin: at(start, range.start),
+                    end: at(start, range.end),
+                };
+                ranges.iter().filter(|range| !range.is_empty()).map(whole).collect()
+            }
+            None => self.relative_ranges(start, ranges),
+        };
+        let list = self.unit.ranges.add(RangeList(list));
+        self.set(entry, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+    }
+
+    fn relative_ranges(&self, start: Address, ranges: &[Range<u64>]) -> Vec<write::Range> {
         let mut list = Vec::with_capacity(ranges.len() + 1);
         let shift = self.offset_in_unit(start).unwrap_or_else(|| {
             list.push(write::Range::BaseAddress { address: sections::address(start) });
@@ -141,8 +158,7 @@ impl UnitWriter<'_> {
             let [begin, end] = [range.start, range.end].map(|offset| offset.wrapping_add(shift));
             write::Range::OffsetPair { begin, end }
         }));
-        let list = self.unit.ranges.add(RangeList(list));
-        self.set(entry, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+        list
     }
 
     pub(super) fn write_function(&mut self, function: &Function) -> Result {

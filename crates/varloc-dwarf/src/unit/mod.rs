@@ -15,6 +15,7 @@ mod tests;
 mod tree;
 mod types;
 
+use crate::Assembler;
 use crate::location::{AddressSpaces, Locations};
 use crate::sections::{Buffer, Section};
 use gimli::write::{self, AttributeValue, UnitEntryId};
@@ -91,6 +92,14 @@ type Result<T = (), E = Error> = std::result::Result<T, E>;
 ///
 /// A location that DWARF of this version cannot express exactly is left out.
 pub fn write_program(program: &Program<'_>, options: &Options<'_>) -> Result<Vec<Section>> {
+    write_sections(program, options, None)
+}
+
+pub(crate) fn write_sections(
+    program: &Program<'_>,
+    options: &Options<'_>,
+    assembler: Option<&dyn Assembler>,
+) -> Result<Vec<Section>> {
     if !(2..=5).contains(&options.version) {
         return Err(Error::Version(options.version));
     }
@@ -108,13 +117,15 @@ pub fn write_program(program: &Program<'_>, options: &Options<'_>) -> Result<Vec
         let mut writer = UnitWriter {
             program,
             options,
+            assembler,
             contents: &contents,
             strings: &mut dwarf.strings,
             line_strings: &mut dwarf.line_strings,
             unit: write::Unit::new(options.encoding(), line_program),
             files,
             locations: Locations::new(options.registers, endian)
-                .with_address_spaces(options.address_spaces),
+                .with_address_spaces(options.address_spaces)
+                .for_assembler(assembler),
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,
@@ -155,6 +166,8 @@ fn with_stack_for<T: Send>(depth: usize, work: impl FnOnce() -> T + Send) -> Res
 struct UnitWriter<'a> {
     program: &'a Program<'a>,
     options: &'a Options<'a>,
+    /// Present if the sections are to become its text.
+    assembler: Option<&'a dyn Assembler>,
     contents: &'a tree::LocalContents,
     strings: &'a mut write::StringTable,
     line_strings: &'a mut write::LineStringTable,
@@ -189,6 +202,12 @@ impl UnitWriter<'_> {
             self.write_calls(index, function)?;
         }
         self.describe_pending()?;
+        if self.assembler.is_some() {
+            // gimli points only to a line table that has something in it.
+            self.unit.line_program.begin_sequence(None);
+            self.unit.line_program.end_sequence(0);
+            return Ok(());
+        }
         self.write_macros(&source.macros, macros)
     }
 }

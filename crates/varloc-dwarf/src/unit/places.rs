@@ -3,15 +3,28 @@
 use super::UnitWriter;
 use super::tree::Node;
 use crate::location::{self, GlobalPart};
-use crate::sections;
+use crate::{Keeper, sections};
 use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{DwAt, constants as dw};
 use varloc_core::source::{
-    Argument, BaseEncoding, Function, Global, ItemId, Modifier, Storage, Type, TypeKind, Variable,
-    Whereabouts,
+    Address, Argument, BaseEncoding, Function, Global, ItemId, Modifier, Storage, SymbolId, Type,
+    TypeKind, Variable, Whereabouts,
 };
 use varloc_core::{Location, LocationRange, Operand, Source};
-use varloc_expr::{Expr, Op};
+use varloc_expr::{Expr, Kind, Op};
+
+/// What holds a local variable. Its class only says which memory an address is in, so a frame counts
+/// even if registers hold the variable at other times.
+fn keeper(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<Keeper> {
+    let locations = || ranges.iter().map(|range| &range.location);
+    let mut sources = locations().flat_map(|it| &it.operands).map(|operand| &operand.source);
+    if sources.clone().any(|source| matches!(source, Source::Frame(_) | Source::FrameBase)) {
+        return frame.map(Keeper::Symbol);
+    }
+    let is_in_memory = locations().any(|location| location.expr.kind() == Kind::Memory);
+    (!is_in_memory && sources.any(|source| matches!(source, Source::Register(_))))
+        .then_some(Keeper::Registers)
+}
 
 impl UnitWriter<'_> {
     fn code_of(&self, function: &Function) -> location::Code {
@@ -66,8 +79,17 @@ impl UnitWriter<'_> {
             _ => &function.scopes[variable.scope].ranges,
         };
         let variable = location::Variable { bits, signed, ranges, scope };
+        let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
+        self.locations.set_frame_symbol(frame.map(|symbol| sections::address(Address::of(symbol))));
         if let Some((name, value)) = self.locations.variable(&mut self.unit, code, &variable) {
             self.set(entry, name, value);
+            self.set_address_class(entry, || keeper(ranges, frame));
+        }
+    }
+
+    fn set_address_class(&mut self, entry: UnitEntryId, keeper: impl FnOnce() -> Option<Keeper>) {
+        if let Some(class) = self.assembler.and_then(|it| it.address_class(keeper()?)) {
+            self.set(entry, dw::DW_AT_address_class, AttributeValue::Data1(class));
         }
     }
 
@@ -85,10 +107,21 @@ impl UnitWriter<'_> {
         let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.shape(global.ty));
         if let Some((name, value)) = self.locations.global(&mut self.unit, &parts, bits, signed) {
             self.set(entry, name, value);
+            self.set_address_class(entry, || {
+                global.pieces.iter().find_map(|piece| match piece.storage {
+                    Storage::Static(address) => Some(Keeper::Symbol(address.symbol)),
+                    _ => None,
+                })
+            });
         }
     }
 
     pub(super) fn locate_frame_base(&mut self, entry: UnitEntryId, function: &Function) {
+        if self.assembler.is_some() {
+            // The assembler turns the frame's symbol into a distance from this.
+            let base = write::Expression::raw(vec![dw::DW_OP_call_frame_cfa.0]);
+            return self.set(entry, dw::DW_AT_frame_base, AttributeValue::Exprloc(base));
+        }
         let code = self.code_of(function);
         if let Some(base) = self.locations.frame_base(&mut self.unit, code, &function.frame_base) {
             self.set(entry, dw::DW_AT_frame_base, base);
