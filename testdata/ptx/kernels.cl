@@ -1,7 +1,7 @@
 // OpenCL's address spaces, on variables and on pointers.
 constant int weights[3] = {1, 2, 1};
 
-void observe(private int *data);
+__attribute__((noinline)) void observe(private int *data) { *data = *data * 3 + 1; }
 
 static int weigh(local const int *row, int at) {
   int total = 0;

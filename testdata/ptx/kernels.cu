@@ -80,3 +80,12 @@ KERNEL void fold(unsigned long long *out, Box box, short step) {
   }
   *out = state + rounds + votes;
 }
+
+// Every scope of a macro has one line and column.
+#define SWAP(a, b) do { int held = a; a = b; b = held; } while (0)
+
+KERNEL void order(int *pair) {
+  int held = pair[2];
+  if (pair[0] > pair[1]) SWAP(pair[0], pair[1]);
+  pair[3] = held;
+}

@@ -34,6 +34,8 @@ pub struct Global<'a> {
     pub is_definition: bool,
     /// Whether each thread has its own.
     pub thread_local: bool,
+    /// The address space that it is in, by LLVM's number.
+    pub address_space: u32,
     /// The section asked for.
     pub section: Option<Cow<'a, str>>,
     /// Its `!dbg` attachments: `DIGlobalVariableExpression` nodes, one for each variable in it.

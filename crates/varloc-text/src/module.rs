@@ -134,6 +134,10 @@ fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Res
             "," => cursor.skip_lines(),
             "global" | "constant" => is_variable = true,
             "thread_local" => global.thread_local = true,
+            "addrspace" if !is_variable => {
+                let number = cursor.token()?.trim_matches(['(', ')']).trim();
+                global.address_space = number.parse().unwrap_or(0);
+            }
             "section" => global.section = Some(cursor.string()?.decode()),
             word => {
                 global.linkage = linkage(word).unwrap_or(global.linkage);

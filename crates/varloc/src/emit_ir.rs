@@ -5,7 +5,7 @@ use crate::analysis::facts::{FunctionFacts, ScopeFacts, VariableFacts};
 use crate::debug_info::{self, FunctionInput};
 use crate::frame::{Home, IrFrame, homes};
 use crate::object::{self, CodeObject};
-use crate::{EmitOptions, Emitted, Error, Stats, opt, targets};
+use crate::{EmitOptions, Emitted, Error, Stats, opt, ptx, targets};
 use rayon::prelude::*;
 use std::time::Instant;
 use tracing::info_span;
@@ -15,7 +15,7 @@ use varloc_ir::ssa::{Body, Program};
 use varloc_target::{FrameLayout, OffsetUnit, Target};
 
 /// Makes an object of DWARF alone for an `.ll` file. Its addresses are relocations against undefined
-/// symbols, and each function's code is empty.
+/// symbols, and each function's code is empty. For NVPTX it is PTX text, with an outline of the code.
 ///
 /// # Errors
 ///
@@ -29,6 +29,9 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let (triple, target) = targets::of_ir(&mut file, options.target.as_deref())?;
     let (program, module) = (&file.program, &file.program.module);
     stats.seconds.read = lap();
+    if let Some(nvptx) = ptx::target(triple) {
+        return ptx::emit(program, (triple, &nvptx), None, options, stats);
+    }
 
     let function_of = |body: &Body<'_>| &module.functions[body.function()];
     let bodies = program.bodies.par_iter().filter(|body| {

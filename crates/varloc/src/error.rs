@@ -50,6 +50,21 @@ pub enum Error {
         /// The first difference found.
         reason: String,
     },
+    /// The code is not PTX.
+    #[error("in the PTX, {0}")]
+    Ptx(ParseError),
+    /// The PTX was not made from this IR.
+    #[error("the PTX is not this module's: {reason}")]
+    ForeignPtx {
+        /// The first difference found.
+        reason: String,
+    },
+    /// Code was given with IR whose target needs MIR for that.
+    #[error("expected MIR, or IR for NVPTX, to go with the code; this is IR for `{triple}`")]
+    NotNvptx {
+        /// The module's triple.
+        triple: String,
+    },
     /// A function that was asked for is not in the file.
     #[error("there is no function `{function}`")]
     NoFunction {

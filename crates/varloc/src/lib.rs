@@ -23,6 +23,7 @@ mod frame;
 mod live;
 mod object;
 mod opt;
+mod ptx;
 mod report;
 mod targets;
 
@@ -36,5 +37,6 @@ pub use error::Error;
 pub use frame::{FrameOptions, Frames, frames_of_ir, frames_of_mir};
 pub use live::{LiveOptions, live};
 pub use opt::{OptOptions, Optimized, opt};
+pub use ptx::emit_ptx;
 pub use report::{Report, ReportOptions, report};
 pub use varloc_check::{Options as CheckOptions, Report as CheckReport};

@@ -13,6 +13,7 @@ mod kernels;
 mod llvm_tests;
 mod objects;
 mod passes;
+mod ptx;
 mod salvage;
 mod units;
 
@@ -42,6 +43,11 @@ const CHECKS: &[Check] = &[
         name: "round-trip",
         claim: "LLVM's MIR tests are read and print back unchanged",
         run: llvm_tests::round_trip,
+    },
+    Check {
+        name: "ptx",
+        claim: "ptxas accepts our PTX, and lists the stack variables and globals that llc's has",
+        run: ptx::check,
     },
     Check {
         name: "cast-salvage",

@@ -92,9 +92,21 @@ impl Instances {
         subprogram: Option<MdId>,
         mentions: impl Iterator<Item = (MdId, MdId)>,
     ) -> (Self, Vec<Option<VariableId>>) {
+        let (instances, variables, _) = Self::of_code(metadata, subprogram, mentions, &[]);
+        (instances, variables)
+    }
+
+    /// As [`of_mentions`](Self::of_mentions), and also the scope of each of these `DILocation`s.
+    pub(crate) fn of_code(
+        metadata: &Metadata<'_>,
+        subprogram: Option<MdId>,
+        mentions: impl Iterator<Item = (MdId, MdId)>,
+        locations: &[MdId],
+    ) -> (Self, Vec<Option<VariableId>>, Vec<Option<ScopeId>>) {
         let mut builder = Builder::new(metadata, subprogram);
         let variables = mentions.map(|(node, location)| builder.variable(node, location)).collect();
-        (builder.out, variables)
+        let scopes = locations.iter().map(|&location| builder.scope_at(location)).collect();
+        (builder.out, variables, scopes)
     }
 
     /// Gives a scope to code without a location: that of the code before it in its block, or at
@@ -123,7 +135,7 @@ impl Instances {
         waiting.into_iter().for_each(|inst| self.scope_of[inst] = Some(ROOT));
     }
 
-    fn common_ancestor(&self, mut a: ScopeId, mut b: ScopeId) -> ScopeId {
+    pub(crate) fn common_ancestor(&self, mut a: ScopeId, mut b: ScopeId) -> ScopeId {
         while a != b {
             let deeper = if self.scopes[a].depth > self.scopes[b].depth { &mut a } else { &mut b };
             *deeper = self.scopes[*deeper].parent.unwrap_or(ROOT);

@@ -14,8 +14,8 @@ pub(super) struct Emit {
     #[arg(value_name = "F.mir|F.ll")]
     input: PathBuf,
 
-    /// For MIR, the object that llc made from the same IR with the same options
-    #[arg(long, value_name = "F.o")]
+    /// What llc made from the same IR: for MIR its object, and for NVPTX's IR its PTX
+    #[arg(long, value_name = "F.o|F.ptx")]
     code: Option<PathBuf>,
 
     /// For IR, the machine to lay frames out for [default: the module's]
@@ -99,7 +99,9 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
         (Some(_), true) if arguments.target.is_some() => {
             wrong_call("`--target` is for IR; MIR names its own")
         }
-        (Some(code), _) => varloc::emit(text, &code.bytes, &options),
+        (Some(_), false) if arguments.report => wrong_call("`--report` is for MIR"),
+        (Some(code), false) => varloc::emit_ptx(text, &code.bytes, &options),
+        (Some(code), true) => varloc::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
     emitted.warnings.iter().for_each(diagnostics::warning);
@@ -153,7 +155,8 @@ pub(super) fn text(input: &Input) -> Result<&str, SourceError> {
 pub(super) fn locate(error: Error, mir: &Input, code: Option<&Input>) -> anyhow::Error {
     let culprit = match (&error, code) {
         (Error::Parse(error), _) => return SourceError::new(mir, error).into(),
-        (Error::Object(_) | Error::Mismatch { .. }, Some(code)) => code,
+        (Error::Ptx(error), Some(code)) => return SourceError::new(code, error).into(),
+        (Error::Object(_) | Error::Mismatch { .. } | Error::ForeignPtx { .. }, Some(code)) => code,
         _ => mir,
     };
     anyhow::anyhow!("{}: {error}", culprit.name)

@@ -72,6 +72,17 @@ pub(crate) fn build(
     })
 }
 
+/// The source model of a module, for a caller that writes it by itself, and what was left out.
+pub(crate) fn source_model<'m>(
+    module: &'m Module<'m>,
+    functions: Vec<FunctionInput<'_>>,
+    symbols: &'m dyn Symbols,
+) -> (Program<'m>, BTreeSet<String>) {
+    let mut builder = Builder::new(module, symbols);
+    builder.add_module(module, functions);
+    (builder.program, builder.warnings)
+}
+
 struct Builder<'m> {
     metadata: &'m Metadata<'m>,
     program: Program<'m>,

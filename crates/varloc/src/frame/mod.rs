@@ -13,7 +13,11 @@ use crate::Error;
 use varloc_ir::Function;
 use varloc_target::{FrameLayout, FrameRequest, Target};
 
-fn lay_out(target: &dyn Target, request: &FrameRequest, name: &str) -> Result<FrameLayout, Error> {
+pub(crate) fn lay_out(
+    target: &dyn Target,
+    request: &FrameRequest,
+    name: &str,
+) -> Result<FrameLayout, Error> {
     target.lay_out_frame(request).map_err(|source| Error::Frame { function: name.into(), source })
 }
 
