@@ -50,9 +50,11 @@ impl<'a> Cursor<'a> {
         self.text.as_bytes().get(self.position).copied()
     }
 
-    #[inline]
+    /// Always inlined, so that each constant prefix becomes a comparison or two.
+    #[inline(always)]
     pub(crate) fn at(&self, prefix: &str) -> bool {
-        self.rest().starts_with(prefix.as_bytes())
+        let end = self.position + prefix.len();
+        self.text.as_bytes().get(self.position..end) == Some(prefix.as_bytes())
     }
 
     /// Whether only a comment, if anything, is left on this line.
@@ -100,10 +102,20 @@ impl<'a> Cursor<'a> {
     /// Skips blanks, line ends and `;` comments.
     #[inline]
     pub(crate) fn skip_lines(&mut self) {
-        self.skip_blanks();
-        while matches!(self.peek(), Some(b'\n' | b';')) {
-            self.next_line();
-            self.skip_blanks();
+        if matches!(self.peek(), Some(..=b' ' | b';' | b'/')) {
+            self.skip_more_lines();
+        }
+    }
+
+    fn skip_more_lines(&mut self) {
+        loop {
+            self.position += self.rest().iter().take_while(|it| matches!(it, b' ' | b'\n')).count();
+            match self.peek() {
+                Some(b';') => self.next_line(),
+                Some(b'\t' | b'\r') => self.skip_more_blanks(),
+                Some(b'/') if self.at("/*") => self.skip_more_blanks(),
+                _ => return,
+            }
         }
     }
 
@@ -117,7 +129,7 @@ impl<'a> Cursor<'a> {
         };
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eat(&mut self, prefix: &str) -> bool {
         let found = self.at(prefix);
         if found {
@@ -128,12 +140,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Like [`eat`](Self::eat), but not for the start of a longer word.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eat_keyword(&mut self, keyword: &str) -> bool {
         !self.rest().get(keyword.len()).is_some_and(|&next| is_word(next)) && self.eat(keyword)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn expect(&mut self, prefix: &str) -> Result<()> {
         if self.eat(prefix) { Ok(()) } else { Err(self.expected(&format!("`{prefix}`"))) }
     }
@@ -156,10 +168,20 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub(crate) fn number<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
         let start = *self;
-        let digits = self.take_while(|byte| byte.is_ascii_digit());
+        self.digits().and_then(|value| value.try_into().ok()).ok_or_else(|| start.expected(what))
+    }
+
+    /// Takes the digits that come next, unless there are none or too many.
+    #[inline(always)]
+    pub(crate) fn digits(&mut self) -> Option<u64> {
+        let (start, mut value) = (self.position, 0u64);
+        while let Some(digit @ b'0'..=b'9') = self.peek() {
+            value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
+            self.position += 1;
+        }
+        let is_number = self.position > start;
         self.skip_blanks();
-        let value = digits.parse::<u64>().ok().and_then(|value| value.try_into().ok());
-        value.ok_or_else(|| start.expected(what))
+        is_number.then_some(value)
     }
 
     /// Takes a string in double quotes.
@@ -176,6 +198,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the name after a sigil, quoted or not.
+    #[inline]
     pub(crate) fn name(&mut self) -> Result<Escaped<'a>> {
         match self.peek() {
             Some(b'"') => self.string(),

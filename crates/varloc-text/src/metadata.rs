@@ -27,7 +27,9 @@ impl Numbering {
         if number >= Self::LOW {
             return self.high.entry(number).or_default();
         }
-        self.low.resize(self.low.len().max(number as usize + 1), None);
+        if self.low.len() <= number as usize {
+            self.low.resize((number as usize + 1).next_power_of_two(), None);
+        }
         &mut self.low[number as usize]
     }
 }
@@ -122,7 +124,11 @@ impl<'a> MetadataReader<'a> {
         if !cursor.eat("!") {
             return Err(cursor.expected("a metadata node"));
         }
-        let kind = if cursor.at("{") { Kind::Tuple } else { Kind::from_name(cursor.word()) };
+        let kind = match cursor.eat_keyword("DILocation") {
+            true => Kind::Location,
+            false if cursor.at("{") => Kind::Tuple,
+            false => Kind::from_name(cursor.word()),
+        };
         let header = |cursor: &Cursor| NewNode {
             kind,
             distinct,
@@ -153,21 +159,64 @@ impl<'a> MetadataReader<'a> {
             });
         }
 
-        let first_field = self.fields.len();
-        self.field_list(cursor, kind, depth)?;
-        let fields = self.fields.drain(first_field..);
         if kind != Kind::Location {
+            let first_field = self.fields.len();
+            self.field_list(cursor, kind, depth)?;
             let id = new_id(&mut self.store);
-            self.store.define(id, header(cursor), fields);
+            self.store.define(id, header(cursor), self.fields.drain(first_field..));
             return Ok(id);
         }
-        let location = location(fields).map_err(|message| start.error(message))?;
+        let location = self.location(cursor, &start, depth)?;
         let mut add = || {
             let id = new_id(&mut self.store);
             self.store.define_location(id, header(cursor), location);
             id
         };
         Ok(if shared { *self.inline_locations.entry(location).or_insert_with(add) } else { add() })
+    }
+
+    /// Most nodes are locations, so their fields are read straight into place.
+    fn location(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        start: &Cursor,
+        depth: usize,
+    ) -> Result<DebugLoc> {
+        #[inline(always)]
+        fn number<T: TryFrom<u64>>(cursor: &mut Cursor, start: &Cursor, key: Key) -> Result<T> {
+            let fault =
+                || start.error(format!("the `{}` of this location is out of range", key.name()));
+            cursor.digits().and_then(|number| number.try_into().ok()).ok_or_else(fault)
+        }
+        let (mut line, mut column, mut atom_group, mut atom_rank) = (0, 0, 0, 0);
+        let (mut scope, mut inlined_at) = (None, None);
+        cursor.expect("(")?;
+        cursor.skip_lines();
+        let mut has_more = !cursor.eat(")");
+        while has_more {
+            let key = match cursor.peek() {
+                Some(b'l') if cursor.eat("line:") => Key::Line,
+                Some(b'c') if cursor.eat("column:") => Key::Column,
+                Some(b's') if cursor.eat("scope:") => Key::Scope,
+                Some(b'i') if cursor.eat("inlinedAt:") => Key::InlinedAt,
+                Some(b'a') if cursor.eat("atomGroup:") => Key::AtomGroup,
+                Some(b'a') if cursor.eat("atomRank:") => Key::AtomRank,
+                _ => field_name(cursor, Kind::Location)?,
+            };
+            cursor.skip_lines();
+            match key {
+                Key::Line => line = number(cursor, start, key)?,
+                Key::Column => column = number(cursor, start, key)?,
+                Key::AtomGroup => atom_group = number(cursor, start, key)?,
+                Key::AtomRank => atom_rank = number(cursor, start, key)?,
+                Key::Scope => scope = self.value(cursor, depth)?.as_node(),
+                Key::InlinedAt => inlined_at = self.value(cursor, depth)?.as_node(),
+                _ => drop(self.value(cursor, depth)?),
+            }
+            has_more = has_more_fields(cursor, ")")?;
+        }
+        let scope = scope.ok_or_else(|| start.error("expected a `scope` in this location"))?;
+        Ok(DebugLoc { line, column, scope, inlined_at, atom_group, atom_rank })
     }
 
     fn field_list(&mut self, cursor: &mut Cursor<'a>, kind: Kind, depth: usize) -> Result<()> {
@@ -184,17 +233,13 @@ impl<'a> MetadataReader<'a> {
             };
             let value = self.value(cursor, depth)?;
             self.fields.push((key, value));
-            cursor.skip_lines();
-            if cursor.eat(close) {
+            if !has_more_fields(cursor, close)? {
                 return Ok(());
             }
-            if !cursor.eat(",") {
-                return Err(cursor.expected(&format!("`,` or `{close}`")));
-            }
-            cursor.skip_lines();
         }
     }
 
+    #[inline]
     fn value(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<Value<'a>> {
         if cursor.at("\"") || cursor.at("!\"") {
             cursor.eat("!");
@@ -205,6 +250,17 @@ impl<'a> MetadataReader<'a> {
             scalar(cursor)
         }
     }
+}
+
+/// Takes the comma or the closing bracket after a field.
+#[inline(always)]
+fn has_more_fields(cursor: &mut Cursor, close: &str) -> Result<bool> {
+    cursor.skip_lines();
+    if cursor.eat(",") {
+        cursor.skip_lines();
+        return Ok(true);
+    }
+    cursor.eat(close).then_some(false).ok_or_else(|| cursor.expected(&format!("`,` or `{close}`")))
 }
 
 /// Takes `!N`, if that is what comes next.
@@ -283,28 +339,4 @@ pub(crate) fn typed_constant<'a>(cursor: &mut Cursor<'a>) -> Result<Constant<'a>
     let ty = cursor.ir_type()?;
     cursor.item()?;
     Ok(Constant::new(cursor.since(start), ty.len()))
-}
-
-fn location<'a>(
-    fields: impl Iterator<Item = (Key, Value<'a>)>,
-) -> std::result::Result<DebugLoc, String> {
-    fn number<T: TryFrom<i128>>(key: Key, value: &Value) -> std::result::Result<T, String> {
-        let number = value.as_int().and_then(|number| number.try_into().ok());
-        number.ok_or_else(|| format!("the `{}` of this location is out of range", key.name()))
-    }
-    let (mut line, mut column, mut atom_group, mut atom_rank) = (0, 0, 0, 0);
-    let (mut scope, mut inlined_at) = (None, None);
-    for (key, value) in fields {
-        match key {
-            Key::Line => line = number(key, &value)?,
-            Key::Column => column = number(key, &value)?,
-            Key::AtomGroup => atom_group = number(key, &value)?,
-            Key::AtomRank => atom_rank = number(key, &value)?,
-            Key::Scope => scope = value.as_node(),
-            Key::InlinedAt => inlined_at = value.as_node(),
-            _ => {}
-        }
-    }
-    let scope = scope.ok_or("expected a `scope` in this location")?;
-    Ok(DebugLoc { line, column, scope, inlined_at, atom_group, atom_rank })
 }

@@ -62,14 +62,15 @@ impl<'r, 'a> BodyReader<'r, 'a> {
 
     /// Reads the value of the `body` key.
     pub(super) fn read(mut self, text: &'a str, body: Range<usize>) -> Result<BlockNumbers> {
-        let cursor = &mut Cursor::new(text, body);
+        let (end, cursor) = (body.end, &mut Cursor::new(text, body));
         cursor.skip_blanks();
         if !cursor.at("|") && !cursor.at_line_end() && !cursor.at("''") {
             return Err(cursor.expected("`|` and the function's blocks"));
         }
         cursor.next_line();
         let start = *cursor;
-        let lines = self.number_blocks(start)?;
+        let lines = memchr::memchr_iter(b'\n', start.rest()).count();
+        self.number_blocks(text, start.position()..end)?;
         self.function.instructions = Vec::with_capacity(lines).into();
         self.function.operand_arena.reserve(lines * 5);
         while skip_comments(cursor) {
@@ -83,22 +84,22 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         Ok(self.blocks)
     }
 
-    /// Finds the labels first, so that a branch can name a later block. Returns the number of lines.
-    fn number_blocks(&mut self, mut cursor: Cursor) -> Result<usize> {
-        let mut lines = 0;
-        while skip_comments(&mut cursor) {
-            let start = cursor;
-            if cursor.eat("bb.") {
+    /// Finds the labels first, so that a branch can name a later block.
+    fn number_blocks(&mut self, text: &str, lines: Range<usize>) -> Result<()> {
+        let bytes = &text.as_bytes()[lines.clone()];
+        for at in memchr::memmem::find_iter(bytes, "bb.") {
+            if matches!(bytes[..at].iter().rfind(|it| !b" \t".contains(it)), None | Some(b'\n')) {
+                let start = Cursor::new(text, lines.start + at..lines.end);
+                let mut cursor = start;
+                cursor.eat("bb.");
                 let number = cursor.number("a block number")?;
                 let id = BlockId::new(self.blocks.0.len());
                 if self.blocks.0.insert(number, id).is_some() {
                     return Err(start.error(format!("`bb.{number}` is defined twice")));
                 }
             }
-            cursor.next_line();
-            lines += 1;
         }
-        Ok(lines)
+        Ok(())
     }
 
     fn block(&mut self, cursor: &mut Cursor<'a>) -> Result<Block<'a>> {
@@ -223,7 +224,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             "cfi-type ",
             "deactivation-symbol ",
         ];
-        if cursor.peek().is_some_and(|first| first.is_ascii_lowercase()) {
+        if matches!(cursor.peek(), Some(b'c' | b'd' | b'h' | b'm' | b'p')) {
             if cursor.eat("debug-location") {
                 instruction.debug_location = Some(self.nodes.reference(cursor, self.numbering)?);
                 return Ok(());
@@ -260,7 +261,7 @@ fn end_line(cursor: &mut Cursor) -> Result<()> {
 
 #[inline]
 fn at_operands_end(cursor: &Cursor) -> bool {
-    cursor.at_line_end() || cursor.at("::") || cursor.at("{")
+    matches!(cursor.rest(), [] | [b'\n' | b';' | b'{', ..] | [b':', b':', ..])
 }
 
 /// Takes the rest of an operand, whatever it is.

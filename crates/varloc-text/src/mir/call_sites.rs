@@ -64,6 +64,7 @@ fn arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<CallArgument<'a>>> {
     Ok(arguments)
 }
 
+#[inline]
 fn key(cursor: &mut Cursor, name: &str) -> Result<()> {
     skip_punctuation(cursor);
     cursor.expect(name)?;
@@ -76,7 +77,10 @@ fn skip_punctuation(cursor: &mut Cursor) -> bool {
         cursor.skip_lines();
         if cursor.at("#") {
             cursor.next_line();
-        } else if !["-", "{", "}", "[", "]", ","].iter().any(|mark| cursor.eat(mark)) {
+        } else if cursor
+            .take_while(|byte| matches!(byte, b'-' | b'{' | b'}' | b'[' | b']' | b','))
+            .is_empty()
+        {
             return cursor.peek().is_some();
         }
     }

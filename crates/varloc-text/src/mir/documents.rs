@@ -112,9 +112,18 @@ impl<'a> Entries<'a> {
 
 /// The offsets of the lines that start with something other than white space.
 fn unindented_lines(text: &str, part: Range<usize>) -> impl Iterator<Item = usize> {
+    const CHUNK: usize = 64;
     let bytes = &text.as_bytes()[..part.end];
-    let later =
-        memchr::memchr_iter(b'\n', &bytes[part.start..]).map(move |end| part.start + end + 1);
+    // Nearly all lines are indented. Without a branch, this tests many bytes at once.
+    let may_have_one = move |&at: &usize| {
+        bytes[at..].first_chunk::<{ CHUNK + 1 }>().is_none_or(|chunk| {
+            (0..CHUNK).fold(false, |any, at| any | (chunk[at] == b'\n') & (chunk[at + 1] != b' '))
+        })
+    };
+    let later = part.clone().step_by(CHUNK).filter(may_have_one).flat_map(move |at| {
+        let chunk = &bytes[at..bytes.len().min(at + CHUNK)];
+        memchr::memchr_iter(b'\n', chunk).map(move |end| at + end + 1)
+    });
     let lines = std::iter::once(part.start).chain(later);
     lines.filter(|&line| bytes.get(line).is_some_and(|byte| !byte.is_ascii_whitespace()))
 }

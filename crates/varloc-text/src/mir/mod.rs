@@ -7,6 +7,7 @@ mod edit;
 mod function;
 mod nodes;
 mod operand;
+mod printed;
 mod syntax;
 mod yaml;
 

@@ -16,10 +16,11 @@ impl<'a> BodyReader<'_, 'a> {
         let start = *cursor;
         Ok(match cursor.peek() {
             Some(b'0'..=b'9' | b'-') => {
-                let digits = cursor.word();
-                let unsigned = |_| digits.parse().map(u64::cast_signed);
-                let value = digits.parse().or_else(unsigned);
-                Operand::Immediate(value.map_err(|_| start.expected("a 64-bit integer"))?)
+                let value = match cursor.eat("-") {
+                    true => cursor.digits().and_then(|it| 0i64.checked_sub_unsigned(it)),
+                    false => cursor.digits().map(u64::cast_signed),
+                };
+                Operand::Immediate(value.ok_or_else(|| start.expected("a 64-bit integer"))?)
             }
             Some(b'!') => Operand::Metadata(self.nodes.reference(cursor, self.numbering)?),
             Some(b'@') => {
@@ -60,6 +61,12 @@ impl<'a> BodyReader<'_, 'a> {
     ) -> Result<Option<Operand<'a>>> {
         let start = *cursor;
         let name = loop {
+            // The commonest flags are not read as words.
+            cursor.eat("renamable ");
+            if cursor.eat("killed ") {
+                flags |= RegisterFlags::KILLED;
+                continue;
+            }
             if cursor.eat("$") {
                 break cursor.name()?.0;
             }

@@ -16,6 +16,9 @@ pub(super) fn entry<'a, T: Deserialize<'a> + Default>(
     if matches!(value.trim_ascii(), "[]" | "false") {
         return Ok(T::default());
     }
+    if let Some(read) = super::printed::read(value) {
+        return Ok(read);
+    }
     serde_yaml::from_str::<Option<T>>(value).map(Option::unwrap_or_default).map_err(|error| {
         // The error counts lines from the key, so its own mention of them would mislead.
         let message = error.to_string();
