@@ -8,22 +8,38 @@ use smallvec::SmallVec;
 use varloc_expr::Expr;
 use varloc_ir::{Constant, DebugRecord, MdId, Metadata, RecordKind, Span};
 
-/// The well-formed records and `llvm.dbg` calls in `body`, in order.
-pub(crate) fn scan(
+/// The variable of each record and `llvm.dbg` call in `body`, and its offset in the text.
+pub(crate) fn mentions(text: &str, body: Span, numbering: &Numbering) -> Vec<(MdId, usize)> {
+    let (body, bytes) = (body.range(), text.as_bytes());
+    let marks = memmem::find_iter(&bytes[body.clone()], "dbg").map(|at| body.start + at);
+    let is_record = |&at: &usize| bytes[..at].ends_with(b"#") || bytes[..at].ends_with(b"@llvm.");
+    let variable = |at: usize| {
+        let nodes = memchr::memchr_iter(b'!', &bytes[at..body.end]).map(|it| at + it);
+        let is_later_argument = |&node: &usize| {
+            let before = bytes[..node].trim_ascii_end();
+            bytes.get(node + 1).is_some_and(u8::is_ascii_digit)
+                && before.strip_suffix(b"metadata").unwrap_or(before).trim_ascii_end().ends_with(b",")
+        };
+        // Only the operands come before the variable, and those have one node at most.
+        let node = nodes.take(2).find(is_later_argument)?;
+        numbering.get(node_number(&mut Cursor::new(text, node..body.end)).ok()??)
+    };
+    marks.filter(is_record).filter_map(|at| Some((variable(at)?, at))).collect()
+}
+
+/// The well-formed records at these offsets.
+pub(crate) fn read(
     text: &str,
     body: Span,
+    offsets: impl Iterator<Item = usize>,
     metadata: &Metadata,
     numbering: &Numbering,
 ) -> Vec<DebugRecord> {
-    let parameters = word_parameters(
-        text[..body.range().start].trim_end().rsplit('\n').next().unwrap_or_default(),
-    );
-    let mut scanner =
-        Scanner { text, parameters, metadata, numbering, exprs: FxHashMap::default() };
+    let header = text[..body.range().start].trim_end().rsplit('\n').next().unwrap_or_default();
+    let mut scanner = Scanner { text, header, metadata, numbering, exprs: FxHashMap::default() };
     let body = body.range();
-    let marks = memmem::find_iter(text[body.clone()].as_bytes(), "dbg").map(|at| body.start + at);
-    marks
-        .filter(|&at| text[..at].ends_with('#') || text[..at].ends_with("@llvm."))
+    offsets
+        .filter(|&at| body.contains(&at) && text.is_char_boundary(at))
         .filter_map(|at| scanner.record(&mut Cursor::new(text, at..body.end), at))
         .collect()
 }
@@ -62,7 +78,8 @@ fn word_parameters(header: &str) -> Vec<&str> {
 
 struct Scanner<'a> {
     text: &'a str,
-    parameters: Vec<&'a str>,
+    /// The line that defines the function.
+    header: &'a str,
     metadata: &'a Metadata<'a>,
     numbering: &'a Numbering,
     exprs: FxHashMap<&'a str, Option<Expr>>,
@@ -81,10 +98,6 @@ impl<'a> Scanner<'a> {
         cursor.eat_keyword("metadata");
         let operands = operands(cursor)?;
         let operand_bits = operands.iter().map(|operand| type_bits(operand.ty())).collect();
-        let position = |operand: &Constant<'_>| {
-            self.parameters.iter().position(|&name| name == operand.value())
-        };
-        let arguments = operands.iter().map(position).collect();
         next_argument(cursor)?;
         if cursor.eat_keyword("i64") {
             // The offset operand, which went with LLVM 6.
@@ -94,6 +107,9 @@ impl<'a> Scanner<'a> {
         let variable = self.numbered(cursor)?;
         next_argument(cursor)?;
         let expression = self.expression(cursor)?;
+        let arguments = expression.is_variadic().then(|| word_parameters(self.header)).and_then(|names| {
+            operands.iter().map(|it| names.iter().position(|&name| name == it.value())).collect()
+        });
 
         // A record's location is its last argument; a call's is attached to it.
         let mut location = None;

@@ -74,18 +74,28 @@ impl<'a> MirFile<'a> {
         self.text
     }
 
-    /// The debug records in the IR that a machine function was made from, in order.
-    ///
-    /// The body is scanned on each call. A malformed record is left out.
-    pub fn debug_records(&self, function: &MachineFunction) -> Vec<DebugRecord> {
-        let body = function.ir_function.and_then(|index| self.module.functions[index].body);
-        records::scan(self.text, body.unwrap_or_default(), &self.module.metadata, &self.numbering)
+    /// The variable and the offset in the text of each debug record in a function's IR, in order.
+    pub fn mentions(&self, function: &MachineFunction) -> Vec<(varloc_ir::MdId, usize)> {
+        records::mentions(self.text, self.ir_body(function), &self.numbering)
+    }
+
+    /// The records at some of those offsets. A malformed one is left out.
+    pub fn debug_records(
+        &self,
+        function: &MachineFunction,
+        offsets: impl Iterator<Item = usize>,
+    ) -> Vec<DebugRecord> {
+        let metadata = &self.module.metadata;
+        records::read(self.text, self.ir_body(function), offsets, metadata, &self.numbering)
+    }
+
+    fn ir_body(&self, function: &MachineFunction) -> varloc_ir::Span {
+        function.ir_function.and_then(|index| self.module.functions[index].body).unwrap_or_default()
     }
 
     /// The `DILocation` of each instruction of a function's IR, after its offset in the text.
     pub fn locations(&self, function: &MachineFunction) -> Vec<(usize, varloc_ir::MdId)> {
-        let body = function.ir_function.and_then(|index| self.module.functions[index].body);
-        records::locations(self.text, body.unwrap_or_default(), &self.numbering)
+records::locations(self.text, self.ir_body(function), &self.numbering)
     }
 
     /// Fails unless each function that the module defines has a machine function.

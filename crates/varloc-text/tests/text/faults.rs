@@ -91,7 +91,7 @@ proptest! {
         }
         match read_mir(&text) {
             Ok(file) => {
-                file.functions.iter().for_each(|function| drop(file.debug_records(function)));
+                file.functions.iter().for_each(|function| drop(super::debug_records(&file, function)));
                 prop_assert_eq!(&MirEdits::new(&file).print(), &text);
             }
             Err(error) => prop_assert!(text.is_char_boundary(error.offset)),

@@ -146,7 +146,7 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
         let it = &file.functions[0];
         let nodes: Vec<_> = file.module.metadata.nodes().collect();
         let machine = (&it.name, &it.operand_arena, &it.memory_arena, &it.stack, &it.call_sites);
-        let mut records = file.debug_records(it);
+        let mut records = super::debug_records(&file, it);
         for record in &mut records {
             // Byte offsets differ; the lines that they are on must not.
             record.offset = text[..record.offset].lines().count();

@@ -19,3 +19,10 @@ fn seeded(cases: u32) -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+fn debug_records(
+    file: &varloc_text::MirFile,
+    function: &varloc_ir::machine::MachineFunction,
+) -> Vec<varloc_ir::DebugRecord> {
+    file.debug_records(function, file.mentions(function).into_iter().map(|(_, offset)| offset))
+}

@@ -52,7 +52,7 @@ fn debug_records_give_operand_widths() {
     let records = |text| {
         let file = read_mir(text).unwrap();
         let number = |id| file.module.metadata.node(id).number().unwrap();
-        let records = file.debug_records(&file.functions[0]).into_iter();
+        let records = super::debug_records(&file, &file.functions[0]).into_iter();
         records
             .map(|it| (it.kind, number(it.variable), it.location.map(number), it.operand_bits))
             .collect::<Vec<_>>()

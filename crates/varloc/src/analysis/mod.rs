@@ -13,6 +13,7 @@ mod host;
 mod instances;
 mod lanes;
 mod misplaced;
+mod names;
 mod salvaged;
 mod steps;
 
@@ -22,7 +23,7 @@ pub(crate) use instances::Instances;
 pub(crate) use steps::Role;
 
 use crate::Error;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use varloc_core::{Reg, RegisterSet};
 use varloc_ir::machine::MachineFunction;
 use varloc_live::{End, Inst, Machine, Options, Output, Position};
@@ -33,7 +34,7 @@ use varloc_text::MirFile;
 pub(crate) struct Context<'a> {
     pub(crate) file: &'a MirFile<'a>,
     pub(crate) target: &'a dyn Target,
-    registers: FxHashMap<&'a str, Reg>,
+    registers: names::RegisterNames<'a>,
     /// The functions that may use their caller's registers without saving them.
     careless_callees: FxHashSet<&'a str>,
     /// What a callee of an unknown convention may overwrite.
@@ -52,14 +53,15 @@ impl<'a> Context<'a> {
             file,
             target,
             careless_callees: careless.map(|function| &*function.name).collect(),
-            registers: known.registers().map(|reg| (known.name(reg), reg)).collect(),
+            registers: names::RegisterNames::new(known),
             all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
         }
     }
 
     /// `None` for the registers that hold no variable, such as those for status.
+    #[inline]
     fn register(&self, name: &str) -> Option<Reg> {
-        self.registers.get(name).copied()
+        self.registers.get(name)
     }
 
     fn machine(&self) -> Machine<'a> {

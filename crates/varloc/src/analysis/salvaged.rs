@@ -13,25 +13,41 @@ use varloc_ir::{DebugRecord, MdId, RecordKind};
 
 type Widths = SmallVec<[Option<u32>; 2]>;
 
-/// The debug records of the function's IR, which are read on first use.
+/// The debug records of the function's IR. Those of a variable are read on first use.
 #[derive(Default)]
-pub(super) struct Salvaged(OnceCell<Records>);
+pub(super) struct Salvaged(OnceCell<Index>);
+
+struct Index {
+    /// Sorted.
+    mentions: Vec<(MdId, usize)>,
+    /// At each variable's first mention.
+    records: Vec<OnceCell<Box<Records>>>,
+}
 
 #[derive(Default)]
 struct Records {
-    /// For each variable, one record of each expression and operand widths.
-    distinct: FxHashMap<MdId, Vec<DebugRecord>>,
-    /// For each variable and inlined-at location, its record if that is its only one. Other than
-    /// for a GPU, only those with a list are kept.
-    only: FxHashMap<(MdId, Option<MdId>), Option<DebugRecord>>,
+    /// One record of each expression and operand widths.
+    distinct: Vec<DebugRecord>,
+    /// For each inlined-at location, the record if that is its only one. Other than for a GPU,
+    /// only those with a list are kept.
+    only: FxHashMap<Option<MdId>, Option<DebugRecord>>,
 }
 
 impl Function<'_> {
-    fn records(&self) -> &Records {
-        self.salvaged.0.get_or_init(|| {
-            let (file, mut records) = (self.context.file, Records::default());
+    fn records(&self, variable: MdId) -> Option<&Records> {
+        let file = self.context.file;
+        let index = self.salvaged.0.get_or_init(|| {
+            let mut mentions = file.mentions(self.mir);
+            mentions.sort_unstable();
+            Index { records: mentions.iter().map(|_| OnceCell::new()).collect(), mentions }
+        });
+        let first = index.mentions.partition_point(|&(each, _)| each < variable);
+        let own = index.mentions[first..].iter().take_while(|(each, _)| *each == variable);
+        own.clone().next()?;
+        Some(index.records[first].get_or_init(|| {
             let is_gpu = self.context.target.abi().lane_mask.is_some();
-            for mut record in file.debug_records(self.mir) {
+ let mut records = Box::<Records>::default();
+            for mut record in file.debug_records(self.mir, own.map(|&(_, offset)| offset)) {
                 if let Some((expr, _)) =
                     without_mark(&record.expression, record.kind == RecordKind::Declare)
                 {
@@ -39,7 +55,7 @@ impl Function<'_> {
                 }
                 let inlined_at =
                     record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
-                let only = records.only.entry((record.variable, inlined_at));
+                let only = records.only.entry(inlined_at);
                 let is_wanted = is_gpu || record.expression.is_variadic();
                 only.and_modify(|known| *known = None)
                     .or_insert_with(|| is_wanted.then(|| record.clone()));
@@ -48,18 +64,17 @@ impl Function<'_> {
                         && it.expression == record.expression
                         && it.operand_bits == record.operand_bits
                 };
-                let known = records.distinct.entry(record.variable).or_default();
-                if !known.iter().any(same) {
-                    known.push(record);
+                if !records.distinct.iter().any(same) {
+                    records.distinct.push(record);
                 }
             }
             records
-        })
+        }))
     }
 
     /// A variable's records in the IR: one of each expression and operand widths.
     pub(super) fn records_of(&self, variable: MdId) -> &[DebugRecord] {
-        self.records().distinct.get(&variable).map_or(&[], Vec::as_slice)
+        self.records(variable).map_or(&[], |records| &records.distinct)
     }
 
     /// The IR's assignment of a debug value's variable, if there is one only and it has a list.
@@ -81,10 +96,8 @@ impl Function<'_> {
 
     fn only(&self, inst: InstId) -> Option<&DebugRecord> {
         let variable = &self.instances.variables[self.instances.variable_of[inst]?];
-        self.records()
-            .only
-            .get(&(variable.node, self.instances.scopes[variable.scope].inlined_at))?
-            .as_ref()
+        let inlined_at = self.instances.scopes[variable.scope].inlined_at;
+        self.records(variable.node)?.only.get(&inlined_at)?.as_ref()
     }
 
     /// The exact form of an expression and the width of each operand, where that is known.

@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::Error;
+use smallvec::SmallVec;
 use std::ops::{Index, Range};
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
 use varloc_ir::machine::{self as mir, InstId, MachineFunction, RegisterFlags};
@@ -41,7 +42,7 @@ pub(super) struct Call<'a> {
     pub(super) clobbers: Option<Clobbers<'a>>,
     /// The register that holds the callee's address.
     pub(super) target: Option<Reg>,
-    pub(super) arguments: Vec<Reg>,
+    pub(super) arguments: SmallVec<[Reg; 6]>,
 }
 
 pub(super) type Clobbers<'a> = std::borrow::Cow<'a, RegisterSet>;
@@ -54,7 +55,7 @@ impl<'a> Steps<'a> {
         let count = function.instructions.len();
         let mut steps = Vec::with_capacity(count);
         let (mut actions, mut calls, mut operands) =
-            (Vec::with_capacity(count), Vec::new(), Vec::new());
+            (Vec::with_capacity(count), Vec::with_capacity(count / 8), Vec::with_capacity(16));
         for (inst, instruction) in function.instructions.iter() {
             let start = actions.len() as u32;
             if let Some(kind) = instruction.opcode.strip_prefix("DBG_") {
@@ -86,7 +87,7 @@ impl<'a> Steps<'a> {
             }
             let description =
                 context.target.describe(&Instruction::new(instruction.opcode, &operands));
-            actions.extend(description.actions.iter().copied());
+            actions.extend_from_slice(&description.actions);
             if matches!(description.flow, Flow::Call | Flow::TailCall) {
                 calls.push(call(context, inst, function.operands(inst), &operands));
             }
