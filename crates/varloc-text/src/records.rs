@@ -18,7 +18,11 @@ pub(crate) fn mentions(text: &str, body: Span, numbering: &Numbering) -> Vec<(Md
         let is_later_argument = |&node: &usize| {
             let before = bytes[..node].trim_ascii_end();
             bytes.get(node + 1).is_some_and(u8::is_ascii_digit)
-                && before.strip_suffix(b"metadata").unwrap_or(before).trim_ascii_end().ends_with(b",")
+                && before
+                    .strip_suffix(b"metadata")
+                    .unwrap_or(before)
+                    .trim_ascii_end()
+                    .ends_with(b",")
         };
         // Only the operands come before the variable, and those have one node at most.
         let node = nodes.take(2).find(is_later_argument)?;
@@ -107,9 +111,13 @@ impl<'a> Scanner<'a> {
         let variable = self.numbered(cursor)?;
         next_argument(cursor)?;
         let expression = self.expression(cursor)?;
-        let arguments = expression.is_variadic().then(|| word_parameters(self.header)).and_then(|names| {
-            operands.iter().map(|it| names.iter().position(|&name| name == it.value())).collect()
-        });
+        let arguments =
+            expression.is_variadic().then(|| word_parameters(self.header)).and_then(|names| {
+                operands
+                    .iter()
+                    .map(|it| names.iter().position(|&name| name == it.value()))
+                    .collect()
+            });
 
         // A record's location is its last argument; a call's is attached to it.
         let mut location = None;

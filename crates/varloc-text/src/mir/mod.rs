@@ -95,7 +95,7 @@ impl<'a> MirFile<'a> {
 
     /// The `DILocation` of each instruction of a function's IR, after its offset in the text.
     pub fn locations(&self, function: &MachineFunction) -> Vec<(usize, varloc_ir::MdId)> {
-records::locations(self.text, self.ir_body(function), &self.numbering)
+        records::locations(self.text, self.ir_body(function), &self.numbering)
     }
 
     /// Fails unless each function that the module defines has a machine function.

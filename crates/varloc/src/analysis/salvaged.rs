@@ -46,7 +46,7 @@ impl Function<'_> {
         own.clone().next()?;
         Some(index.records[first].get_or_init(|| {
             let is_gpu = self.context.target.abi().lane_mask.is_some();
- let mut records = Box::<Records>::default();
+            let mut records = Box::<Records>::default();
             for mut record in file.debug_records(self.mir, own.map(|&(_, offset)| offset)) {
                 if let Some((expr, _)) =
                     without_mark(&record.expression, record.kind == RecordKind::Declare)
