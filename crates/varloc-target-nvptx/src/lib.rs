@@ -44,13 +44,16 @@ pub enum AddressClass {
     Local = 6,
     /// `.shared`.
     Shared = 8,
+    /// A generic address. A variable that has one is in `.global`.
+    Generic = 12,
 }
 
 impl AddressClass {
-    /// Where a variable of this address space of LLVM's is put. Generic ones become global.
+    /// The class of a variable of this address space of LLVM's.
     pub fn of_llvm_space(space: u32) -> Option<AddressClass> {
         match space {
-            0 | 1 => Some(AddressClass::Global),
+            0 => Some(AddressClass::Generic),
+            1 => Some(AddressClass::Global),
             3 => Some(AddressClass::Shared),
             4 => Some(AddressClass::Constant),
             5 => Some(AddressClass::Local),
@@ -62,7 +65,7 @@ impl AddressClass {
         match self {
             AddressClass::Register => ".reg",
             AddressClass::Constant => ".const",
-            AddressClass::Global => ".global",
+            AddressClass::Global | AddressClass::Generic => ".global",
             AddressClass::Local => ".local",
             AddressClass::Shared => ".shared",
         }

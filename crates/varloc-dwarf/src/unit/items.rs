@@ -117,6 +117,10 @@ impl UnitWriter<'_> {
         if declaration.is_some() {
             return Ok(());
         }
+        // `ptxas` corrupts its heap if a function's name comes before its linkage name.
+        if let ItemKind::Subprogram(subprogram) = &item.kind {
+            self.set_linkage_name(entry, &subprogram.linkage_name);
+        }
         self.set_text(entry, dw::DW_AT_name, &item.name);
         let is_type = matches!(item.kind, ItemKind::Type(_));
         self.set_flag(entry, dw::DW_AT_artificial, item.is_artificial && !is_type);
@@ -148,7 +152,6 @@ impl UnitWriter<'_> {
                 self.set_type(entry, signature.result);
             }
         } else {
-            self.set_linkage_name(entry, &subprogram.linkage_name);
             self.describe_signature(entry, signature);
             self.set_flag(entry, dw::DW_AT_declaration, !subprogram.is_definition);
             self.set_flag(entry, dw::DW_AT_external, subprogram.is_external);

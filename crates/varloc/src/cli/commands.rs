@@ -100,8 +100,10 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
             wrong_call("`--target` is for IR; MIR names its own")
         }
         (Some(_), false) if arguments.report => wrong_call("`--report` is for MIR"),
-        (Some(code), false) => varloc::emit_ptx(text, &code.bytes, &options),
-        (Some(code), true) => varloc::emit(text, &code.bytes, &options),
+        (Some(code), false) if !code.bytes.starts_with(&object::elf::ELFMAG) => {
+            varloc::emit_ptx(text, &code.bytes, &options)
+        }
+        (Some(code), _) => varloc::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
     emitted.warnings.iter().for_each(diagnostics::warning);

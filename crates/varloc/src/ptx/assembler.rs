@@ -54,6 +54,12 @@ impl<'p> Names<'p> {
         for (&name, &class) in &file.globals {
             add(name, Symbol::Memory(name, class));
         }
+        for global in module.globals.iter().filter(|it| it.address_space == 0) {
+            if let Some((id, Symbol::Memory(name, AddressClass::Global))) = names.find(&global.name)
+            {
+                names.symbols[id] = Symbol::Memory(name, AddressClass::Generic);
+            }
+        }
         let mut globals =
             module.globals.iter().filter(|it| it.is_definition && !it.debug.is_empty());
         // llc may delete or rename a variable that no other module can see.

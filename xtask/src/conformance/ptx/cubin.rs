@@ -13,8 +13,6 @@ type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 pub(super) struct Cubin {
     /// By function, inlined calls, name and line.
     pub(super) variables: BTreeMap<String, Variable>,
-    /// The machine code, by section.
-    pub(super) code: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -72,8 +70,7 @@ pub(super) fn read(path: &Path) -> Result<Cubin> {
     while let Some(header) = headers.next()? {
         read_unit(dwarf.unit(header)?.unit_ref(&dwarf), &file, &mut variables)?;
     }
-    sections.retain(|name, _| name.starts_with(".text"));
-    Ok(Cubin { variables, code: sections })
+    Ok(Cubin { variables })
 }
 
 /// An attribute of an entry, or of one that it completes.

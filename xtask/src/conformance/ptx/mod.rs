@@ -126,6 +126,11 @@ fn samples(directory: &Path) -> Result<Vec<Build>> {
     Ok(builds)
 }
 
+/// What a PTX file has before its debug sections.
+fn code_of(ptx: &Path) -> Result<String> {
+    Ok(fs::read_to_string(ptx)?.split("\t.section").next().unwrap_or_default().to_owned())
+}
+
 impl Tools<'_> {
     fn llc(&self, build: &Build) -> Result<PathBuf> {
         let stem = build.ir.file_stem().unwrap_or_default().display();
@@ -155,17 +160,21 @@ impl Tools<'_> {
 
     fn compare(&self, build: &Build) -> Result<Tally> {
         let theirs = self.llc(build)?;
-        let ours =
-            self.assemble(&self.emit(build, Some(&theirs), theirs.with_extension("ours.ptx"))?);
+        let ours = self.emit(build, Some(&theirs), theirs.with_extension("ours.ptx"))?;
+        // The cubins' code may differ: ptxas keeps alive each register that a whole scope names.
+        let (code, kept) = (code_of(&theirs)?, code_of(&ours)?);
+        let is_instruction = |line: &&str| line.contains(';');
+        let [wanted, found] = [&code, &kept].map(|it| it.lines().filter(is_instruction));
+        ensure!(wanted.eq(found), "the instructions differ");
+        let ours = self.assemble(&ours);
         let mut tally = Tally { builds: 1, ours_accepted: ours.is_ok().into(), ..Tally::default() };
         let Ok(peer) = self.assemble(&theirs) else { return Ok(tally) };
         let ours = ours?;
         tally.llc_accepted = 1;
-        ensure!(ours.code == peer.code, "the machine code differs");
 
         // Without llc's sections, every place comes from our own layout.
-        let (text, bare) = (fs::read_to_string(&theirs)?, theirs.with_extension("bare.ptx"));
-        fs::write(&bare, text.split("\t.section").next().unwrap_or_default())?;
+        let bare = theirs.with_extension("bare.ptx");
+        fs::write(&bare, code)?;
         let unaided = self.assemble(&self.emit(build, Some(&bare), bare.clone())?)?;
         let outline =
             self.assemble(&self.emit(build, None, theirs.with_extension("outline.ptx"))?)?;
