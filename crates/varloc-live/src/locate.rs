@@ -128,23 +128,40 @@ impl Speller<'_> {
         if let [choice] = *choices {
             return self.word(choice, bits);
         }
+        // Asked first, because the upper words of a wide register may have no names of their own.
+        if let Some(whole) = self.whole(choices, bits) {
+            return Some(Operand::new(whole, bits));
+        }
         let word_bits = self.program.word.bits();
         let parts = (choices.iter().zip(0..))
             .map(|(&choice, index)| self.word(choice, (bits - index * word_bits).min(word_bits)))
             .collect::<Option<Box<[_]>>>()?;
-        let whole = self.whole(choices, &parts, bits);
-        Some(Operand::new(whole.unwrap_or(Source::Parts(parts)), bits))
-    }
-
-    /// The one source that several words make up, if there is one.
-    fn whole(&self, choices: &[Choice], parts: &[Operand], bits: u32) -> Option<Source> {
-        let word_bits = self.program.word.bits();
-        if let [Operand { source: Source::Constant(low), .. }, high] = parts
+        if let [Operand { source: Source::Constant(low), .. }, high] = &parts[..]
             && let Source::Constant(high) = high.source
             && bits <= 64
         {
-            return Some(Source::Constant(low | high << word_bits));
+            return Some(Operand::new(Source::Constant(low | high << word_bits), bits));
         }
+        Some(Operand::new(Source::Parts(parts), bits))
+    }
+
+    /// The cell to prefer for a word, given the choice for the word before it. An upper word that
+    /// has no name of its own can be spelled only together with the rest of its register.
+    pub(crate) fn preferred_after(&self, before: Choice, preferred: Option<Cell>) -> Option<Cell> {
+        let is_nameless = |cell: &Cell| {
+            let word = self.program.cells.readable.get(*cell);
+            matches!(word, Some(&Word::Unit(unit)) if self.register(unit, 1).is_none())
+        };
+        let next = match before {
+            Choice::Cell { cell, .. } => Some(Cell::new(cell.index() + 1)),
+            Choice::Root { .. } => None,
+        };
+        next.filter(is_nameless).or(preferred.filter(|cell| !is_nameless(cell)))
+    }
+
+    /// The one register or run of memory that several words make up, if there is one.
+    fn whole(&self, choices: &[Choice], bits: u32) -> Option<Source> {
+        let word_bits = self.program.word.bits();
         let word = |index: usize| match choices[index] {
             Choice::Cell { cell, addend: 0 } => Some(self.program.cells.readable[cell]),
             _ => None,

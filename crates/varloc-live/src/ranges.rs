@@ -244,7 +244,11 @@ impl Walk<'_> {
         self.choices.clear();
         for word in self.program.pieces.data[piece].cells.clone().skip(1).take(words as usize) {
             let value = self.get(Cell::new(word));
-            let choice = self.holders.choose(value, self.preferred[word]);
+            let preferred = match self.choices.last() {
+                Some(&before) => self.speller.preferred_after(before, self.preferred[word]),
+                None => self.preferred[word],
+            };
+            let choice = self.holders.choose(value, preferred);
             if let Some(Choice::Cell { cell, .. }) = choice {
                 self.preferred[word] = Some(cell);
                 self.users.push(cell, piece);

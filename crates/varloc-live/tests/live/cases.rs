@@ -213,3 +213,13 @@ fn a_broken_precondition_is_named() {
     let result = varloc_live::analyze(&f, &Machine::new(&f.registers), &Options::default());
     assert_eq!(result, Err(HostError::Successor(Block::new(0))));
 }
+
+#[test]
+fn a_wide_register_needs_no_names_for_its_parts() {
+    let mut f = Listing::new(32, 1);
+    let [a, b] = ["a", "b"].map(|name| Place::Reg(f.registers.add(name, 64, None)));
+    let whole = |place| Bind(0, None, vec![Input::place(place, 64)]);
+    // The low word comes to prefer `b`, while the high one was last in `a`.
+    f.block([Def(a), whole(a), Def(b), bind(0, b), Add(a, b, 0), whole(a), Nop], &[]);
+    assert_eq!(ranges(&f), ["v0 2..4 a Replaced", "v0 4..6 b Replaced", "v0 6..7 b EndOfCode"]);
+}
