@@ -17,4 +17,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       # LLVM's test files are not part of this repository, so the checks on them are left out.
-      - run: .ci/run --skip review --skip round-trip
+      - run: .ci/run --skip-shared

@@ -28,6 +28,9 @@ enum Task {
         /// A check to leave out.
         #[arg(long, value_name = "CHECK")]
         skip: Vec<String>,
+        /// Leaves out, and names, each check that asks for LLVM's test files in `../shared`.
+        #[arg(long)]
+        skip_shared: bool,
         /// Lists the checks and runs none.
         #[arg(long)]
         list: bool,
@@ -40,7 +43,9 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test { bless } => test(bless),
         Task::Conformance { list: true, .. } => conformance::list(),
-        Task::Conformance { checks, skip, .. } => conformance::run(&checks, &skip),
+        Task::Conformance { checks, skip, skip_shared, .. } => {
+            conformance::run(&checks, &skip, skip_shared)
+        }
         Task::Bench => bench::run(),
     };
     match result {

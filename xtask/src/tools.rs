@@ -28,6 +28,7 @@ const NEEDED: &[(&str, &str)] = &[
     (QEMU, "qemu-user"),
     (QEMU_X86, "qemu-user"),
     ("make", "make"),
+    ("git", "git"),
     ("pip3", "python3-pip"),
     ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
     ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),

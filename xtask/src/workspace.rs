@@ -3,6 +3,7 @@
 use crate::tools::CommandExt;
 use anyhow::{Context, Result};
 use serde::Deserialize;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,6 +29,17 @@ pub(crate) fn cargo() -> Command {
         }
     }
     cargo
+}
+
+/// What a host compiler must not be made to build, beside our crates that know LLVM's formats.
+pub(crate) const NOT_FOR_HOSTS: [&str; 3] = ["serde_yaml", "clap", "clap_builder"];
+
+/// The names of a package and of all that is built for it, with every feature on.
+pub(crate) fn dependency_tree(manifest: &Path) -> Result<BTreeSet<String>> {
+    let mut tree = cargo();
+    tree.args(["tree", "--edges=normal,build", "--all-features", "--prefix=none"]);
+    let lines = tree.arg("--manifest-path").arg(manifest).read()?;
+    Ok(lines.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
 }
 
 /// The output of `cargo metadata`.

@@ -1,10 +1,20 @@
 //! Debug expressions: how a variable's value follows from its operands.
 //!
 //! ```
-//! use varloc_expr::{Expr, Kind};
+//! use varloc_expr::{Dialect, Evaluated, Expr, Input, InputSource, Integer, Kind, Lowered, Op};
 //!
+//! // The variable is `x + 1`, and then `x = y + 4` is deleted.
 //! let next: Expr = "DW_OP_plus_uconst, 1, DW_OP_stack_value".parse()?;
-//! assert_eq!((next.kind(), next.as_offset()), (Kind::Value, Some(1)));
+//! let of_y = next.prepend(0, &[Op::PlusUconst(4)]);
+//! assert_eq!((of_y.kind(), of_y.simplify().as_offset()), (Kind::Value, Some(5)));
+//!
+//! let shown = of_y.evaluate(&[Integer::new(10, 32)], 64, |_, _| None)?;
+//! assert!(matches!(shown, Evaluated::Value(value) if value.to_width(32) == 15));
+//!
+//! // DWARF 5 operations for an `int`, with `y` in the frame of a 64-bit machine.
+//! let y = Input { source: InputSource::Frame(-8), bits: 32, addend: 0 };
+//! let lowered = of_y.lower(&[y], Some(32), Dialect::new(64, 5, false))?;
+//! assert!(matches!(lowered, Lowered::Value(_)));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

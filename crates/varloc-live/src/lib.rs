@@ -61,6 +61,7 @@ pub use check::{CheckError, check};
 pub use host::{Block, EdgeFact, Function, HostError, Inst, Machine, Options};
 pub use output::{Argument, End, LiveRange, Output, Position};
 pub use sink::{Input, Label, Place, Sink};
+pub use {varloc_core, varloc_expr};
 
 /// Finds the location of every variable at every instruction.
 ///

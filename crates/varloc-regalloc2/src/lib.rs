@@ -32,6 +32,7 @@ pub use assignment::{Assignment, Input};
 pub use code::Code;
 pub use error::Error;
 pub use machine::{Machine, SpillArea};
+pub use {varloc_core, varloc_expr, varloc_live};
 
 use steps::Steps;
 use varloc_core::{IdVec, LocationRange, VariableId};

@@ -17,7 +17,13 @@ pub(crate) struct Context {
     pub(super) cache: PathBuf,
     /// Holds this run's outputs.
     output: PathBuf,
+    skip_shared: bool,
 }
+
+/// Ends a check that asks for LLVM's test files, when the user has said to do without them.
+#[derive(Debug, thiserror::Error)]
+#[error("it needs LLVM's test files, which are not part of this repository")]
+pub(super) struct SharedSkipped;
 
 /// A unit, and its code with our DWARF.
 pub(super) struct Emitted {
@@ -26,7 +32,7 @@ pub(super) struct Emitted {
 }
 
 impl Context {
-    pub(super) fn new() -> Result<Self> {
+    pub(super) fn new(skip_shared: bool) -> Result<Self> {
         tools::require_all()?;
         let workspace = Workspace::with_dependencies()?;
         let context = Context {
@@ -34,6 +40,7 @@ impl Context {
             sources: Sources::fetch(&workspace)?,
             cache: workspace.target_directory.join("corpus"),
             output: workspace.target_directory.join("conformance"),
+            skip_shared,
         };
         if context.output.exists() {
             fs::remove_dir_all(&context.output)?;
@@ -50,6 +57,7 @@ impl Context {
 
     /// A path in the directory of LLVM's tests, which is not part of the checkout.
     pub(super) fn shared(&self, path: &str) -> Result<PathBuf> {
+        ensure!(!self.skip_shared, SharedSkipped);
         let given = std::env::var_os("VARLOC_SHARED").map(PathBuf::from);
         let path = given.unwrap_or_else(|| workspace::root().join("../shared")).join(path);
         ensure!(path.exists(), "{} is missing; set VARLOC_SHARED to the directory", path.display());

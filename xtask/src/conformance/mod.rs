@@ -7,6 +7,7 @@ mod debugger;
 mod execution;
 mod expressions;
 mod frames;
+mod importing;
 mod ir_text;
 mod judged;
 mod kernels;
@@ -18,7 +19,7 @@ mod salvage;
 mod units;
 
 use anyhow::{Result, bail, ensure};
-use context::Context;
+use context::{Context, SharedSkipped};
 use std::time::Instant;
 
 struct Check {
@@ -167,6 +168,11 @@ const CHECKS: &[Check] = &[
         run: dag::values,
     },
     Check {
+        name: "importing",
+        claim: "a crate outside builds on two of ours, and `cargo install` works from git and from packages",
+        run: importing::check,
+    },
+    Check {
         name: "sabotage",
         claim: "the execution check fails when clobbers are hidden from the analysis",
         run: execution::notices_a_fault,
@@ -181,14 +187,14 @@ pub(crate) fn list() -> Result<()> {
 }
 
 /// Runs the named checks, or all. One that fails does not stop the rest.
-pub(crate) fn run(names: &[String], skipped: &[String]) -> Result<()> {
+pub(crate) fn run(names: &[String], skipped: &[String], skip_shared: bool) -> Result<()> {
     if let Some(name) =
         names.iter().chain(skipped).find(|&name| CHECKS.iter().all(|check| check.name != name))
     {
         bail!("there is no check `{name}`; `--list` names them");
     }
-    let context = Context::new()?;
-    let mut failed = Vec::new();
+    let context = Context::new(skip_shared)?;
+    let (mut failed, mut left_out) = (Vec::new(), Vec::new());
     for check in
         CHECKS.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.name))
     {
@@ -200,11 +206,18 @@ pub(crate) fn run(names: &[String], skipped: &[String]) -> Result<()> {
         let start = Instant::now();
         match (check.run)(&context) {
             Ok(()) => println!("passed in {:.1?}\n", start.elapsed()),
+            Err(error) if error.is::<SharedSkipped>() => {
+                println!("SKIPPED: {SharedSkipped}\n");
+                left_out.push(check.name);
+            }
             Err(error) => {
                 println!("FAILED: {error:#}\n");
                 failed.push(check.name);
             }
         }
+    }
+    if !left_out.is_empty() {
+        println!("skipped for `--skip-shared`: {}", left_out.join(", "));
     }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
