@@ -14,6 +14,10 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
     ("varloc-live", &["varloc-expr", "varloc-core"]),
     ("varloc-dwarf", &["varloc-expr", "varloc-core"]),
     ("varloc-regalloc2", &["varloc-expr", "varloc-core", "varloc-live", "varloc-dwarf"]),
+    (
+        "varloc-cranelift",
+        &["varloc-expr", "varloc-core", "varloc-salvage", "varloc-live", "varloc-dwarf"],
+    ),
     ("varloc-target", &["varloc-expr", "varloc-core"]),
     ("varloc-target-arm", &["varloc-expr", "varloc-core", "varloc-target"]),
     ("varloc-target-nvptx", &["varloc-expr", "varloc-core", "varloc-target"]),

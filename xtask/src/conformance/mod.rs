@@ -2,6 +2,7 @@
 
 mod context;
 mod coverage;
+mod cranelift;
 mod dag;
 mod debugger;
 mod execution;
@@ -171,6 +172,11 @@ const CHECKS: &[Check] = &[
         name: "importing",
         claim: "a crate outside builds on two of ours, and `cargo install` works from git and from packages",
         run: importing::check,
+    },
+    Check {
+        name: "cranelift",
+        claim: "at every instruction of the example compiler's programs, gdb shows no wrong value",
+        run: cranelift::check,
     },
     Check {
         name: "sabotage",

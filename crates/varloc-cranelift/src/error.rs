@@ -1,0 +1,45 @@
+//! What can go wrong.
+
+use cranelift_codegen::CodegenError;
+use cranelift_module::ModuleError;
+
+/// Why a function could not be defined, or a unit written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A target, named by its triple, other than x86-64 with ELF objects.
+    #[error("cannot write debug information for {0}: the target must be x86-64 with ELF objects")]
+    UnsupportedTarget(String),
+    /// A call of [`FunctionInfo`](crate::FunctionInfo) that does not fit the function.
+    #[error("in the debug information of `{function}`: {fault}")]
+    Misuse {
+        /// The function's name in the source.
+        function: String,
+        /// What is wrong.
+        fault: &'static str,
+    },
+    /// [`Unit::write`](crate::Unit::write) got the product of another module.
+    #[error("the object file does not have the functions that the unit defined")]
+    ForeignObject,
+    /// Cranelift refused the function.
+    #[error(transparent)]
+    Module(Box<ModuleError>),
+    /// The types or files are not those of this unit, or DWARF cannot hold them.
+    #[error(transparent)]
+    Dwarf(#[from] varloc_dwarf::Error),
+    /// The object file refused a relocation.
+    #[error(transparent)]
+    Object(#[from] cranelift_object::object::write::Error),
+}
+
+impl From<ModuleError> for Error {
+    fn from(error: ModuleError) -> Error {
+        Error::Module(Box::new(error))
+    }
+}
+
+impl From<CodegenError> for Error {
+    fn from(error: CodegenError) -> Error {
+        ModuleError::Compilation(error).into()
+    }
+}

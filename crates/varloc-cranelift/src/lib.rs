@@ -1,0 +1,82 @@
+//! DWARF for code that Cranelift optimizes: variables, scopes, a line table and unwind rules.
+//!
+//! A front end makes one [`Unit`] for its object file. While it builds a function, it tells a
+//! [`FunctionInfo`] where each statement starts and what is assigned to each variable. Then it
+//! calls [`Unit::define`] in place of `Module::define_function`, which gives the same code.
+//!
+//! The target must be x86-64 with ELF objects. [`Unit::new`] refuses any other, and the front end
+//! can go on without debug information.
+//!
+//! ```
+//! use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
+//! use cranelift_codegen::{isa, settings, settings::Configurable};
+//! use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+//! use cranelift_module::{Linkage, Module, default_libcall_names};
+//! use cranelift_object::{ObjectBuilder, ObjectModule};
+//! use varloc_cranelift::source::{BaseEncoding, File, Language};
+//! use varloc_cranelift::{FunctionInfo, Unit};
+//!
+//! let mut flags = settings::builder();
+//! flags.set("opt_level", "speed")?;
+//! let isa = isa::lookup_by_name("x86_64-unknown-linux-gnu")?.finish(settings::Flags::new(flags))?;
+//! let mut module = ObjectModule::new(ObjectBuilder::new(isa, "same", default_libcall_names())?);
+//! let mut unit = Unit::new(module.isa(), File::new("/src", "same.c"), Language::C11)?;
+//! let int = unit.base_type("int", BaseEncoding::SIGNED, 32);
+//!
+//! let mut context = module.make_context();
+//! context.func.signature.params.push(AbiParam::new(types::I32));
+//! context.func.signature.returns.push(AbiParam::new(types::I32));
+//! let id = module.declare_function("same", Linkage::Export, &context.func.signature)?;
+//! let mut scratch = FunctionBuilderContext::new();
+//! let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+//! let entry = builder.create_block();
+//! builder.append_block_params_for_function_params(entry);
+//! builder.switch_to_block(entry);
+//!
+//! // 1: int same(int n) {
+//! let mut info = FunctionInfo::new("same", unit.line(1), Some(int));
+//! let (n, argument) = (info.parameter("n", int), builder.block_params(entry)[0]);
+//! info.assign(&builder, n, argument);
+//! // 2:     int square = n * n;      The optimizer deletes this, and gdb still shows it.
+//! info.at(&mut builder, unit.line(2));
+//! let (square, product) = (info.variable("square", int), builder.ins().imul(argument, argument));
+//! info.assign(&builder, square, product);
+//! // 3:     return n; }
+//! info.at(&mut builder, unit.line(3));
+//! builder.ins().return_(&[argument]);
+//! builder.seal_all_blocks();
+//! builder.finalize(module.target_config());
+//!
+//! unit.define(&mut module, id, &mut context, &info)?;
+//! let mut product = module.finish();
+//! unit.write(&mut product)?;
+//! let object = product.emit()?;
+//! assert!(object.windows(7).any(|bytes| bytes == b"square\0"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod classes;
+mod compile;
+mod definitions;
+mod describe;
+mod error;
+mod function;
+mod graph;
+mod homes;
+mod memory;
+mod object;
+mod points;
+mod recover;
+mod schedule;
+mod seeds;
+mod states;
+#[cfg(test)]
+mod tests;
+mod unit;
+mod variables;
+mod x86;
+
+pub use error::Error;
+pub use function::{FunctionInfo, Local};
+pub use unit::Unit;
+pub use varloc_core::source;

@@ -1,0 +1,251 @@
+//! What each variable is at each point of the unoptimized function.
+//!
+//! **State.** A variable has a set of meanings, all of them equal to it. An assignment leaves one.
+//!
+//! **Meet.** A meaning holds at the start of a block if it holds on every edge into it; a parameter
+//! of that block, if every edge passes it one of the variable's meanings. At the end of an `if`, the
+//! choice that its condition makes between the two arms' meanings holds too. Edges not yet visited
+//! are ignored, and a block with a back edge also meets its own earlier state, so the sweeps end.
+
+use crate::classes::{edges, passed};
+use crate::compile::Compiled;
+use crate::function::{Content, FunctionInfo, Local};
+use crate::graph::{Graph, Node};
+use crate::points::{Point, Points};
+use cranelift_codegen::dominator_tree::DominatorTree;
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::ir::{self, Block};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use varloc_core::IdVec;
+use varloc_expr::Fragment;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Meaning {
+    Node(Node),
+    Slot(ir::StackSlot),
+}
+
+impl Meaning {
+    pub(crate) fn node(&self) -> Option<Node> {
+        if let Meaning::Node(node) = *self { Some(node) } else { None }
+    }
+}
+
+type Meanings = SmallVec<[Meaning; 2]>;
+
+/// A variable, or a part of it that is assigned by itself.
+pub(crate) struct Track {
+    pub(crate) local: Local,
+    pub(crate) fragment: Option<Fragment>,
+    /// In order, each with the first point that it holds at.
+    assignments: Vec<(Point, Meanings)>,
+}
+
+/// The tracks of all variables.
+pub(crate) fn tracks(info: &FunctionInfo, points: &Points, graph: &Graph) -> Vec<Track> {
+    let mut events: IdVec<Local, Vec<_>> = vec![Vec::new(); info.locals.len()].into();
+    for assignment in &info.assignments {
+        let point = match assignment.after {
+            Some(inst) => points.before(inst).map(|point| Point::new(point.index() + 1)),
+            None => points.of_block(assignment.block).next(),
+        };
+        let (fragment, meaning) = match assignment.content {
+            Content::Whole(value) => (None, graph.node(value).map(Meaning::Node)),
+            Content::Part { byte, value } => {
+                let (node, offset) = (graph.node(value), u64::from(byte) * 8);
+                let part = node.map(|it| Fragment { offset, bits: graph.nodes[it].bits.into() });
+                (part, node.map(Meaning::Node))
+            }
+            Content::Slot(slot) => (None, Some(Meaning::Slot(slot))),
+            Content::Unknown => (None, None),
+        };
+        events[assignment.local].extend(point.map(|point| (point, fragment, meaning)));
+    }
+
+    let mut tracks = Vec::new();
+    for (index, events) in events.values_mut().iter_mut().enumerate() {
+        events.sort_by_key(|&(point, ..)| point);
+        let mut fragments: Vec<_> = events.iter().map(|&(_, fragment, _)| fragment).collect();
+        fragments.sort_by_key(|it| it.map(|it| (it.offset, it.bits)));
+        fragments.dedup();
+        tracks.extend(fragments.into_iter().map(|fragment| {
+            let touching = events.iter().filter(|(_, other, _)| {
+                fragment.zip(*other).is_none_or(|(own, other)| own.overlaps(other))
+            });
+            let assignments = touching.map(|&(point, other, meaning)| {
+                (point, meaning.filter(|_| other == fragment).into_iter().collect())
+            });
+            Track { local: Local::new(index), fragment, assignments: assignments.collect() }
+        }));
+    }
+    tracks
+}
+
+impl Track {
+    /// The value that the variable gets first, if that is in the entry block.
+    pub(crate) fn first_meanings(&self, points: &Points) -> &[Meaning] {
+        let entry = points.data.values().first().map(|it| it.block);
+        let first = self.assignments.first().filter(|it| Some(points.data[it.0].block) == entry);
+        first.map_or(&[], |(_, meanings)| meanings)
+    }
+
+    /// The last assignment in the point's block that holds there.
+    fn assigned(&self, point: Point, points: &Points) -> Option<&Meanings> {
+        let count = self.assignments.partition_point(|&(from, _)| from <= point);
+        let (from, meanings) = self.assignments[..count].last()?;
+        (points.data[*from].block == points.data[point].block).then_some(meanings)
+    }
+}
+
+/// The reachable blocks of the unoptimized function.
+pub(crate) struct Flow<'a> {
+    points: &'a Points,
+    /// In reverse post-order.
+    order: Vec<Block>,
+    joins: SecondaryMap<Block, Join>,
+}
+
+#[derive(Clone, Default)]
+struct Join {
+    edges: Vec<Edge>,
+    parameters: FxHashSet<Node>,
+    has_back_edge: bool,
+    /// If there are two edges: a value that is zero on the second, and only there.
+    condition: Option<Node>,
+}
+
+#[derive(Clone)]
+struct Edge {
+    from: Block,
+    /// The point before the branch.
+    branch: Point,
+    /// Which of the branch's edges this is.
+    index: usize,
+    /// The parameters that get each argument.
+    parameters: FxHashMap<Node, SmallVec<[Node; 1]>>,
+}
+
+/// One track's meanings at every point.
+pub(crate) struct States<'a> {
+    track: &'a Track,
+    points: &'a Points,
+    starts: SecondaryMap<Block, Option<Meanings>>,
+}
+
+impl States<'_> {
+    pub(crate) fn at(&self, point: Point) -> &[Meaning] {
+        let start = self.starts[self.points.data[point].block].as_ref();
+        self.track.assigned(point, self.points).or(start).map_or(&[], |it| it)
+    }
+}
+
+impl<'a> Flow<'a> {
+    pub(crate) fn new(compiled: &'a Compiled<'_>, graph: &Graph) -> Flow<'a> {
+        let Compiled { built, points, .. } = compiled;
+        let tree = DominatorTree::with_function(built, &ControlFlowGraph::with_function(built));
+        let order: Vec<_> = tree.cfg_postorder().iter().rev().copied().collect();
+        let mut joins = SecondaryMap::<Block, Join>::new();
+        let mut is_visited = SecondaryMap::<Block, bool>::new();
+        for &from in &order {
+            is_visited[from] = true;
+            let parameters = built.dfg.block_params(from).iter();
+            joins[from].parameters = parameters.filter_map(|&it| graph.node(it)).collect();
+            let Some(branch) = points.of_block(from).last() else { continue };
+            for (index, &edge) in edges(&built.dfg, points.data[branch].inst).iter().enumerate() {
+                let mut parameters = FxHashMap::<_, SmallVec<_>>::default();
+                for (parameter, argument) in passed(&built.dfg, edge) {
+                    if let Some(argument) = graph.node(argument) {
+                        parameters.entry(argument).or_default().extend(graph.node(parameter));
+                    }
+                }
+                let to = edge.block(&built.dfg.value_lists);
+                joins[to].has_back_edge |= is_visited[to];
+                joins[to].edges.push(Edge { from, branch, index, parameters });
+            }
+        }
+        let mut flow = Flow { points, order, joins };
+        for index in 0..flow.order.len() {
+            let block = flow.order[index];
+            if let Some((condition, is_swapped)) = flow.condition(block, built, &tree) {
+                flow.joins[block].condition = graph.node(condition);
+                flow.joins[block].edges.rotate_left(is_swapped.into());
+            }
+        }
+        flow
+    }
+
+    /// The value that decides between a block's two edges, and whether zero takes the first.
+    fn condition(
+        &self,
+        block: Block,
+        function: &ir::Function,
+        tree: &DominatorTree,
+    ) -> Option<(ir::Value, bool)> {
+        let Join { edges, has_back_edge: false, .. } = &self.joins[block] else { return None };
+        let ([first, second], fork) = (&edges[..], tree.idom(block)?) else { return None };
+        let branch = function.dfg.insts[function.layout.last_inst(fork)?];
+        let ir::InstructionData::Brif { arg, blocks, .. } = branch else { return None };
+        let follows = |edge: &Edge, arm: usize| {
+            let start = blocks[arm].block(&function.dfg.value_lists);
+            (edge.from == fork && edge.index == arm)
+                || (self.joins[start].edges.len() == 1 && tree.block_dominates(start, edge.from))
+        };
+        let arm = (0..2).find(|&arm| follows(first, arm) && follows(second, 1 - arm))?;
+        Some((arg, arm == 1))
+    }
+
+    pub(crate) fn solve(&self, track: &'a Track, graph: &mut Graph) -> States<'a> {
+        let mut states = States { track, points: self.points, starts: SecondaryMap::new() };
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &block in &self.order {
+                let mut start = meet(&self.joins[block], &states, graph);
+                if let (true, Some(old)) = (self.joins[block].has_back_edge, &states.starts[block])
+                {
+                    start = old.iter().copied().filter(|it| start.contains(it)).collect();
+                }
+                changed |= states.starts[block].as_ref() != Some(&start);
+                states.starts[block] = Some(start);
+            }
+        }
+        states
+    }
+
+    /// The blocks in reverse post-order, each with those that lead to it.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (Block, impl Iterator<Item = Block>)> {
+        self.order.iter().map(|&block| (block, self.joins[block].edges.iter().map(|it| it.from)))
+    }
+}
+
+fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> Meanings {
+    let visited = join.edges.iter().filter(|edge| states.starts[edge.from].is_some());
+    let arriving = visited.map(|edge| {
+        let mut all = Meanings::new();
+        for &meaning in states.at(edge.branch) {
+            let parameters = meaning.node().and_then(|node| edge.parameters.get(&node));
+            // The edge gives the block's own parameters new values.
+            let kept = meaning.node().is_none_or(|node| !join.parameters.contains(&node));
+            let parameters = parameters.into_iter().flatten().map(|&it| Meaning::Node(it));
+            for each in parameters.chain(kept.then_some(meaning)) {
+                all.extend((!all.contains(&each)).then_some(each));
+            }
+        }
+        all
+    });
+    let common = arriving.reduce(|mut common, next| {
+        common.retain(|it| next.contains(it));
+        common
+    });
+    let mut common = common.unwrap_or_default();
+    if let (Some(condition), [first, second]) = (join.condition, &join.edges[..])
+        && let [ones, others] = [first, second].map(|edge| states.at(edge.branch))
+        && !ones.iter().any(|it| others.contains(it))
+        && let (Some(&Meaning::Node(one)), Some(&Meaning::Node(other))) =
+            (ones.first(), others.first())
+    {
+        common.extend(graph.choice([condition, one, other]).map(Meaning::Node));
+    }
+    common
+}
