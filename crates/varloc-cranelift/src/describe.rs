@@ -108,7 +108,11 @@ impl Describer<'_> {
         let dfg = &self.compiled.optimized.dfg;
         let instructions = self.code.instructions.iter().enumerate();
         for (index, instruction) in instructions.filter(|(_, it)| it.is_call || it.is_tail_call) {
-            let direct = instruction.origin.and_then(|call| match dfg.insts[call] {
+            // A call that passes a structure calls `memcpy` first.
+            let rest = self.code.instructions[index + 1..].iter();
+            let mut rest = rest.take_while(|it| it.origin == instruction.origin);
+            let origin = instruction.origin.filter(|_| !rest.any(|it| it.is_call));
+            let direct = origin.and_then(|call| match dfg.insts[call] {
                 ir::InstructionData::Call { func_ref, .. }
                 | ir::InstructionData::TryCall { func_ref, .. } => callee(func_ref),
                 _ => None,

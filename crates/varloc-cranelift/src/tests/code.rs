@@ -98,11 +98,8 @@ fn random_functions_keep_their_code_and_unwind_everywhere() {
         assert_eq!(ours.buffer.traps(), plain.buffer.traps(), "seed {seed}");
 
         let function = fixture.function();
-        let returns: Vec<_> =
-            function.calls.iter().filter(|it| !it.is_tail).map(|it| it.code.end).collect();
-        let sites: Vec<_> = plain.buffer.call_sites().map(|it| u64::from(it.ret_addr)).collect();
-        assert!(returns.iter().all(|it| sites.contains(it)), "seed {seed}");
-        assert!(sites.iter().all(|it| returns.contains(it)), "seed {seed}: a call was not decoded");
+        let decoded = function.calls.iter().map(|call| call.code.end as u32);
+        assert!(decoded.eq(plain.buffer.call_sites().map(|it| it.ret_addr)), "seed {seed}");
         let is_located = |it: &&crate::source::Variable| matches!(&it.whereabouts, crate::source::Whereabouts::Ranges(ranges) if !ranges.is_empty());
         located += function.variables.iter().filter(is_located).count();
 
