@@ -9,6 +9,7 @@ pub(crate) const LLC: &str = "llc-22";
 pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
+pub(crate) const CHROMIUM: &str = "chromium";
 pub(crate) const DOT: &str = "dot";
 pub(crate) const GDB: &str = "gdb-multiarch";
 pub(crate) const LLDB: &str = "lldb-22";
@@ -18,6 +19,7 @@ pub(crate) const QEMU_X86: &str = "qemu-x86_64";
 /// Each program or file that is needed, and the Debian package that has it.
 const NEEDED: &[(&str, &str)] = &[
     (DOT, "graphviz"),
+    (CHROMIUM, "chromium"),
     (CLANG, "clang-22"),
     (LLC, "llvm-22"),
     (DWARFDUMP, "llvm-22"),
@@ -59,8 +61,12 @@ fn is_present(name: &str) -> bool {
     std::env::split_paths(&path).any(|directory| directory.join(name).is_file())
 }
 
+pub(crate) fn is_root() -> Result<bool> {
+    Ok(Command::new("id").arg("-u").read()?.trim() == "0")
+}
+
 fn install(packages: &[&str]) -> Result<()> {
-    let is_root = Command::new("id").arg("-u").read()?.trim() == "0";
+    let is_root = is_root()?;
     let apt = || {
         let mut command = Command::new(if is_root { "env" } else { "sudo" });
         command.args((!is_root).then_some("-n"));

@@ -71,7 +71,7 @@ pub fn check(
     after: &Program,
     options: &Options,
 ) -> Result<Report, DifferentTargets> {
-    let _span = tracing::info_span!("check").entered();
+    let _span = tracing::info_span!("check", count = before.bodies.len()).entered();
     let [first, second] = &image::load([before, after]);
     if (first.endian, first.address_bits) != (second.endian, second.address_bits) {
         return Err(DifferentTargets);

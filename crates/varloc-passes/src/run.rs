@@ -45,7 +45,8 @@ pub enum Error {
 pub fn run(program: &mut Program<'_>, passes: &[Pass], options: &Options) -> Result<Stats, Error> {
     let mut stats = Stats::default();
     for &pass in passes {
-        let _span = tracing::info_span!("pass", name = pass.name()).entered();
+        let _span =
+            tracing::info_span!("pass", name = pass.name(), count = program.bodies.len()).entered();
         let mut on_functions = |rewrite| on_functions(program, pass, options, rewrite);
         stats = stats.merged(match pass {
             Pass::Dce => on_functions(dce::run),

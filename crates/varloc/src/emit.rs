@@ -82,7 +82,11 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let context = Context::new(&file, &*target);
     stats.seconds.read = lap();
 
-    let span = info_span!("analysis").entered();
+    let span = info_span!(
+        "analysis",
+        count = file.functions.iter().filter(|it| it.subprogram.is_some()).count()
+    )
+    .entered();
     let analyzed = file.functions.par_iter().map(|mir| {
         let function = Function::new(&context, mir)?;
         let map = code::place(&function, &object)?;

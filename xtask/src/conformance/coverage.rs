@@ -17,9 +17,9 @@ const GOALS: [(Program, f64); 2] = [(Program::Lua, 1.04), (Program::Lz4, 1.15)];
 #[derive(Clone, Copy, Default, Deserialize)]
 pub(super) struct Statistics {
     #[serde(rename = "sum_all_variables(#bytes in parent scope)")]
-    scope: u64,
+    pub(super) scope: u64,
     #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_AT_location)")]
-    located: u64,
+    pub(super) located: u64,
     #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_OP_entry_value)")]
     entry_values: u64,
 }

@@ -16,6 +16,7 @@ mod llvm_tests;
 mod objects;
 mod passes;
 mod ptx;
+mod report;
 mod salvage;
 mod units;
 
@@ -167,6 +168,16 @@ const CHECKS: &[Check] = &[
         name: "dag-values",
         claim: "after `dag`, gdb shows 64-bit values on ARM",
         run: dag::values,
+    },
+    Check {
+        name: "report-page",
+        claim: "in Chromium, the report's page shows awkward names as text, and its keys and links work",
+        run: report::page,
+    },
+    Check {
+        name: "report-dwarf",
+        claim: "`report` measures an object's DWARF as llvm-dwarfdump does, and ours as its lanes do",
+        run: report::object_coverage,
     },
     Check {
         name: "importing",

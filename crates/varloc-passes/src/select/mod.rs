@@ -31,7 +31,7 @@ pub struct Drawing {
 ///
 /// The legal widths are the data layout's native ones, or else that of an address.
 pub fn select(program: &mut Program<'_>, draw: bool) -> Result<Vec<Drawing>, crate::Error> {
-    let _span = tracing::info_span!("dag").entered();
+    let _span = tracing::info_span!("dag", count = program.bodies.len()).entered();
     let Program { module, layout, bodies, .. } = program;
     let debug = DebugContext::new(module, layout, Consumer::Exact);
     let widths = Widths::new(layout.native_widths().iter().copied());

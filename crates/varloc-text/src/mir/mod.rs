@@ -49,7 +49,10 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let (numbering, module_nodes) = (&metadata.numbering, metadata.store.len());
     // Errors are collected too, so that the first in the file is reported whatever the threads do.
     let read: Vec<Result<_>> = (documents.functions.into_par_iter())
-        .map(|document| function::read(text, document, numbering, module_nodes))
+        .map(|document| {
+            let _span = tracing::trace_span!("function").entered();
+            function::read(text, document, numbering, module_nodes)
+        })
         .collect();
 
     let by_name: FxHashMap<&str, usize> =

@@ -68,21 +68,6 @@ pub(super) struct Live {
     output: Option<PathBuf>,
 }
 
-#[derive(Args)]
-pub(super) struct Report {
-    /// MIR after register allocation
-    #[arg(value_name = "F.mir")]
-    input: PathBuf,
-
-    /// The object made from the same IR, to count in bytes rather than instructions
-    #[arg(long, value_name = "F.o")]
-    code: Option<PathBuf>,
-
-    /// Shows only this function
-    #[arg(long, value_name = "NAME")]
-    function: Option<String>,
-}
-
 pub(super) fn emit(arguments: &Emit) -> Result<()> {
     let start = Instant::now();
     let input = Input::read(&arguments.input)?;
@@ -126,7 +111,7 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
 }
 
 /// Exits as clap does when the arguments do not go together.
-fn wrong_call(message: &str) -> ! {
+pub(super) fn wrong_call(message: &str) -> ! {
     clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
@@ -136,17 +121,6 @@ pub(super) fn live(arguments: &Live) -> Result<()> {
     options.scope_pruning = !arguments.no_scope_pruning;
     let printed = varloc::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
     files::write(arguments.output.as_deref(), printed.as_bytes())
-}
-
-pub(super) fn report(arguments: &Report) -> Result<()> {
-    let mir = Input::read(&arguments.input)?;
-    let code = arguments.code.as_deref().map(Input::read).transpose()?;
-    let mut options = ReportOptions::default();
-    options.function.clone_from(&arguments.function);
-    let report = varloc::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
-        .map_err(|error| locate(error, &mir, code.as_ref()))?;
-    report.warnings.iter().for_each(diagnostics::warning);
-    files::write(None, report.to_string().as_bytes())
 }
 
 pub(super) fn text(input: &Input) -> Result<&str, SourceError> {

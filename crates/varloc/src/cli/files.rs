@@ -19,6 +19,7 @@ impl Input {
             return Ok(Input { name: "<stdin>".to_owned(), bytes });
         }
         let name = path.display().to_string();
+        let _span = tracing::info_span!("load").entered();
         let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
         Ok(Input { name, bytes })
     }

@@ -8,13 +8,17 @@ mod diagnostics;
 mod files;
 mod frame;
 mod opt;
+mod progress;
+mod report;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::prelude::*;
 
 /// Keeps source variables visible, and right, in a debugger when the code is optimized.
 #[derive(Parser)]
@@ -47,7 +51,7 @@ enum Command {
     /// Shows each function's frame, and how each object in it is reached
     Frame(frame::Frame),
     /// Shows where each variable lives, and why it is lost where it is
-    Report(commands::Report),
+    Report(report::Report),
     /// A CC for make: drives clang and llc, then `emit`
     Cc {
         /// What clang would be given, and `--salvage` to remove dead code with exact salvage first
@@ -76,6 +80,8 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
             .log_internal_errors(false)
             .with_writer(std::io::stderr)
             .init();
+    } else if std::io::stderr().is_terminal() && !is_run_by_make(&arguments.command) {
+        tracing_subscriber::registry().with(progress::Progress::start()?).init();
     }
     // This thread is one of the pool's, so that `--jobs 1` means one thread in all.
     let threads = arguments.jobs.map_or(0, NonZeroUsize::get);
@@ -88,8 +94,13 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         Command::Check(arguments) => return check::run(arguments),
         Command::Dag(arguments) => dag::run(arguments)?,
         Command::Frame(arguments) => frame::run(arguments)?,
-        Command::Report(arguments) => commands::report(arguments)?,
+        Command::Report(arguments) => report::run(arguments)?,
         Command::Cc { arguments } => return cc::run(arguments),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The terminal is then shared with make and its other jobs.
+fn is_run_by_make(command: &Command) -> bool {
+    matches!(command, Command::Cc { .. }) && std::env::var_os("MAKELEVEL").is_some()
 }

@@ -75,6 +75,7 @@ pub fn frames_of_ir(text: &str, options: &FrameOptions) -> Result<Frames, Error>
     let mut file = opt::read_verified(text)?;
     let (triple, target) = targets::of_ir(&mut file, options.target.as_deref())?;
     let (program, module) = (&file.program, &file.program.module);
+    let _span = tracing::info_span!("frames").entered();
     let functions = program.bodies.iter().map(|body| {
         let laid_out = IrFrame::new(program, body, triple, &*target)?;
         let name = &module.functions[body.function()].name;
@@ -100,6 +101,7 @@ pub fn frames_of_mir(text: &str, options: &FrameOptions) -> Result<Frames, Error
     let file = varloc_text::read_mir(text)?;
     let triple = options.target.as_deref().or(file.module.triple).ok_or(Error::NoTarget)?;
     let target = targets::of_triple(&file.module, triple)?;
+    let _span = tracing::info_span!("frames").entered();
     let functions = file.functions.iter().map(|function| {
         let request = mir::request(&file.module, function, triple, &*target);
         let layout = lay_out(&*target, &request, &function.name)?;

@@ -6,6 +6,7 @@ use crate::analysis::{Context, DebugValue as Written, Function, Role};
 use crate::{Error, targets};
 use rayon::prelude::*;
 use spell::spell;
+use tracing::info_span;
 use varloc_core::{IdVec, Source};
 use varloc_ir::machine::{BlockId, InstId, Operand};
 use varloc_live::{End, LiveRange, Options};
@@ -32,13 +33,14 @@ impl Default for LiveOptions {
 ///
 /// If the MIR is malformed or for an unknown target.
 pub fn live(mir: &str, options: &LiveOptions) -> Result<String, Error> {
-    let file = varloc_text::read_mir(mir)?;
+    let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
     let mut analysis = Options::default();
     analysis.prune_by_scope = options.scope_pruning;
     analysis.follow_binds = true;
 
+    let span = info_span!("analysis", count = file.functions.len()).entered();
     let functions = file.functions.par_iter().map(|mir| {
         let function = Function::new(&context, mir)?;
         Ok(insertions(&function, &function.locate(&analysis)?.ranges))
@@ -47,7 +49,8 @@ pub fn live(mir: &str, options: &LiveOptions) -> Result<String, Error> {
     for (index, found) in functions.collect::<Vec<Result<_, Error>>>().into_iter().enumerate() {
         found?.into_iter().for_each(|(at, value)| edits.insert(index, at, value));
     }
-    Ok(edits.print())
+    drop(span);
+    Ok(info_span!("print").in_scope(|| edits.print()))
 }
 
 fn insertions<'a>(

@@ -1,11 +1,26 @@
 //! Where each variable lives, and why it is lost where it is.
 
-mod build;
+mod gaps;
+mod html;
+mod lanes;
+mod listing;
+mod model;
+mod object_dwarf;
+mod sources;
 mod text;
 
 use crate::analysis::{Context, Function};
 use crate::{Error, code, targets};
+use model::{Coverage, FunctionReport, ObjectCoverage, Unit};
+use object_dwarf::ObjectDwarf;
 use rayon::prelude::*;
+use serde::Serialize;
+use sources::{Files, SourceFile};
+use tracing::{debug_span, info_span};
+use varloc_ir::Key;
+
+/// Rises only if a field of the JSON is removed or changes its meaning.
+const JSON_VERSION: u32 = 1;
 
 /// The choices of [`report`].
 #[derive(Clone, Debug, Default)]
@@ -15,102 +30,82 @@ pub struct ReportOptions {
     pub function: Option<String>,
 }
 
-/// What [`report`] found. It displays as text for people.
-#[derive(Clone, Debug)]
+/// What [`report`] found. It displays as text for people, serializes as the JSON of
+/// `varloc report --json`, and makes a [page](Self::to_html).
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
+    version: u32,
+    unit: Unit,
+    coverage: Coverage,
+    object: Option<ObjectCoverage>,
     /// What was left out, and why.
     pub warnings: Vec<String>,
-    /// Whether positions are bytes of the object, and not numbers of instructions.
-    in_bytes: bool,
+    files: Vec<SourceFile>,
     functions: Vec<FunctionReport>,
 }
 
-#[derive(Clone, Debug)]
-struct FunctionReport {
-    name: String,
-    variables: Vec<VariableReport>,
-}
-
-#[derive(Clone, Debug)]
-struct VariableReport {
-    name: String,
-    line: u64,
-    /// The function that it was inlined from, and the line of that call.
-    inlined_from: Option<(String, u32)>,
-    coverage: Coverage,
-    /// In order of their starts. Those of different fragments may overlap.
-    spans: Vec<Span>,
-}
-
-/// How much of a scope has a location.
-#[derive(Clone, Copy, Debug, Default)]
-struct Coverage {
-    located: u64,
-    in_scope: u64,
-}
-
-#[derive(Clone, Debug)]
-struct Span {
-    start: u64,
-    end: u64,
-    state: State,
-}
-
-#[derive(Clone, Debug)]
-enum State {
-    At(String),
-    Overwritten {
-        by: String,
-    },
-    LostAtJoin {
-        block: u32,
-    },
-    /// The compiler's own debug value says that there is none, or gives one that cannot be trusted.
-    Dropped,
-    Unassigned,
-}
-
-/// Finds where the variables of a MIR file live. With `code`, it counts in that object's bytes.
+/// Finds where the variables of a MIR file live. With `code`, it counts in that object's bytes,
+/// and also measures the object's own DWARF.
 ///
 /// # Errors
 ///
 /// If an input is malformed, the object is not this MIR's, or there is no such function.
 pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result<Report, Error> {
-    let file = varloc_text::read_mir(mir)?;
+    let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
+    let metadata = &file.module.metadata;
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
     let object = code.map(|code| code::read_object(context.target, code)).transpose()?;
 
     let wanted = file.functions.iter().filter(|mir| {
-        let in_source = mir
-            .subprogram
-            .and_then(|it| file.module.metadata.node(it).string(varloc_ir::Key::Name));
+        let in_source = mir.subprogram.and_then(|it| metadata.node(it).string(Key::Name));
         options
             .function
             .as_deref()
             .is_none_or(|name| name == mir.name || Some(name) == in_source.as_deref())
     });
-    let wanted: Vec<_> = wanted.collect();
+    let mut wanted: Vec<_> = wanted.collect();
     if let Some(function) = options.function.clone().filter(|_| wanted.is_empty()) {
         return Err(Error::NoFunction { function });
     }
-    let reports = wanted.par_iter().filter(|mir| mir.subprogram.is_some()).map(|mir| {
+    wanted.retain(|mir| mir.subprogram.is_some());
+
+    let mut warnings = Vec::new();
+    let dwarf = code.and_then(|code| {
+        info_span!("object").in_scope(|| ObjectDwarf::read(code)).unwrap_or_else(|error| {
+            warnings.push(format!("the object's own DWARF is left out: {error}"));
+            None
+        })
+    });
+
+    let _span = info_span!("analysis", count = wanted.len()).entered();
+    let files = Files::new(metadata);
+    let reports = wanted.par_iter().map(|mir| {
+        let _span = debug_span!("lanes", function = &*mir.name).entered();
         let function = Function::new(&context, mir)?;
         let map = object.as_ref().map(|object| code::place(&function, object)).transpose()?;
         let warning = map.as_ref().and_then(|map| code::warning(&mir.name, map.as_ref()));
-        let ranges = function.locate(&Default::default())?.ranges;
-        let report = match map {
-            Some(None) => None,
-            map => Some(build::function(&function, &ranges, map.flatten().as_ref())),
-        };
-        Ok((report, warning))
+        if let Some(None) = map {
+            return Ok((None, warning));
+        }
+        let mut report = lanes::function(&function, map.flatten().as_ref(), &files)?;
+        let symbol = object.as_ref().and_then(|object| object.symbol(&mir.name));
+        report.object = dwarf.as_ref().zip(symbol).map(|(it, at)| it.coverage(at, &report));
+        Ok((Some(report), warning))
     });
+    // Collected first, so that the error is the first function's for any number of threads.
     let reports = reports.collect::<Vec<Result<_, Error>>>().into_iter();
-    let (functions, warnings): (Vec<_>, Vec<_>) = reports.collect::<Result<_, _>>()?;
+    let (functions, uncertain): (Vec<_>, Vec<_>) = reports.collect::<Result<_, _>>()?;
+    let functions: Vec<_> = functions.into_iter().flatten().collect();
+    warnings.extend(uncertain.into_iter().flatten());
     Ok(Report {
-        warnings: warnings.into_iter().flatten().collect(),
-        in_bytes: object.is_some(),
-        functions: functions.into_iter().flatten().collect(),
+        version: JSON_VERSION,
+        unit: if object.is_some() { Unit::Bytes } else { Unit::Instructions },
+        coverage: functions.iter().map(|it| it.coverage).sum(),
+        object: dwarf.map(|_| functions.iter().filter_map(|it| it.object).sum()),
+        warnings,
+        files: files.into_list(),
+        functions,
     })
 }

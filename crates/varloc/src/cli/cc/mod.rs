@@ -73,10 +73,12 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
         command.args(job.llc_options()).args(NO_ANALYSIS).arg(stop).arg(&ir).arg("-o").arg(output);
         run_llvm(&mut command)
     };
+    let span = tracing::info_span!("llc").entered();
     let (warnings, final_mir) = rayon::join(
         || generate("-filetype=obj", &code),
         || generate(&format!("-stop-after={last_pass}"), &mir),
     );
+    drop(span);
     warnings?.lines().for_each(super::diagnostics::print);
     final_mir?;
     commands::emit(&commands::Emit::new(mir, code, output.into()))?;

@@ -1,0 +1,119 @@
+// Uses a report's page as a person would, through its document alone, and adds a verdict to it.
+// It is put inside a script element, so the awkward texts are spelled with escapes.
+async function drive(scenario) {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const texts = (selector) => all(selector).map((it) => it.textContent);
+  const text = (selector) => texts(selector).join("|");
+  const chosen = (list) => `#${list} [aria-selected=true]`;
+  let count = 0;
+  function expect(what, actual, wanted) {
+    const passes = wanted instanceof RegExp ? wanted.test(actual) : JSON.stringify(actual) === JSON.stringify(wanted);
+    if (!passes) throw new Error(`${what}: ${JSON.stringify(actual)}, not ${wanted}`);
+    count += 1;
+  }
+  const press = (key, id = "lanes") =>
+    document.getElementById(id).dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true, cancelable: true }));
+  const enter = (id, value) => Object.assign(document.getElementById(id), { value }).dispatchEvent(new Event("input"));
+  const navigate = (action) => new Promise((done) => {
+    addEventListener("hashchange", done, { once: true });
+    action();
+  });
+  const visit = (hash) => navigate(() => { location.hash = hash; });
+  function click(element) {
+    const { left, right } = element.getBoundingClientRect();
+    element.dispatchEvent(new MouseEvent("click", { clientX: (left + right) / 2, bubbles: true }));
+  }
+
+  const scenarios = {
+    async awkward() {
+      const END = "\x3c/script>", FUNCTION = "operator<< & #1=%";
+      expect("names", texts("#lanes .label code"),
+        ["bytes", "\x3c!--\x3cscript>", "limit", "\"'&amp;\\\u2028größe", "index", END, "value", "limit"]);
+      expect("inlined", texts("#lanes small").at(-1), "in <img src=x onerror=alert(1)>");
+      expect("function", [text("#function-name"), text("#functions code")], [FUNCTION, FUNCTION]);
+      expect("title", document.title, /^<i>awkward\.mir/);
+      expect("path", text("#source-path"), "<b>&.c");
+      expect("source", texts("#source code").includes(`    log_value(byte); // ${END}\x3c!-- &lt;`), true);
+      Object.assign(all("#source")[0], { scrollTop: 0 }).dispatchEvent(new Event("scroll"));
+      expect("first line", texts("#source code")[0], /^\/\/ A small/);
+      expect("note", text("#source-note"), /<b>&\.c has changed/);
+
+      click(all("#lanes .overwritten")[0]);
+      expect("answer", text("#answer"), /^<\/script> is optimized out at 0x30.*overwritten by \$r5 = MOVr \$r8/);
+      expect("marked cause", text("#instructions .cause code"), /\$r5 = MOVr \$r8/);
+      expect("elements made of names", all("img, i, #source b, #source-path b").length, 0);
+      await navigate(() => press("c"));
+      expect("at the cause", text(chosen("instructions")), /0x2c.*MOVr \$r8.*r5$/);
+      expect("its line", text(chosen("source")), /^5static int clamp/);
+      press("ArrowRight");
+      expect("next instruction", text(chosen("instructions")), /^0x30.*overwritten$/);
+      press("p");
+      expect("previous gap", text("#answer"), /^index is optimized out.*dropped before code generation/);
+      press("ArrowUp");
+      expect("lane above", text("#answer"), /größe is r4/);
+      press("Home");
+      expect("entry value", text("#answer"), /^bytes is entry\(r0\).*<optimized out>/);
+
+      await visit(new URLSearchParams({ function: FUNCTION, variable: END, at: 0 }));
+      expect("link", text("#answer"), /^<\/script> is out of scope at 0x0/);
+      click(all("#source .line").find((it) => it.textContent.startsWith("11")));
+      expect("source line", text("#answer"), /^<\/script> is r5 at 0x20/);
+      enter("variable-filter", "LIM");
+      expect("filtered lanes", texts("#lanes .label code"), ["limit", "limit"]);
+      enter("function-filter", "absent");
+      expect("filtered functions", text("#functions"), "No function matches.");
+    },
+
+    embedded() {
+      expect("coverage", texts("#functions .share"), ["88%", "66%"]);
+      expect("source", text(chosen("source")), /^10 {4}int byte = bytes\[index\];/);
+      expect("note", all("#source-note")[0].hidden, true);
+    },
+
+    missing() {
+      expect("note", all("#source-note:not([hidden])")[0]?.textContent, /absent\.c was not found/);
+      expect("line numbers", texts("#source .line > :first-child"), ["5", "9", "10", "11", "12", "14", "15"]);
+    },
+
+    async large() {
+      const shares = texts("#functions .ours").map((it) => Number.parseInt(it, 10));
+      expect("worst first", shares, shares.toSorted((a, b) => a - b));
+      expect("shares differ", shares[0] < shares.at(-1), true);
+      await visit("luaV_execute");
+      expect("size", text("#function-facts"), /\d,\d{3} instructions · (\d,)?\d{3} variables/);
+      expect("source from disk", [all("#source-note")[0].hidden, text("#source code").length > 100], [true, true]);
+      expect("rows drawn", all("[role=option]").length < 120, true);
+      press("End");
+      expect("last lane", all(chosen("lanes")).map((it) => it.ariaPosInSet === it.ariaSetSize), [true]);
+      press("End", "instructions");
+      expect("last instruction", all(chosen("instructions")).map((it) => it.ariaPosInSet === it.ariaSetSize), [true]);
+
+      press("Home");
+      const reasons = new Set();
+      for (let gaps = 0; gaps < 150; gaps++) {
+        press("n");
+        reasons.add(text("#answer").match(/is optimized out.*(overwritten|meet at|dropped)/)?.[1]);
+      }
+      expect("reasons", [...reasons].sort(), ["dropped", "meet at", "overwritten"]);
+      const view = all("#lanes")[0], gap = all("#lanes .current")[0].getBoundingClientRect();
+      expect("zoomed to the gap", [view.scrollWidth > view.clientWidth, gap.width > 10], [true, true]);
+      expect("gap in view", gap.left > 400 && gap.left < view.getBoundingClientRect().right, true);
+      press("0");
+      expect("fitted", view.scrollWidth - view.clientWidth < 3, true);
+      enter("function-filter", "concat");
+      expect("filter opens", text("#function-name"), "luaV_concat");
+    },
+  };
+
+  const verdict = Object.assign(document.createElement("pre"), { id: "verdict" }), errors = [];
+  addEventListener("error", (event) => errors.push(event.message));
+  try {
+    await scenarios[scenario]();
+    expect("script errors", errors, []);
+    expect("other files", [all("[src], link").length, performance.getEntriesByType("resource").length], [0, 0]);
+    verdict.append(`passed ${count} assertions`);
+  } catch (error) {
+    verdict.append([error, ...errors].join("; "));
+  }
+  document.body.append(verdict);
+}
