@@ -1,5 +1,6 @@
 //! Real programs, fetched through cargo and compiled by LLVM. LLVM's outputs are cached.
 
+use crate::machine::Machine;
 use crate::tools::{CLANG, CommandExt, LLC};
 use crate::workspace::Workspace;
 use anyhow::{Context, Result};
@@ -9,41 +10,37 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub(crate) const TARGET: &str = "--target=armv7a-linux-gnueabihf";
+pub(crate) const TARGET: &str = Machine::Arm.target();
 pub(crate) const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
 
 /// GNU ld orders its veneers by how many sections the objects have, so DWARF would move code.
 pub(crate) const LINKER: &str = "-fuse-ld=lld";
-
-/// Stops at the final MIR, with LLVM's own analysis turned off.
-pub(crate) const MIR_FLAGS: [&str; 3] = [
-    "-stop-after=arm-low-overhead-loops",
-    "-livedebugvalues-input-bb-limit=0",
-    "-livedebugvalues-input-dbg-value-limit=0",
-];
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     Arm,
     Thumb,
+    X86,
 }
 
 impl Mode {
-    pub(crate) const ALL: [Mode; 2] = [Mode::Arm, Mode::Thumb];
+    pub(crate) const ALL: [Mode; 3] = [Mode::Arm, Mode::Thumb, Mode::X86];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Mode::Arm => "arm",
             Mode::Thumb => "thumb",
+            Mode::X86 => "x86-64",
         }
     }
 
-    /// The flag that asks clang for it.
+    /// The flag that asks clang for it, after [`TARGET`].
     pub(crate) fn flag(self) -> &'static str {
         match self {
             Mode::Arm => "-marm",
             Mode::Thumb => "-mthumb",
+            Mode::X86 => Machine::X86.target(),
         }
     }
 }
@@ -102,9 +99,11 @@ impl Unit {
             .map(|extension| directory.join(format!("{name}.{extension}")));
         let unit = Unit { name, ir, mir, peer };
 
+        let machine = if flags.contains(&Mode::X86.flag()) { Machine::X86 } else { Machine::Arm };
         let mut hasher = DefaultHasher::new();
         let text = fs::read(source).with_context(|| format!("reading {}", source.display()))?;
-        (llvm_version()?, TARGET, LLC_FLAGS, MIR_FLAGS, flags, source, text).hash(&mut hasher);
+        (llvm_version()?, TARGET, LLC_FLAGS, machine.mir_flags(), flags, source, text)
+            .hash(&mut hasher);
         let key = hasher.finish().to_string();
         if fs::read_to_string(&stamp).is_ok_and(|old| old == key) {
             return Ok(unit);
@@ -115,14 +114,28 @@ impl Unit {
         let mut clang = Command::new(CLANG);
         clang.args([TARGET, "-O2", "-g", "-S", "-emit-llvm"]).args(flags).arg(source);
         clang.arg("-o").arg(&unit.ir).read()?;
-        let level = flags.iter().find(|flag| flag.starts_with("-O"));
-        for (flags, output) in [(&["-filetype=obj"][..], &unit.peer), (&MIR_FLAGS, &unit.mir)] {
-            let mut llc = Command::new(LLC);
-            llc.args(LLC_FLAGS).args(level).args(flags).arg(&unit.ir).arg("-o").arg(output);
-            llc.read_without_warnings()?;
-        }
+        unit.generate(machine, flags.iter().copied().find(|flag| flag.starts_with("-O")))?;
         fs::write(stamp, key)?;
         Ok(unit)
+    }
+
+    /// Compiles optimized IR into files beside it.
+    pub(crate) fn of_ir(ir: &Path, machine: Machine) -> Result<Unit> {
+        let name = ir.file_stem().context("a source has no name")?.to_string_lossy().into_owned();
+        let [mir, peer] = ["mir", "o"].map(|extension| ir.with_extension(extension));
+        let unit = Unit { name, ir: ir.into(), mir, peer };
+        unit.generate(machine, None).map(|()| unit)
+    }
+
+    fn generate(&self, machine: Machine, level: Option<&str>) -> Result<()> {
+        // gdb 13 finds nothing through LLVM's index of names.
+        let object = ["-filetype=obj", "-accel-tables=Disable"];
+        for (flags, output) in [(&object[..], &self.peer), (&machine.mir_flags(), &self.mir)] {
+            let mut llc = Command::new(LLC);
+            llc.args(LLC_FLAGS).args(level).args(flags).arg(&self.ir).arg("-o").arg(output);
+            llc.read_without_warnings()?;
+        }
+        Ok(())
     }
 
     /// Compiles each file of a program, in parallel.

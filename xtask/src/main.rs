@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod corpus;
+mod machine;
 #[cfg(test)]
 mod tidy;
 mod tools;

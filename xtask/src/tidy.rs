@@ -23,6 +23,7 @@ const IMPORTABLE: &[(&str, &[&str])] = &[
     ("varloc-target-nvptx", &["varloc-expr", "varloc-core", "varloc-target"]),
     ("varloc-target-r600", &["varloc-expr", "varloc-core", "varloc-target"]),
     ("varloc-target-si", &["varloc-expr", "varloc-core", "varloc-target"]),
+    ("varloc-target-x86", &["varloc-expr", "varloc-core", "varloc-target"]),
 ];
 
 /// The same for the crates that know LLVM's formats. The driver may use anything.

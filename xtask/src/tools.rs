@@ -8,6 +8,7 @@ pub(crate) const CLANG: &str = "clang-22";
 pub(crate) const LLC: &str = "llc-22";
 pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
+pub(crate) const OBJCOPY: &str = "llvm-objcopy-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
 pub(crate) const CHROMIUM: &str = "chromium";
 pub(crate) const DOT: &str = "dot";

@@ -99,6 +99,7 @@ impl Limits {
                 place(to)
             }
             Effect::Add { to, from, .. } => place(to) && place(from),
+            Effect::Fulfil { place: at, .. } => place(at),
             Effect::Bind(index) => {
                 let Bind { variable, inputs, .. } = &binds[index];
                 variable.index() < self.variables

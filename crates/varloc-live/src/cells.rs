@@ -88,6 +88,7 @@ impl Cells {
             match *effect {
                 Effect::Add { to, from, .. } => [to, from].into_iter().for_each(&mut note),
                 Effect::Constant { to, .. } | Effect::FrameAddress { to, .. } => note(to),
+                Effect::Fulfil { place, .. } => note(place),
                 Effect::Argument(reg) => note(Place::Reg(reg)),
                 _ => {}
             }

@@ -20,7 +20,9 @@ impl Edge {
         let equal = fact.and_then(|CellFact { cell, constant, .. }| {
             let held = store.get(state, cell);
             let root = constant.plus(held.offset().wrapping_neg(), held.width());
-            (held.root().index() >= Root::FIRST_FREE && root.is_known())
+            // A fact on the low bits alone would part the cell from its narrower copies.
+            let is_whole = held.width() <= constant.width();
+            (held.root().index() >= Root::FIRST_FREE && root.is_known() && is_whole)
                 .then_some((held.root(), root))
         });
         Edge { state, equal }

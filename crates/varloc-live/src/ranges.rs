@@ -174,9 +174,10 @@ impl Walk<'_> {
             self.settle(Position::inside(inst));
         }
         for (register, value) in self.passed.drain(..) {
-            let bits = self.speller.machine.registers.bits(register).min(value.width().bits());
+            let bits = self.speller.machine.registers.bits(register);
             let choice = self.holders.choose(value.plus(0, Width::covering(bits)), None);
-            if let Some(operand) = choice.filter(|_| value.is_known())
+            if let Some(operand) =
+                choice.filter(|_| value.is_known() && value.width().bits() >= bits)
                 && let Some(value) = self.speller.operand(&[operand], bits)
             {
                 self.arguments.push(Argument { inst, register, value });

@@ -24,7 +24,7 @@ pub enum Place {
         bytes: u16,
     },
     /// A place that only the host can see. A copy into one remembers a value, for a later bind or
-    /// copy; no location names it.
+    /// copy; no location names it. This is how a variable refers to the result of an instruction.
     Label {
         /// Which one.
         label: Label,
@@ -114,6 +114,10 @@ pub(crate) enum Effect {
         to: Place,
         offset: i64,
     },
+    Fulfil {
+        label: Place,
+        place: Place,
+    },
     /// An index into [`Sink::sets`].
     Clobber(usize),
     ClobberStack {
@@ -166,6 +170,16 @@ impl Sink {
     /// The place gets the address at this distance from the frame base.
     pub fn frame_address(&mut self, to: Place, offset: i64) {
         self.effects.push(Effect::FrameAddress { to, offset });
+    }
+
+    /// The place has just got the value that binds have been reading from `label`, which is a
+    /// [`Place::Label`] that nothing writes. Later binds read a new value from it.
+    ///
+    /// This serves an assignment that comes before the instruction that computes its value.
+    pub fn fulfil(&mut self, label: Place, place: Place) {
+        if matches!(label, Place::Label { .. }) {
+            self.effects.push(Effect::Fulfil { label, place });
+        }
     }
 
     /// Every register in the set gets a new value.

@@ -1,8 +1,8 @@
 //! Reads an instruction's operands by the form of its opcode.
 
+use crate::encoding;
 use crate::opcodes::{DB_UPD, Form, IA_UPD, Indexing, Many, Offset, Opcode};
 use crate::registers::Registers;
-use crate::{assembly, encoding};
 use smallvec::SmallVec;
 use varloc_core::Reg;
 use varloc_target::{
@@ -127,7 +127,7 @@ impl Reader<'_> {
                 alignment: 1,
             }),
             (Form::InlineAssembly, _) => match self.instruction.operands.first() {
-                Some(Operand::Symbol(text)) => Some(assembly::layout(text)),
+                Some(Operand::Symbol(text)) => Some(Layout::of_assembly(text, '@', &[])),
                 _ => None,
             },
             (Form::Move, _) => Some(Layout::Unknown),

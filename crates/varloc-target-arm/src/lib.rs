@@ -13,7 +13,6 @@
 //! assert_eq!(description.actions[..], [Action::Add { to: r7, from: r7, addend: 1 }]);
 //! ```
 
-mod assembly;
 mod describe;
 mod encoding;
 mod frame;
@@ -66,6 +65,7 @@ impl Arm {
         let mut abi = Abi::new(EM_ARM, 32, registers.sp());
         abi.elf_flags = EF_ARM_EABI_VER5;
         abi.big_endian = big_endian;
+        abi.noreturn_skips_saves = true;
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         // The frame pointers of A32 and Thumb, and the base pointer.
         abi.frame_registers = core(&[11, 7, 6]);
@@ -103,6 +103,10 @@ impl Target for Arm {
 
     fn describes_instructions(&self) -> bool {
         true
+    }
+
+    fn last_pass(&self) -> Option<&'static str> {
+        Some("arm-low-overhead-loops")
     }
 
     fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet> {

@@ -60,6 +60,7 @@ impl Si {
         let registers = Registers::new(processor.wave);
         let mut abi = Abi::new(EM_AMDGPU, 64, registers.stack_pointer());
         abi.stack_alignment = STACK_ALIGNMENT;
+        abi.noreturn_skips_saves = true;
         abi.stack_grows_up = true;
         abi.frame_registers = vec![registers.frame_pointer(), registers.base_pointer()];
         abi.frame_space = Some(PRIVATE_LANE);

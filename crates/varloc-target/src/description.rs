@@ -12,6 +12,8 @@ pub struct Description {
     pub actions: SmallVec<[Action; 2]>,
     /// Where control goes.
     pub flow: Flow,
+    /// Of a call: whether its operands say where the callee's address is stored, not what it is.
+    pub calls_through_memory: bool,
     /// If present, the instruction does nothing unless this holds.
     pub condition: Option<Condition>,
     /// Whether it can change which conditions hold.
@@ -30,6 +32,7 @@ impl Description {
         Description {
             actions: SmallVec::new(),
             flow: Flow::Next,
+            calls_through_memory: false,
             condition: None,
             sets_conditions: false,
             tests: None,
@@ -55,7 +58,8 @@ impl Description {
 pub enum Action {
     /// The register gets a new value.
     Def(Reg),
-    /// `to = from + addend`, wrapping; a move if the addend is 0.
+    /// `to = from + addend`, wrapping; a move if the addend is 0. If `to` is wider, the rest of it
+    /// gets a new value.
     Add {
         /// The register written.
         to: Reg,
@@ -95,6 +99,15 @@ pub enum Action {
         /// The first byte written.
         address: Address,
     },
+    /// Memory is written, but not from a register.
+    Update {
+        /// The first byte written.
+        address: Address,
+        /// Their number.
+        bytes: u8,
+        /// What they then hold.
+        change: Change,
+    },
     /// Memory may be written at an address that only the instruction's memory operands tell.
     StoreElsewhere,
 }
@@ -108,9 +121,21 @@ impl Action {
             | Action::Constant { to, .. }
             | Action::Bitwise { to, .. }
             | Action::Load { to, .. } => Some(to),
-            Action::Store { .. } | Action::StoreElsewhere => None,
+            Action::Store { .. } | Action::Update { .. } | Action::StoreElsewhere => None,
         }
     }
+}
+
+/// What an [`Action::Update`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// Writes a new value.
+    Unknown,
+    /// Writes this constant, sign-extended.
+    Set(i32),
+    /// Adds this constant, wrapping.
+    Add(i32),
 }
 
 /// A function of two bits.

@@ -16,13 +16,14 @@
 //! assert_eq!(description.actions[..], [Action::Def(a), Action::StoreElsewhere]);
 //! ```
 
+mod assembly;
 mod description;
 mod frame;
 mod instruction;
 mod machine;
 
 pub use description::{
-    Action, Address, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
+    Action, Address, Change, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
 };
 pub use frame::{
     FrameError, FrameLayout, FrameObject, FrameReference, FrameRequest, MAX_FRAME_BYTES, ObjectId,
@@ -80,6 +81,22 @@ pub trait Target: Send + Sync {
         false
     }
 
+    /// The pass of llc after which its MIR is final, if a C compiler's job can be taken over.
+    fn last_pass(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The part of a register that LLVM's sub-register index stands for.
+    fn subregister(&self, _index: u32) -> Option<BitRange> {
+        None
+    }
+
+    /// The bits of a register that its name means. One that does not start at bit 0 of its word is
+    /// in the file with the bits below it, and is in no [`Action`].
+    fn meant_bits(&self, register: Reg) -> BitRange {
+        BitRange { offset: 0, bits: self.registers().bits(register) }
+    }
+
     /// What a call with the register mask of this name may overwrite; `None` for an unknown name.
     fn call_clobbers(&self, _mask: &str) -> Option<&RegisterSet> {
         None
@@ -93,6 +110,11 @@ pub trait Target: Send + Sync {
     /// The instruction at the start of `code`, if there is a whole one.
     fn decode(&self, _code: &[u8], _set: InstructionSet) -> Option<Decoded> {
         None
+    }
+
+    /// Every instruction starts at a multiple of this many bytes.
+    fn instruction_alignment(&self, set: InstructionSet) -> u32 {
+        self.decode(&[0; 16], set).map_or(1, |shortest| shortest.length)
     }
 }
 
@@ -127,6 +149,12 @@ pub struct Abi {
     pub lane_mask: Option<Reg>,
     /// The alignment of the stack on entry, in bytes. A frame that needs more is realigned.
     pub stack_alignment: u64,
+    /// The bytes that a call pushes. The stack is aligned, and LLVM counts offsets, from above them.
+    pub return_address_bytes: u8,
+    /// The bytes past the stack pointer that a signal handler leaves alone.
+    pub red_zone_bytes: u32,
+    /// Whether a function that never returns may use its caller's registers without saving them.
+    pub noreturn_skips_saves: bool,
     /// The other registers through which a function may reach its frame.
     pub frame_registers: Vec<Reg>,
     /// The argument registers whose values a debugger can get from the caller. In this order, they
@@ -151,10 +179,22 @@ impl Abi {
             kernel_frame: None,
             lane_mask: None,
             stack_alignment: u64::from(address_bits / 8),
+            return_address_bytes: 0,
+            red_zone_bytes: 0,
+            noreturn_skips_saves: false,
             frame_registers: Vec::new(),
             entry_values: Vec::new(),
         }
     }
+}
+
+/// A run of a register's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BitRange {
+    /// The first, counted from the least significant.
+    pub offset: u32,
+    /// Their number.
+    pub bits: u32,
 }
 
 /// Which of a machine's encodings a function uses.

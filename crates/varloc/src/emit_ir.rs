@@ -95,6 +95,7 @@ pub(crate) fn facts(
         }
     }
     let scopes = instances.scopes.values().iter().map(|it| ScopeFacts {
+        entry: None,
         node: it.node,
         inlined_at: it.inlined_at,
         parent: it.parent,

@@ -39,4 +39,5 @@ pub use live::{LiveOptions, live};
 pub use opt::{OptOptions, Optimized, opt};
 pub use ptx::emit_ptx;
 pub use report::{Report, ReportOptions, report};
+pub use targets::last_pass;
 pub use varloc_check::{Options as CheckOptions, Report as CheckReport};

@@ -15,6 +15,7 @@ const TARGETS: &[(&str, Constructor)] = &[
     ("nvptx, nvptx64", |it| boxed(varloc_target_nvptx::Nvptx::for_machine(it))),
     ("r600", |it| boxed(varloc_target_r600::R600::for_machine(it))),
     ("amdgcn", |it| boxed(varloc_target_si::Si::for_machine(it))),
+    ("x86_64", |it| boxed(varloc_target_x86::X86::for_machine(it))),
 ];
 
 fn boxed(target: Option<impl Target + 'static>) -> Option<Box<dyn Target>> {
@@ -24,6 +25,11 @@ fn boxed(target: Option<impl Target + 'static>) -> Option<Box<dyn Target>> {
 /// For the message about an unknown target.
 pub(crate) fn known() -> String {
     TARGETS.iter().map(|&(names, _)| names).collect::<Vec<_>>().join(", ")
+}
+
+/// The pass after which llc's MIR is final, if there is a target that reads such MIR for the triple.
+pub fn last_pass(triple: &str) -> Option<&'static str> {
+    TARGETS.iter().find_map(|(_, make)| make(&Machine::new(triple)))?.last_pass()
 }
 
 /// The target of a module's machine code.

@@ -1,7 +1,8 @@
 //! What every check is given: the command, the corpus, and somewhere to write.
 
-use crate::corpus::{LINKER, Mode, Program, Sources, TARGET, Unit};
-use crate::tools::{self, CLANG, CommandExt, QEMU};
+use crate::corpus::{LINKER, Mode, Program, Sources, Unit};
+use crate::machine::{self, Machine};
+use crate::tools::{self, CLANG, CommandExt};
 use crate::workspace::{self, Workspace};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -88,7 +89,7 @@ impl Context {
         let executable = directory.join(format!("{program:?}"));
         self.link(program, objects.iter().map(PathBuf::as_path), &executable)?;
         let script = workspace::testdata("programs/workout.lua");
-        let printed = Command::new(QEMU).arg(&executable).arg(script).read()?;
+        let printed = machine::run(&executable)?.arg(script).read()?;
         let success = match program {
             Program::Lua => "parts passed",
             Program::Lz4 => "LZ4 gives its input back",
@@ -110,9 +111,11 @@ impl Context {
             Program::Lua => ("programs/lua-host.c", &self.sources.lua),
             Program::Lz4 => ("programs/lz4-host.c", &self.sources.lz4),
         };
+        let objects: Vec<_> = objects.into_iter().collect();
+        let machine = objects.first().map_or(Ok(Machine::Arm), |first| Machine::of(first))?;
         let mut clang = Command::new(CLANG);
         clang
-            .args([TARGET, LINKER, "-O2", "-static", "-I"])
+            .args([machine.target(), LINKER, "-O2", "-static", "-I"])
             .arg(headers)
             .arg(workspace::testdata(main));
         clang.args(objects).args(["-lm", "-o"]).arg(output).read().map(drop)

@@ -96,8 +96,13 @@ const CHECKS: &[Check] = &[
     },
     Check {
         name: "gdb",
-        claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong",
+        claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong; lldb agrees",
         run: debugger::comparison::check,
+    },
+    Check {
+        name: "running",
+        claim: "on x86-64, C, C++ and Rust programs have LLVM's types and values in gdb, and none wrong",
+        run: debugger::languages::check,
     },
     Check {
         name: "frame-review",

@@ -3,7 +3,8 @@
 use super::Context;
 use super::context::Emitted;
 use crate::corpus::{Mode, Program};
-use crate::tools::{CommandExt, DWARFDUMP, QEMU};
+use crate::machine;
+use crate::tools::{CommandExt, DWARFDUMP};
 use anyhow::{Context as _, Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use rayon::prelude::*;
@@ -25,7 +26,7 @@ pub(super) fn verify(context: &Context) -> Result<()> {
 
         let executable = context.scratch(mode.name())?.join("lz4");
         context.link(Program::Lz4, lz4.iter().map(|it| it.ours.as_path()), &executable)?;
-        let output = Command::new(QEMU).arg(&executable).read()?;
+        let output = machine::run(&executable)?.read()?;
         println!("{}: {} objects; {}", mode.name(), lua.len() + lz4.len(), output.trim());
     }
     Ok(())

@@ -81,6 +81,8 @@ pub struct Scope {
     pub parent: Option<ScopeId>,
     /// Its code, sorted and disjoint, with that of its children.
     pub ranges: Vec<Range<u64>>,
+    /// Where it is entered, if that is past the start of its first range. A breakpoint goes there.
+    pub entry: Option<u64>,
     /// The call that was inlined.
     pub call_position: Option<Position>,
     /// Tells that call from others at the same position.
@@ -90,7 +92,7 @@ pub struct Scope {
 impl Scope {
     /// A scope with no call position.
     pub fn new(item: ItemId, parent: Option<ScopeId>, ranges: Vec<Range<u64>>) -> Scope {
-        Scope { item, parent, ranges, call_position: None, call_discriminator: 0 }
+        Scope { item, parent, ranges, entry: None, call_position: None, call_discriminator: 0 }
     }
 }
 

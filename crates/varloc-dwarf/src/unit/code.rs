@@ -256,7 +256,14 @@ impl UnitWriter<'_> {
                 Some(origin) => self.add_copy(parent.node, dw::DW_TAG_lexical_block, origin.entry),
             }
         };
-        self.set_ranges(instance.node.entry, function.address, &scope.ranges);
+        match (&scope.ranges[..], scope.entry) {
+            // A scope is entered at the first range that it lists.
+            ([first, rest @ ..], Some(entry)) if first.start < entry && entry < first.end => {
+                let parts = [&[entry..first.end, first.start..entry], rest].concat();
+                self.set_ranges(instance.node.entry, function.address, &parts);
+            }
+            (ranges, _) => self.set_ranges(instance.node.entry, function.address, ranges),
+        }
         Ok(instance)
     }
 

@@ -19,8 +19,11 @@ pub(super) struct Concrete<'a> {
     stack: BTreeMap<i64, u8>,
     labels: BTreeMap<Label, Vec<u8>>,
     frame_base: u64,
-    variables: IdVec<VariableId, Vec<Binding>>,
+    variables: IdVec<VariableId, Vec<(Binding, Inputs)>>,
 }
+
+/// What a binding read, less what has been fulfilled since.
+type Inputs = Vec<Option<Input>>;
 
 #[derive(Clone, PartialEq)]
 struct Binding {
@@ -61,6 +64,7 @@ impl<'a> Concrete<'a> {
             Effect::FrameAddress { to, offset } => {
                 self.write(to, &self.frame_base.wrapping_add_signed(offset).to_le_bytes());
             }
+            Effect::Fulfil { label, place } => self.fulfil(label, place),
             Effect::Clobber(set) => {
                 for unit in
                     body.sets[set].units().take_while(|it| it.index() < self.units_on_entry.len())
@@ -76,8 +80,9 @@ impl<'a> Concrete<'a> {
                 self.unbind(bind.variable, bind.expr.fragment());
                 if let Some(operands) = bind.inputs.iter().map(|input| self.input(input)).collect()
                 {
+                    let binding = Binding { expr: bind.expr.clone(), operands };
                     self.variables[bind.variable]
-                        .push(Binding { expr: bind.expr.clone(), operands });
+                        .push((binding, bind.inputs.iter().cloned().map(Some).collect()));
                 }
             }
             Effect::Unbind { variable, fragment } => self.unbind(variable, fragment),
@@ -94,7 +99,7 @@ impl<'a> Concrete<'a> {
         let operands = location.operands.iter().map(|operand| self.operand(operand)).collect();
         let Some(operands) = operands else { return false };
         let claim = Binding { expr: location.expr.clone(), operands };
-        self.variables.get(variable).is_some_and(|bindings| bindings.contains(&claim))
+        self.variables.get(variable).is_some_and(|bindings| bindings.iter().any(|it| it.0 == claim))
     }
 
     pub(super) fn operand(&mut self, operand: &Operand) -> Option<Vec<u8>> {
@@ -134,8 +139,24 @@ impl<'a> Concrete<'a> {
         Some(sum(&value, input.addend, input.bits))
     }
 
+    /// What was read from the label turns out to be what the place holds.
+    fn fulfil(&mut self, label: Place, place: Place) {
+        let Place::Label { label: name, bits } = label else { return };
+        let Some(mut value) = self.labels.remove(&name) else { return };
+        let known = self.read(place).into_iter().take(usize::from(bits / 8));
+        value.iter_mut().zip(known).for_each(|(byte, known)| *byte = known);
+        let reads_it = |input: &mut Input| matches!(input.origin, Origin::Place(Place::Label { label, .. }) if label == name);
+        for (binding, inputs) in self.variables.values_mut().iter_mut().flatten() {
+            for (operand, input) in binding.operands.iter_mut().zip(inputs) {
+                if let Some(input) = input.take_if(reads_it) {
+                    *operand = sum(&value, input.addend, input.bits);
+                }
+            }
+        }
+    }
+
     fn unbind(&mut self, variable: VariableId, fragment: Option<Fragment>) {
-        self.variables[variable].retain(|binding| {
+        self.variables[variable].retain(|(binding, _)| {
             binding.expr.fragment().zip(fragment).is_some_and(|(a, b)| a != b && !a.overlaps(b))
         });
     }

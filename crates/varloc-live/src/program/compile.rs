@@ -106,6 +106,7 @@ impl Compiler<'_> {
                 let value = Value::new(Root::FRAME_BASE, offset, Width::within(lane.bits)?);
                 (index == 0).then_some(Op::Set(cell, value))
             }),
+            Effect::Fulfil { label, place } => self.fulfil(label, place),
             Effect::Clobber(set) => self.push(Op::KillList(set as u32)),
             Effect::ClobberStack { start, end } => self.clobber_stack(start..end),
             Effect::Bind(index) => self.bind(&body.binds[index]),
@@ -133,15 +134,32 @@ impl Compiler<'_> {
         // Words are copied one at a time, so one that is written first cannot be a source.
         let overlapped = sources.len() > 1
             && lanes(to, self.machine).iter().any(|a| sources.iter().any(|b| a.word == b.word));
-        let overlapped = overlapped || stack_bytes(to).zip(stack_bytes(from)).is_some_and(overlap);
+        let overlapped =
+            overlapped || to != from && stack_bytes(to).zip(stack_bytes(from)).is_some_and(overlap);
         self.write(to, |this, index, cell, lane| {
             // A carry may reach the upper words.
             let source =
                 sources.get(index).filter(|_| !overlapped && (index == 0 || addend == 0))?;
             let width = Width::within(lane.bits.min(source.bits))?;
             let from = this.program.cells.of(source.word)?;
-            Some(Op::Copy(Transfer { to: cell, from, addend: narrow(addend, width)?, width }))
+            let transfer = Transfer { to: cell, from, addend: narrow(addend, width)?, width };
+            // A bind would give a label that lacks some bits a name that no place has.
+            let is_label = matches!(to, Place::Label { .. });
+            Some(if is_label { Op::Read(transfer) } else { Op::Copy(transfer) })
         });
+    }
+
+    fn fulfil(&mut self, label: Place, place: Place) {
+        let targets = lanes(place, self.machine);
+        for (index, lane) in lanes(label, self.machine).into_iter().enumerate() {
+            let Some(from) = self.program.cells.of(lane.word) else { continue };
+            let op = targets.get(index).and_then(|target| {
+                let width = Width::within(lane.bits.min(target.bits))?;
+                let to = self.program.cells.of(target.word)?;
+                Some(Op::Fulfil(Transfer { to, from, addend: 0, width }))
+            });
+            self.push(op.unwrap_or(Op::Kill(from)));
+        }
     }
 
     /// Writes a place: each word by the operation that `known` gives, or else with a new value.

@@ -50,6 +50,8 @@ pub(crate) enum Op {
     Copy(Transfer),
     /// Keeps exactly the width: a variable needs all its bits.
     Read(Transfer),
+    /// Moves the value that a label has been given ahead of time, if any, to a place.
+    Fulfil(Transfer),
     Argument(Cell, Reg),
     Call,
 }
@@ -124,6 +126,13 @@ impl Program {
             Op::Set(cell, value) => values.set(cell, value),
             Op::Copy(transfer) => self.transfer(index, transfer, Width::Bits8, values),
             Op::Read(transfer) => self.transfer(index, transfer, transfer.width, values),
+            Op::Fulfil(Transfer { to, from, width, .. }) => {
+                let foreseen = values.get(from);
+                if foreseen.is_known() {
+                    values.set(to, foreseen.plus(0, width));
+                    values.set(from, Value::UNKNOWN);
+                }
+            }
             Op::Argument(..) | Op::Call => {}
         }
     }

@@ -223,3 +223,21 @@ fn a_wide_register_needs_no_names_for_its_parts() {
     f.block([Def(a), whole(a), Def(b), bind(0, b), Add(a, b, 0), whole(a), Nop], &[]);
     assert_eq!(ranges(&f), ["v0 2..4 a Replaced", "v0 4..6 b Replaced", "v0 6..7 b EndOfCode"]);
 }
+
+#[test]
+fn a_bind_ahead_of_its_value_waits_for_this_trip_round_the_loop() {
+    let label = Place::Label { label: varloc_live::Label::new(0), bits: 32 };
+    let mut f = Listing::new(32, 1);
+    f.block([Nop], &[1]);
+    f.block([bind(0, label), Nop], &[2]);
+    f.block([Def(r(1)), Step::Fulfil(label, r(1)), Nop], &[1]);
+    assert_eq!(ranges(&f), ["v0 5..6 r1 EndOfCode"]);
+}
+
+#[test]
+fn an_argument_of_which_only_some_bits_are_known_has_no_value() {
+    let mut f = Listing::new(64, 0);
+    f.block([Add(r(0), Place::Reg(f.reg("h4")), 0), Add(r(1), r(5), 0), Call], &[]);
+    let passed: Vec<_> = run(&f).arguments.iter().map(|it| it.register).collect();
+    assert_eq!(passed, [f.reg("r1")]);
+}

@@ -13,6 +13,7 @@ pub(crate) enum Step {
     Add(Place, Place, i64),
     Constant(Place, u64),
     FrameAddress(Place, i64),
+    Fulfil(Place, Place),
     ClobberStack(Range<i64>),
     /// Overwrites `r0` to `r2`, and takes `r0` and `r1`.
     Call,
@@ -95,6 +96,7 @@ impl Function for Listing {
             Step::Add(to, from, addend) => sink.add(to, from, addend),
             Step::Constant(to, value) => sink.constant(to, value),
             Step::FrameAddress(to, offset) => sink.frame_address(to, offset),
+            Step::Fulfil(label, place) => sink.fulfil(label, place),
             Step::ClobberStack(offsets) => sink.clobber_stack(offsets),
             Step::Call => {
                 sink.argument(self.reg("r0"));

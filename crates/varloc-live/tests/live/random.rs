@@ -31,6 +31,11 @@ impl Generator {
         }
     }
 
+    /// The label that is read ahead of its value.
+    fn foreseen(&self) -> Place {
+        Place::Label { label: Label::new(2), bits: self.word_bits as u16 }
+    }
+
     fn number(&mut self) -> i64 {
         match self.random.u8(..12) {
             0 => self.random.i64(..),
@@ -46,6 +51,7 @@ impl Generator {
         let input = match self.random.u8(..12) {
             0 | 1 => Input::constant(self.number() as u64, bits),
             2 => Input::frame_address(self.number(), bits),
+            3 => Input::place(self.foreseen(), bits),
             _ => Input::place(self.place(), bits),
         };
         input.plus(self.number())
@@ -61,7 +67,8 @@ impl Generator {
         let variable = self.random.usize(..VARIABLES);
         match self.random.u8(..32) {
             0..4 => Step::Def(self.place()),
-            4..16 => Step::Add(self.place(), self.place(), self.number()),
+            4 | 5 => Step::Fulfil(self.foreseen(), self.place()),
+            6..16 => Step::Add(self.place(), self.place(), self.number()),
             16..18 => Step::Constant(self.place(), self.number() as u64),
             18 => Step::FrameAddress(self.place(), self.number()),
             19 => Step::ClobberStack(self.random.i64(-20..4)..self.random.i64(-4..12)),

@@ -7,8 +7,8 @@ use crate::metadata::Numbering;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use varloc_ir::machine::{
-    Block, BlockId, Instruction, InstructionFlags, MachineFunction, Operand, RegisterFlags, Run,
-    StackId,
+    Block, BlockId, InstrRef, Instruction, InstructionFlags, MachineFunction, Operand,
+    RegisterFlags, Run, StackId,
 };
 
 /// The blocks that `%bb.N` stands for.
@@ -182,6 +182,9 @@ impl<'r, 'a> BodyReader<'r, 'a> {
                 return Err(cursor.expected("`,` or the end of the instruction"));
             }
         }
+        if instruction.opcode == "DBG_INSTR_REF" {
+            self.modernize_reference(first_operand);
+        }
         let mut more = cursor.eat("::");
         while more {
             let operand = self.memory_operand(cursor)?;
@@ -194,6 +197,22 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             Run::new(first_memory_operand..self.function.memory_arena.len());
         instruction.span = cursor.span_since(start);
         Ok(instruction)
+    }
+
+    /// Before LLVM 16, a reference was two numbers ahead of the variable and the expression.
+    fn modernize_reference(&mut self, first_operand: usize) {
+        let arena = &mut self.function.operand_arena;
+        if let [
+            Operand::Immediate(instruction),
+            Operand::Immediate(operand),
+            variable,
+            expression,
+        ] = arena[first_operand..]
+        {
+            let reference = InstrRef { instruction: instruction as u32, operand: operand as u32 };
+            arena.truncate(first_operand);
+            arena.extend([variable, expression, Operand::InstrRef(reference)]);
+        }
     }
 
     /// Takes the registers before `=`, if there are any.

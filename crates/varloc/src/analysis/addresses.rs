@@ -1,8 +1,8 @@
 //! Finds each MIR instruction in the object's code, by walking the two in step.
 //!
 //! Inline assembly is as long as the assembler makes it, so it cuts a function into runs whose
-//! starts must be searched for. Each run is placed as early and as late as the code allows. Its
-//! addresses are certain only if those are the same place.
+//! starts must be searched for. Each run is placed everywhere that the code allows, and an
+//! instruction's address is certain only if it is the same each time.
 
 use super::Function;
 use crate::object::FunctionCode;
@@ -126,31 +126,36 @@ impl Walker<'_> {
         let (mut limit, mut next) = (self.size, None);
         for (index, run) in runs.iter().enumerate().rev() {
             let is_last = index + 1 == runs.len();
-            let slack = if index == 0 {
-                0
-            } else {
-                limit.saturating_sub(earliest[index]) / self.stride() as u32
-            };
-            let stride = self.stride() as u32;
+            let latest = if index == 0 { 0 } else { limit };
             let fits = |end: u32| if is_last { end == limit } else { end <= limit };
-            let latest = (0..=slack).rev().map(|steps| earliest[index] + steps * stride);
-            let latest = latest.into_iter().find(|&at| self.walk(run.clone(), at).is_ok_and(fits));
-            let is_certain = latest == Some(earliest[index]);
-            if !is_certain {
-                self.bytes.values_mut()[run.clone()].fill(None);
-            } else if !is_last {
-                let open = &mut self.bytes.values_mut()[run.end - 1];
+            let mut agreed: Option<Vec<_>> = None;
+            let mut last_fit = earliest[index];
+            for at in (earliest[index]..=latest).step_by(self.stride()) {
+                if self.walk(run.clone(), at).is_ok_and(fits) {
+                    let found = &self.bytes.values()[run.clone()];
+                    let agreed = agreed.get_or_insert_with(|| found.to_vec());
+                    agreed
+                        .iter_mut()
+                        .zip(found)
+                        .filter(|(a, b)| a != b)
+                        .for_each(|(a, _)| *a = None);
+                    last_fit = at;
+                }
+            }
+            let is_certain = agreed.is_some() && last_fit == earliest[index];
+            let bytes = &mut self.bytes.values_mut()[run.clone()];
+            bytes.clone_from_slice(&agreed.unwrap_or_else(|| vec![None; run.len()]));
+            if let Some(open) = bytes.last_mut().filter(|_| !is_last) {
                 *open = open.take().zip(next).map(|(bytes, end)| bytes.start..end);
             }
-            limit = latest.unwrap_or(earliest[index]);
+            limit = last_fit;
             next = is_certain.then_some(limit);
         }
     }
 
     /// Every instruction starts at a multiple of this.
     fn stride(&self) -> usize {
-        let zeros = self.function.context.target.decode(&[0; 16], self.set);
-        zeros.map_or(1, |shortest| shortest.length as usize)
+        self.function.context.target.instruction_alignment(self.set) as usize
     }
 
     /// Places a run at an offset, and returns its end or the first instruction that is not there.
@@ -188,7 +193,8 @@ impl Walker<'_> {
             Layout::Data { bytes, .. } => return at.checked_add(bytes),
             Layout::One(pattern) => {
                 let found = decode(at).filter(|found| pattern.matches(found.word))?;
-                return self.calls_the_same(inst, at).then_some(at + found.length);
+                let end = at + found.length;
+                return self.calls_the_same(inst, at..end).then_some(end);
             }
             Layout::Several(count) | Layout::AtLeast(count) => count,
             _ => 1,
@@ -197,15 +203,16 @@ impl Walker<'_> {
     }
 
     /// False if the instruction calls one function and its relocation names another.
-    fn calls_the_same(&self, inst: InstId, at: u32) -> bool {
+    fn calls_the_same(&self, inst: InstId, code: Range<u32>) -> bool {
         if !matches!(self.function.steps[inst].flow, Flow::Call | Flow::TailCall) {
             return true;
         }
         let relocations = &self.code.relocations;
-        let Ok(index) = relocations.binary_search_by_key(&u64::from(at), |it| it.offset) else {
+        let next = relocations.get(relocations.partition_point(|it| it.offset < code.start.into()));
+        let Some(relocated) = next.filter(|it| it.offset < code.end.into()).map(|it| it.symbol)
+        else {
             return true;
         };
-        let relocated = relocations[index].symbol;
         self.function.mir.operands(inst).iter().all(|operand| match operand {
             // A local callee may be reached through its section or a local alias.
             Operand::Global { name, .. } => {

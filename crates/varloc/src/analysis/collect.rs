@@ -133,6 +133,11 @@ impl<'a> Function<'a> {
         let scopes = self.instances.scopes.iter().map(|(id, scope)| {
             let bytes =
                 runs[id].iter().map(|run| addresses.starts[run.start]..addresses.ends[run.end]);
+            let entry = runs[id].first().filter(|_| id != ROOT).and_then(|run| {
+                let code = addresses.map.bytes[InstId::new(run.start)].as_ref()?.start.into();
+                let is_padded = addresses.starts[run.start] < code;
+                (is_padded && !self.is_entered_from_above(run.start, id)).then_some(code)
+            });
             let mut ranges: Vec<_> =
                 bytes.flat_map(|it| without(it, &addresses.uncertain)).collect();
             if id == ROOT {
@@ -142,10 +147,32 @@ impl<'a> Function<'a> {
                 node: scope.node,
                 inlined_at: scope.inlined_at,
                 parent: scope.parent,
+                entry,
                 ranges,
             }
         });
         scopes.collect()
+    }
+
+    /// Whether control comes to an instruction from outside a scope only by falling into it.
+    fn is_entered_from_above(&self, index: usize, scope: varloc_core::ScopeId) -> bool {
+        let code_before =
+            |end| (0..end).rev().map(InstId::new).find(|&it| self.steps[it].role == Role::Code);
+        let Some(above) = code_before(index) else { return false };
+        let blocks = &self.graph.blocks;
+        let leads_there = |it: &varloc_live::Block| {
+            (above.index() + 1..=index).contains(&blocks[*it].insts.start)
+        };
+        let sources = blocks.values().iter().filter(|it| it.successors.iter().any(leads_there));
+        let is_inside = |inst: InstId| {
+            self.instances.scope_of[inst]
+                .is_some_and(|it| self.instances.common_ancestor(it, scope) == scope)
+        };
+        let step = &self.steps[above];
+        (step.condition.is_some() || matches!(step.flow, Flow::Next | Flow::Call))
+            && sources
+                .filter_map(|it| code_before(it.insts.end))
+                .all(|it| it == above || is_inside(it))
     }
 
     fn label_facts(&self, map: &CodeMap) -> Vec<LabelFacts> {
@@ -175,6 +202,8 @@ impl<'a> Function<'a> {
             mir::Operand::Global { name, .. } | mir::Operand::External(name) => Some(name.decode()),
             _ => None,
         });
+        // What is loaded from a function's symbol is its entry in the offset table.
+        let name = name.filter(|name| !call.is_loaded || !self.context.variables.contains(&**name));
         let argument = |&register| Some(ArgumentFacts { register, value: value_of(register)? });
         Some(CallFacts {
             code: code.start.into()..code.end.into(),
@@ -186,11 +215,12 @@ impl<'a> Function<'a> {
     }
 }
 
-/// Turns positions into offsets, leaving out data, padding and uncertain code at either end.
+/// Turns positions into offsets, leaving out data and uncertain code at either end.
 struct Addresses<'a> {
     function: &'a Function<'a>,
     map: &'a CodeMap,
-    /// For each instruction index: the start of the first certain code from there on.
+    /// For each instruction index: the start of the first certain code from there on, or of the
+    /// padding before that.
     starts: Vec<u64>,
     /// For each instruction index: the end of the last certain code before it.
     ends: Vec<u64>,
@@ -209,6 +239,19 @@ impl<'a> Addresses<'a> {
             ends[index + 1] = code(index).map_or(ends[index], |it| it.end.into());
             let back = count - 1 - index;
             starts[back] = code(back).map_or(starts[back + 1], |it| it.start.into());
+        }
+        // The no-ops that align a block run too, and change nothing on the way to its first code.
+        let mut previous = None;
+        for (inst, bytes) in
+            map.bytes.iter().filter(|it| it.1.as_ref().is_none_or(|it| !it.is_empty()))
+        {
+            let own = bytes.as_ref().and(code(inst.index()));
+            if let Some(((after, end), own)) = previous.zip(own)
+                && end < own.start
+            {
+                starts[after..=inst.index()].fill(u64::from(end));
+            }
+            previous = own.map(|it| (inst.index() + 1, it.end));
         }
         let lost = map.bytes.iter().filter(|(_, bytes)| bytes.is_none());
         let mut uncertain: Vec<_> =

@@ -4,9 +4,10 @@ use super::Function;
 use super::gpu_values::{reads_memory, without_mark};
 use super::instances::{ROOT, Variable};
 use super::misplaced::SlotValue;
+use super::references::Part;
 use smallvec::{SmallVec, smallvec};
 use varloc_core::{Reg, VariableId};
-use varloc_expr::{Expr, Fragment, Kind, Load, LoadSize, Op};
+use varloc_expr::{BinaryOp, Expr, Fragment, Kind, Load, LoadSize, Op, Signedness};
 use varloc_ir::machine::{InstId, MachineFunction, Operand};
 use varloc_ir::{Key, MdId};
 use varloc_live::{Input, Label, Place, Sink};
@@ -69,7 +70,7 @@ impl<'a> Function<'a> {
             let value = DebugValue::read(self.mir, inst).filter(|it| it.indirect == Some(0))?;
             let base = self.context.register(value.operands.first()?.as_register()?.name())?;
             let offset = metadata.expr(value.expression)?.indirect().memory_offset()?;
-            self.frame.offset_in(base, inst)?.checked_add(offset)
+            self.frame.offset_meant(base, inst)?.checked_add(offset)
         };
         !self.context.target.abi().stack_grows_up && address().is_some_and(|offset| offset >= 0)
     }
@@ -140,8 +141,14 @@ impl<'a> Binder<'a> {
         if self.function.names_lane_mask(value, self.declared().is_boolean) {
             return None;
         }
+        if let Some(widened) = self.widened(value, expr) {
+            return self.bind_widened(value, expr, &widened, sink);
+        }
         if let ([operand], [], None) = (value.operands, expr.ops(), value.indirect) {
-            return self.bind_plain(self.held(operand)?, 0, sink);
+            return self.bind_operand(operand, sink);
+        }
+        if let ([operand], [Op::Arg(0)]) = (value.operands, expr.ops()) {
+            return self.bind_operand(operand, sink);
         }
         let (expr, space) = &without_mark(expr, value.indirect.is_some())?;
         let record = self
@@ -168,7 +175,7 @@ impl<'a> Binder<'a> {
             None => expr.clone(),
             Some(0) => expr.indirect(),
             Some(offset) => {
-                let add = [Op::Consts(offset), Op::Binary(varloc_expr::BinaryOp::Plus)];
+                let add = [Op::Consts(offset), Op::Binary(BinaryOp::Plus)];
                 Expr::new(add.into_iter().chain(expr.ops().iter().copied()), written).indirect()
             }
         };
@@ -205,6 +212,79 @@ impl<'a> Binder<'a> {
         });
         let inputs: SmallVec<[Input; 2]> = inputs.collect::<Option<_>>()?;
         sink.bind(self.variable, &expr.with_fragment(self.fragment), inputs);
+        Some(())
+    }
+
+    /// The width in the IR of each operand, if some are zero extensions of what they refer to.
+    fn widened(&self, value: &DebugValue<'a>, expr: &Expr) -> Option<SmallVec<[u32; 2]>> {
+        let word = self.address_bits();
+        let room = |operand: &Operand<'a>| match *operand {
+            Operand::InstrRef(it) if self.function.references.may_be_widened(it) => {
+                Some(self.part(operand)?.range.bits).filter(|&bits| bits < word)
+            }
+            _ => None,
+        };
+        let least = value.operands.iter().filter_map(room).min()?;
+        let is_whole = expr.as_offset().is_some() && self.bits()? <= least.into();
+        if is_whole || !expr.is_variadic() {
+            return None;
+        }
+        let count = value.operands.len();
+        let (widths, was_split) = self.function.ir_widths(self.declared().node, expr, count);
+        let widths: SmallVec<[u32; 2]> = widths.into_iter().collect::<Option<_>>()?;
+        let mut operands = value.operands.iter().zip(&widths);
+        let fits = |(operand, &width): (_, &u32)| {
+            let own = self.held(operand).and_then(|it| self.width(it));
+            width <= word && (room(operand).is_some() || own.is_none_or(|own| width <= own))
+        };
+        let is_sound = !was_split && operands.clone().all(fits);
+        (is_sound && operands.any(|(it, &width)| room(it).is_some_and(|it| it < width)))
+            .then_some(widths)
+    }
+
+    fn bind_widened(
+        &self,
+        value: &DebugValue<'a>,
+        expr: &Expr,
+        widths: &[u32],
+        sink: &mut Sink,
+    ) -> Option<()> {
+        let intended: SmallVec<[_; 2]> = widths.iter().copied().map(Some).collect();
+        let exact = expr.repair(&intended, self.address_bits()).ok()?;
+        let inputs = value.operands.iter().zip(widths).map(|(operand, &width)| {
+            let held = self.held(operand)?;
+            self.input(held, self.width(held).map_or(width, |own| own.min(width)))
+        });
+        let inputs: SmallVec<[Input; 2]> = inputs.collect::<Option<_>>()?;
+        let mut ops = Vec::new();
+        if !exact.is_variadic() {
+            ops.push(Op::Arg(0));
+        }
+        ops.extend(exact.ops());
+        ops.extend((exact.kind() == Kind::Operand).then_some(Op::StackValue));
+        let unsigned = |bits| Op::Convert { bits, signedness: Signedness::Unsigned };
+        let ops = ops.into_iter().flat_map(|op| {
+            let sizes = match op {
+                Op::Arg(at) => inputs.get(at as usize).map(|it| [it.bits(), widths[at as usize]]),
+                _ => None,
+            };
+            let extension = sizes.filter(|[own, width]| own < width).map(|it| it.map(unsigned));
+            std::iter::once(op).chain(extension.into_iter().flatten())
+        });
+        sink.bind(self.variable, &Expr::new(ops.collect::<Vec<_>>(), self.fragment), inputs);
+        Some(())
+    }
+
+    /// Binds a variable that is its operand.
+    fn bind_operand(&self, operand: &Operand<'a>, sink: &mut Sink) -> Option<()> {
+        if let Some(held) = self.held(operand) {
+            return self.bind_plain(held, 0, sink);
+        }
+        let Part { place, range } = self.part(operand)?;
+        self.bits().filter(|&bits| bits <= range.bits.into())?;
+        let shift = [Op::Constu(range.offset.into()), Op::Binary(BinaryOp::Shr), Op::StackValue];
+        let input = Input::place(place, range.offset + range.bits);
+        sink.bind(self.variable, &Expr::new(shift, self.fragment), [input]);
         Some(())
     }
 
@@ -308,12 +388,21 @@ impl<'a> Binder<'a> {
         Some(Held::Place { place, bits: bits.min(u32::from(bytes) * 8) })
     }
 
+    fn part(&self, operand: &Operand<'a>) -> Option<Part> {
+        match *operand {
+            Operand::Register(register) => self.function.register_part(register.name()),
+            Operand::InstrRef(reference) => self.function.references.get(reference, self.inst),
+            _ => None,
+        }
+    }
+
+    /// `None` also for an operand that does not start at the lowest bit of a place.
     fn held(&self, operand: &Operand<'a>) -> Option<Held<'a>> {
         let Function { context, frame, mir, .. } = self.function;
         Some(match *operand {
             Operand::Register(register) => {
                 let reg = context.register(register.name())?;
-                let bits = context.target.registers().bits(reg);
+                let bits = Some(context.target.meant_bits(reg)).filter(|it| it.offset == 0)?.bits;
                 let place = Held::Place { place: Place::Reg(reg), bits };
                 let abi = context.target.abi();
                 // Other registers that point into the frame are the program's own pointers.
@@ -325,11 +414,15 @@ impl<'a> Binder<'a> {
                             || frame.is_pointer(reg, self.inst)
                             || !frame.is_kernel() && abi.frame_registers.first() == Some(&reg))
                 };
-                match frame.offset_in(reg, self.inst).filter(|_| is_base) {
+                match frame.offset_meant(reg, self.inst).filter(|_| is_base) {
                     Some(offset) => Held::FrameAddress(offset),
-                    None if is_scaled() => return None,
+                    None if is_scaled() || frame.is_astray(reg, self.inst) => return None,
                     None => place,
                 }
+            }
+            Operand::InstrRef(_) => {
+                let Part { place, range } = self.part(operand).filter(|it| it.range.offset == 0)?;
+                Held::Place { place, bits: range.bits }
             }
             Operand::Immediate(value) => Held::Immediate(value),
             Operand::Typed(constant) => Held::Typed(constant),

@@ -91,7 +91,15 @@ impl Function<'_> {
         let names = value.operands.iter().filter_map(|operand| operand.as_register());
         let named: SmallVec<[Reg; 4]> =
             names.filter_map(|it| self.context.register(it.name())).collect();
-        if named.is_empty() && self.list_of_arguments(inst, &value).is_none()
+        let references = || {
+            value.operands.iter().filter_map(|operand| match *operand {
+                Operand::InstrRef(reference) => Some(reference),
+                _ => None,
+            })
+        };
+        // A lone reference is spelled as a list, but is not delayed as one.
+        let has_references = value.operands.len() > 1 && references().next().is_some();
+        if named.is_empty() && !has_references && self.list_of_arguments(inst, &value).is_none()
             || named.iter().any(|&reg| self.frame.offset_in(reg, inst).is_some())
         {
             return calls;
@@ -110,6 +118,7 @@ impl Function<'_> {
                 && self.instances.variable_of[earlier] == self.instances.variable_of[inst];
             if clobbered
                 || is_rebound
+                || references().any(|it| self.references.is_defined_by(it, earlier))
                 || written.any(|reg| named.iter().any(|&own| registers.overlap(reg, own)))
             {
                 break;

@@ -30,6 +30,8 @@ pub(crate) struct ScopeFacts {
     pub(crate) parent: Option<ScopeId>,
     /// Sorted and disjoint, with the children's code included. Empty if no code is left.
     pub(crate) ranges: Vec<Range<u64>>,
+    /// Where it is entered, if its first bytes are padding that some ways into it miss.
+    pub(crate) entry: Option<u64>,
 }
 
 pub(crate) struct VariableFacts {

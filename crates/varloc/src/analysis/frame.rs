@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use varloc_core::{IdVec, Reg, RegisterFile};
-use varloc_ir::machine::{InstId, MachineFunction, StackKind, StackObject};
+use varloc_ir::machine::{InstId, InstructionFlags, MachineFunction, StackKind, StackObject};
 use varloc_live::Block;
 use varloc_target::{Action, Flow};
 
@@ -25,6 +25,12 @@ pub(crate) struct Frame {
     kernel_frame: Option<Reg>,
     /// A pointer's offset is a number of bytes shifted left by this.
     shift: u32,
+    /// MIR counts offsets from this far above the frame base.
+    return_address_bytes: i64,
+    /// The bytes past the stack pointer that keep their values until the next call.
+    pub(super) red_zone: i64,
+    /// The registers that stay put from prologue to epilogue, with their offsets if those are known.
+    resting: SmallVec<[(Reg, Option<i64>); 2]>,
     /// The objects that only the compiler writes, as sorted offsets from the frame base.
     slots: Vec<Range<i64>>,
 }
@@ -54,6 +60,7 @@ impl Frame {
             steps,
             kernel_frame: context.target.abi().kernel_frame.filter(|_| is_kernel),
             realignment: realignment(context, function),
+            settled: settled(context, function, steps),
             calls_keep_stack_pointer: true,
             returns_are_balanced: true,
         };
@@ -63,6 +70,11 @@ impl Frame {
             tracker.calls_keep_stack_pointer = false;
             frame = tracker.run(graph);
         }
+        let attributes = function.ir_function.map(|at| &context.file.module.functions[at]);
+        if !attributes.is_some_and(|it| it.has_attribute("noredzone")) {
+            frame.red_zone = context.target.abi().red_zone_bytes.into();
+        }
+        frame.resting = frame.find_resting(context, function, steps);
         let is_slot = |object: &&StackObject<'_>| match object.fixed {
             true => object.immutable && !object.aliased,
             false => object.kind == StackKind::SpillSlot,
@@ -74,12 +86,59 @@ impl Frame {
         frame
     }
 
+    fn find_resting(
+        &self,
+        context: &Context<'_>,
+        function: &MachineFunction<'_>,
+        steps: &Steps<'_>,
+    ) -> SmallVec<[(Reg, Option<i64>); 2]> {
+        let (abi, mut resting) = (context.target.abi(), SmallVec::new());
+        if abi.stack_grows_up {
+            return resting;
+        }
+        let is_dynamic =
+            function.stack.values().iter().any(|it| it.kind == StackKind::VariableSized);
+        // A file written by hand may not state the size.
+        if function.frame.stack_size > 0 && !is_dynamic && !function.frame.has_opaque_sp_adjustment
+        {
+            resting.push((abi.stack_pointer, 0i64.checked_sub_unsigned(function.frame.stack_size)));
+        }
+        for (inst, instruction) in function.instructions.iter() {
+            let next = InstId::new(inst.index() + 1);
+            if instruction.flags.contains(InstructionFlags::FRAME_SETUP)
+                && self.before.get(next).is_some()
+            {
+                let written = steps.actions(inst).iter().filter_map(Action::written);
+                for reg in written
+                    .filter(|it| abi.frame_registers.contains(it) && self.is_pointer(*it, next))
+                {
+                    resting.retain(|&mut (old, _)| old != reg);
+                    resting.push((reg, self.offset_in(reg, next)));
+                }
+            }
+        }
+        resting
+    }
+
+    /// The offset that a debug value means by a register. LLVM counts from the whole frame, even
+    /// outside the code that has one and among the pushes of a call's arguments.
+    pub(crate) fn offset_meant(&self, reg: Reg, inst: InstId) -> Option<i64> {
+        let resting = self.resting.iter().find(|it| it.0 == reg);
+        resting.map_or_else(|| self.offset_in(reg, inst), |it| it.1)
+    }
+
+    /// Whether a register is to point into the frame, but does not before this instruction.
+    pub(super) fn is_astray(&self, reg: Reg, inst: InstId) -> bool {
+        self.resting.iter().any(|it| it.0 == reg) && !self.is_pointer(reg, inst)
+    }
+
     /// The reference of a frame index: the object's bytes as offsets from the frame base.
     pub(super) fn bytes_of(&self, object: &StackObject<'_>) -> Option<Range<i64>> {
         if object.kind == StackKind::VariableSized || object.fixed && self.is_realigned {
             return None;
         }
-        Some(object.offset..object.offset.checked_add_unsigned(object.size)?)
+        let start = object.offset.checked_add(self.return_address_bytes)?;
+        Some(start..start.checked_add_unsigned(object.size)?)
     }
 
     /// The distance of a register's value from the frame base, before an instruction.
@@ -156,6 +215,37 @@ fn realignment(context: &Context<'_>, function: &MachineFunction<'_>) -> Option<
     Some(Realignment { reg: abi.stack_pointer, before: offset, after: offset })
 }
 
+/// The instruction by which the prologue has allocated the frame, and the stack pointer after it.
+/// It may have got there by rounding, or in a loop that touches each page.
+fn settled(
+    context: &Context<'_>,
+    function: &MachineFunction<'_>,
+    steps: &Steps<'_>,
+) -> Option<(InstId, Pointer)> {
+    let (registers, abi) = (context.target.registers(), context.target.abi());
+    let prologue = || {
+        function
+            .instructions
+            .iter()
+            .filter(|(_, it)| it.flags.contains(InstructionFlags::FRAME_SETUP))
+    };
+    let mut settled = None;
+    for (inst, _) in prologue().rev() {
+        if steps[inst].flow != Flow::Next {
+            break;
+        }
+        settled = Some(inst);
+        if steps.writes(inst, abi.stack_pointer, registers) {
+            break;
+        }
+    }
+    let offset = -i32::try_from(function.frame.stack_size).ok()?;
+    let is_rounded = |(inst, _)| steps.actions(inst).contains(&Action::Def(abi.stack_pointer));
+    let after_realignment = prologue().any(is_rounded);
+    let pointer = Pointer { reg: abi.stack_pointer, offset, after_realignment };
+    Some((settled.filter(|_| !abi.stack_grows_up)?, pointer))
+}
+
 impl Pointer {
     fn at_base(reg: Reg) -> Pointer {
         Pointer { reg, offset: 0, after_realignment: false }
@@ -178,6 +268,7 @@ struct Tracker<'a> {
     steps: &'a Steps<'a>,
     kernel_frame: Option<Reg>,
     realignment: Option<Realignment>,
+    settled: Option<(InstId, Pointer)>,
     calls_keep_stack_pointer: bool,
     returns_are_balanced: bool,
 }
@@ -203,6 +294,12 @@ impl Tracker<'_> {
                 }
                 before[inst] = states.len() as u32 - 1;
                 changed = self.step(inst, &mut state);
+                if let Some((_, pointer)) = self.settled.filter(|it| it.0 == inst)
+                    && state.find(abi.stack_pointer).is_none()
+                {
+                    state.0.push(pointer);
+                    changed = true;
+                }
             }
             state
                 .0
@@ -218,7 +315,17 @@ impl Tracker<'_> {
         }
         let is_realigned = states.iter().flat_map(|state| &state.0).any(|it| it.after_realignment);
         let (kernel_frame, shift) = (self.kernel_frame, abi.frame_register_shift);
-        Frame { before, states, is_realigned, kernel_frame, shift, slots: Vec::new() }
+        Frame {
+            before,
+            states,
+            is_realigned,
+            kernel_frame,
+            shift,
+            return_address_bytes: abi.return_address_bytes.into(),
+            red_zone: 0,
+            resting: SmallVec::new(),
+            slots: Vec::new(),
+        }
     }
 
     /// Returns whether the state may have changed.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use varloc_core::{Reg, RegisterSet, ScopeId, VariableId};
 use varloc_ir::machine::{BlockId, InstId, InstructionFlags, MemoryBase, MemoryOperand};
 use varloc_live::{Block, EdgeFact, Input, Inst, Place, Sink};
-use varloc_target::{Action, Address, Flow};
+use varloc_target::{Action, Address, Change, Flow};
 
 const WHOLE_FRAME: Range<i64> = i64::MIN..i64::MAX;
 
@@ -64,6 +64,7 @@ impl varloc_live::Function for Function<'_> {
         if call.is_some() || step.is_sequence() {
             sink.call();
         }
+        self.references.after(inst, sink);
         let delayed = &self.delayed[self.delayed.partition_point(|it| it.after < inst)..];
         for delayed in delayed.iter().take_while(|it| it.after == inst) {
             self.debug_value(delayed.debug_value, sink);
@@ -122,7 +123,8 @@ impl Function<'_> {
                 && self.frame.bytes_of(object).is_none()
             {
                 let address = Input::place(Place::Reg(abi.stack_pointer), abi.address_bits);
-                sink.bind(home.variable, &expr.indirect(), [address.plus(object.offset)]);
+                let address = address.plus(object.offset).plus(abi.return_address_bytes.into());
+                sink.bind(home.variable, &expr.indirect(), [address]);
             }
         }
     }
@@ -139,6 +141,11 @@ impl Function<'_> {
         // `longjmp`, the slots are as some later call left them.
         if is_tail || call.clobbers.is_none() || self.mir.exposes_returns_twice {
             sink.clobber_stack(WHOLE_FRAME);
+        } else if self.frame.red_zone > 0 && self.frame.has_slots() {
+            let stack_pointer = self.context.target.abi().stack_pointer;
+            if let Some(offset) = self.frame.offset_in(stack_pointer, call.inst) {
+                sink.clobber_stack(WHOLE_FRAME.start..offset);
+            }
         }
     }
 
@@ -159,7 +166,7 @@ impl Function<'_> {
                     && self.frame.has_slots()
                 {
                     // A signal handler may overwrite what is below the stack pointer.
-                    sink.clobber_stack(WHOLE_FRAME.start..offset);
+                    sink.clobber_stack(WHOLE_FRAME.start..offset - self.frame.red_zone);
                 }
             }
             Action::Constant { to, value } if always => sink.constant(Place::Reg(to), value),
@@ -180,6 +187,20 @@ impl Function<'_> {
                 },
                 None => self.store_elsewhere(inst, sink),
             },
+            Action::Update { address, bytes, change } => {
+                let Some(start) = self.frame.offset_in(address.base, inst) else {
+                    return self.store_elsewhere(inst, sink);
+                };
+                let start = start + i64::from(address.offset);
+                let bytes = start..start + i64::from(bytes);
+                match (self.slot(bytes.clone()).filter(|_| always), change) {
+                    (Some(slot), Change::Set(value)) => {
+                        sink.constant(slot, i64::from(value) as u64)
+                    }
+                    (Some(slot), Change::Add(addend)) => sink.add(slot, slot, addend.into()),
+                    _ => sink.clobber_stack(bytes),
+                }
+            }
             _ => self.store_elsewhere(inst, sink),
         }
     }
@@ -199,7 +220,10 @@ impl Function<'_> {
     }
 
     fn slot_at(&self, inst: InstId, address: Address, reg: Reg) -> Option<Place> {
-        let bytes = self.bytes_at(inst, address, reg)?;
+        self.slot(self.bytes_at(inst, address, reg)?)
+    }
+
+    fn slot(&self, bytes: Range<i64>) -> Option<Place> {
         self.frame.slot(bytes.clone())?;
         Some(Place::Stack {
             offset: bytes.start.try_into().ok()?,

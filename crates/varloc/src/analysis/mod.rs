@@ -14,6 +14,7 @@ mod instances;
 mod lanes;
 mod misplaced;
 mod names;
+mod references;
 mod salvaged;
 mod steps;
 
@@ -37,6 +38,8 @@ pub(crate) struct Context<'a> {
     registers: names::RegisterNames<'a>,
     /// The functions that may use their caller's registers without saving them.
     careless_callees: FxHashSet<&'a str>,
+    /// The names of the global variables.
+    variables: FxHashSet<&'a str>,
     /// What a callee of an unknown convention may overwrite.
     all_registers: RegisterSet,
 }
@@ -46,13 +49,15 @@ impl<'a> Context<'a> {
         let known = target.registers();
         // One that never returns has no need to, unless it is known to keep unwind tables.
         let careless = file.module.functions.iter().filter(|function| {
-            function.has_attribute("noreturn")
+            target.abi().noreturn_skips_saves
+                && function.has_attribute("noreturn")
                 && !(function.body.is_some() && function.has_attribute("uwtable"))
         });
         Context {
             file,
             target,
             careless_callees: careless.map(|function| &*function.name).collect(),
+            variables: file.module.globals.iter().map(|global| &*global.name).collect(),
             registers: names::RegisterNames::new(known),
             all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
         }
@@ -83,6 +88,7 @@ pub(crate) struct Function<'a> {
     pub(crate) frame: frame::Frame,
     pub(crate) instances: instances::Instances,
     misplaced: misplaced::Misplaced,
+    references: references::References,
     salvaged: salvaged::Salvaged,
     delayed: Vec<delayed::Delayed>,
     /// In order of their debug values.
@@ -109,10 +115,12 @@ impl<'a> Function<'a> {
             frame,
             instances,
             misplaced,
+            references: Default::default(),
             salvaged: Default::default(),
             delayed: Vec::new(),
             dropped: Vec::new(),
         };
+        function.references = function.find_references();
         function.delayed = function.find_delayed();
         function.dropped = function.find_dropped();
         Ok(function)

@@ -11,7 +11,7 @@ use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
 use varloc_ir::machine::InstId;
 use varloc_ir::{DebugRecord, MdId, RecordKind};
 
-type Widths = SmallVec<[Option<u32>; 2]>;
+pub(super) type Widths = SmallVec<[Option<u32>; 2]>;
 
 /// The debug records of the function's IR. Those of a variable are read on first use.
 #[derive(Default)]
@@ -125,7 +125,7 @@ impl Function<'_> {
     }
 
     /// The operands' widths in the IR, and whether code generation split the value into fragments.
-    fn ir_widths(&self, variable: MdId, expr: &Expr, count: usize) -> (Widths, bool) {
+    pub(super) fn ir_widths(&self, variable: MdId, expr: &Expr, count: usize) -> (Widths, bool) {
         let address_bits = self.context.target.abi().address_bits;
         let mut found: Option<Widths> = None;
         let mut was_split = false;

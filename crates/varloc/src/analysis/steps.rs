@@ -42,6 +42,8 @@ pub(super) struct Call<'a> {
     pub(super) clobbers: Option<Clobbers<'a>>,
     /// The register that holds the callee's address.
     pub(super) target: Option<Reg>,
+    /// Whether the callee's address is read from memory.
+    pub(super) is_loaded: bool,
     pub(super) arguments: SmallVec<[Reg; 6]>,
 }
 
@@ -89,7 +91,8 @@ impl<'a> Steps<'a> {
                 context.target.describe(&Instruction::new(instruction.opcode, &operands));
             actions.extend_from_slice(&description.actions);
             if matches!(description.flow, Flow::Call | Flow::TailCall) {
-                calls.push(call(context, inst, function.operands(inst), &operands));
+                let is_loaded = description.calls_through_memory;
+                calls.push(call(context, inst, function.operands(inst), &operands, is_loaded));
             }
             let runs = !matches!(description.layout, Layout::Empty | Layout::Data { .. });
             steps.push(Step {
@@ -180,6 +183,7 @@ fn call<'a>(
     inst: InstId,
     written: &[mir::Operand<'_>],
     operands: &[Operand<'_>],
+    is_loaded: bool,
 ) -> Call<'a> {
     let (registers, abi) = (context.target.registers(), context.target.abi());
     let is_careless = |operand: &Operand<'_>| matches!(operand, Operand::Symbol(name) if context.careless_callees.contains(name));
@@ -202,7 +206,15 @@ fn call<'a>(
         Operand::Use(reg) if !is_direct && registers.dwarf_number(reg).is_some() => Some(reg),
         _ => None,
     });
-    let is_passed = |&reg: &Reg| operands.contains(&Operand::ImplicitUse(reg));
-    let arguments = abi.entry_values.iter().copied().filter(is_passed).collect();
-    Call { inst, clobbers, target, arguments }
+    // An argument may be the low part of its register.
+    let passed_in = |&whole: &Reg| {
+        operands.iter().find_map(|operand| match *operand {
+            Operand::ImplicitUse(reg) if registers.units(reg) == registers.units(whole) => {
+                Some(reg)
+            }
+            _ => None,
+        })
+    };
+    let arguments = abi.entry_values.iter().filter_map(passed_in).collect();
+    Call { inst, clobbers, target: target.filter(|_| !is_loaded), is_loaded, arguments }
 }

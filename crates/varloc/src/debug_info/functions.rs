@@ -83,6 +83,7 @@ impl<'m> Builder<'m> {
         let ranges = item.map(|_| std::mem::take(&mut facts.ranges)).unwrap_or_default();
         let parent = facts.parent.unwrap_or(Function::OUTERMOST);
         let mut scope = Scope::new(item.unwrap_or(fallback), Some(parent), ranges);
+        scope.entry = facts.entry;
         if let Some(call) = facts.inlined_at.and_then(|id| self.metadata.location(id)) {
             scope.call_position = Some(self.position(call));
             scope.call_discriminator = self.discriminator(call);

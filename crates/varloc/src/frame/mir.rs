@@ -17,7 +17,8 @@ pub(super) fn request(
     let mut request = FrameRequest::default();
     request.objects = mir.stack.values().iter().map(|it| object(it, target)).collect();
     // Until the prologue is inserted, the size and the offsets are all 0.
-    let is_settled = mir.frame.stack_size > 0;
+    let is_settled = mir.frame.stack_size > 0
+        || mir.stack.values().iter().any(|object| !object.fixed && object.offset != 0);
     request.settled_size = is_settled.then_some(mir.frame.stack_size);
     request.has_calls = mir.frame.has_calls;
     // LLVM writes the largest 32-bit number for a size that it has yet to compute.
@@ -46,7 +47,8 @@ fn object(object: &StackObject<'_>, target: &dyn Target) -> FrameObject {
         (StackKind::SpillSlot, _) => ObjectKind::Spill,
         (StackKind::Default, _) => ObjectKind::Local,
     };
-    FrameObject::new(kind, object.size, object.alignment.unwrap_or(1).max(1)).at(object.offset)
+    let offset = object.offset.saturating_add(target.abi().return_address_bytes.into());
+    FrameObject::new(kind, object.size, object.alignment.unwrap_or(1).max(1)).at(offset)
 }
 
 /// Whether the prologue writes one of the registers through which a frame may be reached.

@@ -68,7 +68,10 @@ fn insertions<'a>(
         let in_frame = range.location.operands.iter().any(is_in_frame);
         let mut previous = None;
         for &inst in &layout.code[from..to] {
-            let base = function.frame.base_register(function.context, inst).filter(|_| in_frame);
+            // A debug value cannot name the frame from a stack pointer that is on the move.
+            let base = function.frame.base_register(function.context, inst).filter(|&(reg, at)| {
+                in_frame && function.frame.offset_meant(reg, inst) == Some(at)
+            });
             let block = layout.block_of[inst];
             if previous.replace((block, base)) != Some((block, base)) {
                 layout.state(range, inst, spell(function, range, base), &mut out);

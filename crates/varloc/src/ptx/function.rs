@@ -159,6 +159,7 @@ impl<'m> IrFunction<'m> {
     fn without_locations(&self, scope_of: &[ScopeId]) -> FunctionFacts<'static> {
         let mut ranges = scopes::ranges(&self.instances, scope_of);
         let scopes = self.instances.scopes.iter().map(|(id, scope)| ScopeFacts {
+            entry: None,
             node: scope.node,
             inlined_at: scope.inlined_at,
             parent: scope.parent,

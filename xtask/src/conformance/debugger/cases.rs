@@ -10,14 +10,16 @@ use std::process::Command;
 
 pub(crate) fn check(context: &Context) -> Result<()> {
     for mode in Mode::ALL {
-        let locals = caller_locals(context, "caller-frame-clobber", mode, "up 3")?;
-        let is_right = matches!(&locals[..], [only] if only == "count = 5" || only == "count = <optimized out>");
-        ensure!(is_right, "`count` should be 5 or unavailable: {locals:?}");
+        for case in ["caller-frame-clobber", "tail-call-frame"] {
+            let locals = caller_locals(context, case, mode, "up 3")?;
+            let is_right = matches!(&locals[..], [only] if only == "count = 5" || only == "count = <optimized out>");
+            ensure!(is_right, "{case}: `count` should be 5 or unavailable: {locals:?}");
+        }
 
         let spilled = caller_locals(context, "limit-spill-slots", mode, "finish")?;
         let right = spilled.iter().filter(|line| line.ends_with(" = 3")).count();
         ensure!(right == 400 && spilled.len() == 400, "{right} of 400 are 3: {spilled:?}");
-        println!("{}: {}; {right} spilled variables are 3", mode.name(), locals[0]);
+        println!("{}: {right} spilled variables are 3", mode.name());
     }
     Ok(())
 }

@@ -3,7 +3,8 @@
 use super::{debug, expect_in_order};
 use crate::conformance::Context;
 use crate::corpus::TARGET;
-use crate::tools::{CommandExt, DWARFDUMP, QEMU};
+use crate::machine;
+use crate::tools::{CommandExt, DWARFDUMP};
 use crate::workspace::testdata;
 use anyhow::{Result, ensure};
 use std::fs;
@@ -16,7 +17,11 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         let entry = entry?;
         fs::copy(entry.path(), directory.join(entry.file_name()))?;
     }
-    let build = Build { varloc: &context.varloc, directory };
+    let mut build = Build { varloc: &context.varloc, directory, target: None, zero: "zero-x86.s" };
+    for options in ["-O2", "-O0 -gdwarf-4", "-O3 -fPIC -march=x86-64-v2 -fno-omit-frame-pointer"] {
+        build.compile_link_and_debug(options)?;
+    }
+    (build.target, build.zero) = (Some(TARGET), "zero.s");
     for options in [
         "-O2",
         "-O0 -mthumb",
@@ -32,12 +37,16 @@ pub(crate) fn check(context: &Context) -> Result<()> {
 struct Build<'a> {
     varloc: &'a Path,
     directory: PathBuf,
+    /// `None` for the host.
+    target: Option<&'static str>,
+    /// The assembler source for that machine.
+    zero: &'static str,
 }
 
 impl Build<'_> {
     fn cc(&self, arguments: &str) -> Command {
         let mut command = Command::new(self.varloc);
-        command.current_dir(&self.directory).args(["cc", TARGET]).args(arguments.split(' '));
+        command.current_dir(&self.directory).arg("cc").args(self.target).args(arguments.split(' '));
         command
     }
 
@@ -57,10 +66,11 @@ impl Build<'_> {
             "LLVM's DWARF stayed"
         );
 
-        let link = "main.o first.o second.cpp zero.s -static -Wl,--gc-sections -o mixed";
+        let link =
+            format!("main.o first.o second.cpp {} -static -Wl,--gc-sections -o mixed", self.zero);
         self.cc(&format!("-g {options} {link}")).read()?;
         let executable = self.directory.join("mixed");
-        expect_in_order(&Command::new(QEMU).arg(&executable).read()?, &["total 66"])?;
+        expect_in_order(&machine::run(&executable)?.read()?, &["total 66"])?;
         for object in ["main.o", "first.o"] {
             Command::new(DWARFDUMP).arg("--verify").arg(self.directory.join(object)).read()?;
         }
@@ -83,10 +93,7 @@ impl Build<'_> {
         ensure!(!self.has_our_dwarf("plain.o")?, "an object has DWARF without `-g`");
         self.cc("-g -c second.cpp zero.s").read_without_warnings()?;
         self.cc("main.o first.o second.o zero.o -static -o linked").read()?;
-        expect_in_order(
-            &Command::new(QEMU).arg(self.directory.join("linked")).read()?,
-            &["total 66"],
-        )
+        expect_in_order(&machine::run(&self.directory.join("linked"))?.read()?, &["total 66"])
     }
 
     fn failures(&self) -> Result<()> {

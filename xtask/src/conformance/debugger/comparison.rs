@@ -1,16 +1,21 @@
-//! Lua in gdb, with our DWARF and with LLVM's for the same code.
+//! Programs in gdb, with our DWARF and with LLVM's for the same code.
 
-use super::{debug, expect_in_order};
+use super::{debug, expect_in_order, lldb};
 use crate::conformance::Context;
+use crate::conformance::context::Emitted;
 use crate::conformance::execution::{self, Evidence};
 use crate::corpus::{LINKER, Mode, Program, TARGET};
+use crate::machine::Machine;
 use crate::tools::{CLANG, CommandExt, DWARFDUMP, QEMU};
 use crate::workspace::{root, testdata};
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use object::{Object, ObjectSection};
+use rayon::prelude::*;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -19,9 +24,9 @@ const BREAKPOINTS: usize = 1000;
 const LEAST_STOPS: usize = 300;
 
 /// Two executables with the same code. Their paths are as long, so their memory is the same too.
-struct Pair {
-    ours: PathBuf,
-    llvm: PathBuf,
+pub(super) struct Pair {
+    pub(super) ours: PathBuf,
+    pub(super) llvm: PathBuf,
 }
 
 pub(crate) fn check(context: &Context) -> Result<()> {
@@ -30,12 +35,16 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     expect_in_order(&output, &["9 parts passed"])?;
     session(context, &built.ours)?;
 
-    let linked = linked_from_corpus(context, Mode::Arm)?;
-    let (thumb, arm) = rayon::join(
-        || compare(context, &built, Mode::Thumb),
-        || compare(context, &linked, Mode::Arm),
-    );
-    thumb.and(arm)
+    let [arm, x86] = [Mode::Arm, Mode::X86].map(|mode| linked_from_corpus(context, mode));
+    let runs = [(Mode::X86, x86?), (Mode::Thumb, built), (Mode::Arm, arm?)];
+    let script = script();
+    let arguments = [script.as_os_str()];
+    let results = runs.par_iter().map(|&(mode, ref pair)| {
+        let files = context.corpus(Program::Lua, mode)?;
+        let stops = compare(mode.name(), pair, &arguments, &files, LEAST_STOPS)?;
+        if mode == Mode::X86 { lldb::compare(&pair.ours, &arguments, &stops) } else { Ok(()) }
+    });
+    results.collect::<Vec<_>>().into_iter().collect()
 }
 
 fn script() -> PathBuf {
@@ -60,7 +69,7 @@ fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
 }
 
 fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
-    let directory = context.scratch("lua-emit")?;
+    let directory = context.scratch(&format!("lua-{}", mode.name()))?;
     let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
     let corpus = context.corpus(Program::Lua, mode)?;
     context.link(Program::Lua, corpus.iter().map(|it| it.ours.as_path()), &pair.ours)?;
@@ -105,36 +114,49 @@ struct Recording {
 }
 
 #[derive(Deserialize)]
-struct Stop {
-    pc: u64,
-    frames: Vec<Frame>,
+pub(super) struct Stop {
+    pub(super) pc: u64,
+    pub(super) frames: Vec<Frame>,
     /// The frames, read again with other values in the registers that a call may change.
     #[serde(default)]
     probed: Vec<Frame>,
 }
 
 #[derive(Deserialize)]
-struct Frame {
-    function: String,
+pub(super) struct Frame {
+    pub(super) function: String,
     line: u32,
     pc: u64,
     inlined: bool,
     /// How many calls, not counting inlined ones, separate it from the code that is running.
-    calls_in_progress: u32,
-    values: BTreeMap<String, String>,
+    pub(super) calls_in_progress: u32,
+    pub(super) values: BTreeMap<String, String>,
+    types: BTreeMap<String, String>,
     /// The variables that are in memory.
     in_memory: BTreeSet<String>,
 }
 
-fn record(executable: &Path, addresses: &[u64], probe: &BTreeSet<u64>) -> Result<Vec<Stop>> {
+impl Frame {
+    /// An address in its function, which a return address need not be.
+    fn inside(&self) -> u64 {
+        self.pc - u64::from(self.calls_in_progress > 0)
+    }
+}
+
+fn record(
+    executable: &Path,
+    arguments: &[&OsStr],
+    addresses: &[u64],
+    probe: &BTreeSet<u64>,
+) -> Result<Vec<Stop>> {
     let [plan, output] = ["plan.json", "json"].map(|it| executable.with_extension(it));
     fs::write(&plan, serde_json::json!({ "addresses": addresses, "probe": probe }).to_string())?;
     let load =
         format!("source {}", root().join("xtask/src/conformance/debugger/record.py").display());
     let run = format!("python record(*{})", serde_json::to_string(&[&plan, &output])?);
-    debug(executable, &[script().as_os_str()], &[&load, &run])?;
+    debug(executable, arguments, &[&load, &run])?;
     let recording: Recording = serde_json::from_slice(&fs::read(output)?)?;
-    ensure!(recording.exit_code == 0, "the script failed under gdb");
+    ensure!(recording.exit_code == 0, "the program failed under gdb");
     Ok(recording.stops)
 }
 
@@ -158,8 +180,6 @@ struct Difference<'a> {
     depth: usize,
     /// The frame as LLVM's DWARF has it.
     frame: &'a Frame,
-    /// The function whose code that frame is in.
-    host: &'a str,
     name: &'a str,
     ours: Option<&'a str>,
     llvm: &'a str,
@@ -175,11 +195,14 @@ struct Tally<'a> {
     differences: Vec<Difference<'a>>,
 }
 
-/// The functions that never return. They use their callers' registers without saving them, and the
+/// ARM's functions that never return. They use their callers' registers without saving them, and the
 /// unwind tables do not say so: no DWARF for the frames above them can be relied on.
-fn careless_functions(context: &Context, mode: Mode) -> Result<BTreeSet<String>> {
+fn careless_functions(files: &[Emitted]) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
-    for file in context.corpus(Program::Lua, mode)? {
+    for file in files {
+        if Machine::of(&file.ours)? != Machine::Arm {
+            continue;
+        }
         let text = fs::read_to_string(&file.unit.ir)?;
         let functions = varloc_text::read_module(&text)?.functions.into_iter();
         names.extend(
@@ -187,6 +210,19 @@ fn careless_functions(context: &Context, mode: Mode) -> Result<BTreeSet<String>>
         );
     }
     Ok(names)
+}
+
+/// gdb hides an inlined call while it is stopped at its first byte. Where that is an aligned block,
+/// the two sides need not agree on whether the padding is that byte.
+fn hide_the_same_frames(ours: &mut Stop, llvm: &mut Stop) {
+    let least = ours.frames.len().min(llvm.frames.len());
+    for Stop { frames, probed, .. } in [ours, llvm] {
+        let extra = frames.len() - least;
+        if frames[..extra].iter().all(|frame| frame.inlined) {
+            frames.drain(..extra);
+            probed.drain(..extra.min(probed.len()));
+        }
+    }
 }
 
 fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) -> Result<Tally<'a>> {
@@ -214,7 +250,12 @@ fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) ->
             tally.inlined_frames += usize::from(frame.inlined);
             tally.only_ours +=
                 frame.values.keys().filter(|&it| !peer.values.contains_key(it)).count();
-            let host = &llvm.frames[depth..].iter().find(|it| !it.inlined).unwrap_or(peer).function;
+            let differs = |&(name, own): &(&String, &String)| {
+                frame.types.get(name).is_some_and(|it| it != own)
+            };
+            if let Some((name, own)) = peer.types.iter().find(differs) {
+                bail!("at {:#x}, `{name}` of {} lacks its type, {own}", ours.pc, peer.function);
+            }
             for (name, llvm) in &peer.values {
                 let (stop, ours) = (ours.pc, frame.values.get(name).map(String::as_str));
                 if ours == Some(llvm) {
@@ -224,7 +265,6 @@ fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) ->
                         stop,
                         depth,
                         frame: peer,
-                        host,
                         name,
                         ours,
                         llvm,
@@ -254,35 +294,49 @@ fn is_return_address(Difference { frame, llvm, .. }: &Difference) -> bool {
 }
 
 fn is_refuted(difference: &Difference, evidence: &Evidence) -> bool {
-    let Difference { frame, host, name, .. } = *difference;
+    let Difference { frame, name, llvm, .. } = *difference;
     let variable = name.split(['.', '[']).next().unwrap_or(name);
     // LLVM's offsets from the stack pointer assume that the whole frame is there.
     let misses_frame = frame.calls_in_progress == 0
         && frame.in_memory.contains(variable)
         && evidence.without_frame.contains(&frame.pc);
-    misses_frame || evidence.wrong.contains(&(host.to_owned(), variable.to_owned()))
+    let is_here =
+        |(code, name): &(Range<u64>, String)| name == variable && code.contains(&frame.inside());
+    let is_made_up = matches!(llvm, "0x0" | "0.0") && evidence.short_pieces.iter().any(is_here);
+    misses_frame || is_made_up || evidence.wrong.iter().any(is_here)
 }
 
-fn compare(context: &Context, pair: &Pair, mode: Mode) -> Result<()> {
+/// Compares a program that was linked from these files, and returns what gdb read from our DWARF.
+pub(super) fn compare(
+    title: &str,
+    pair: &Pair,
+    arguments: &[&OsStr],
+    files: &[Emitted],
+    least_stops: usize,
+) -> Result<Vec<Stop>> {
     ensure!(code(&pair.ours)? == code(&pair.llvm)?, "the two executables differ in their code");
     let addresses = breakpoints(&pair.llvm)?;
-    let ours = record(&pair.ours, &addresses, &BTreeSet::new())?;
-    let llvm = record(&pair.llvm, &addresses, &addresses.iter().copied().collect())?;
-    ensure!(ours.len() >= LEAST_STOPS, "only {} stops", ours.len());
+    let mut ours = record(&pair.ours, arguments, &addresses, &BTreeSet::new())?;
+    let mut llvm = record(&pair.llvm, arguments, &addresses, &addresses.iter().copied().collect())?;
+    if Machine::of(&pair.ours)? == Machine::X86 {
+        let aligned = ours.iter_mut().zip(&mut llvm).filter(|(stop, _)| stop.pc % 16 == 0);
+        aligned.for_each(|(ours, llvm)| hide_the_same_frames(ours, llvm));
+    }
+    ensure!(ours.len() >= least_stops, "only {} stops", ours.len());
     let Tally { equal, only_ours, inlined_frames, unreliable_frames, mut differences } =
-        tally(&ours, &llvm, &careless_functions(context, mode)?)?;
+        tally(&ours, &llvm, &careless_functions(files)?)?;
 
     let disputed = differences.len();
     differences.retain(|it| !follows_scratch_registers(it, &llvm) && !is_return_address(it));
-    let hosts = differences.iter().filter(|it| it.ours.is_some()).map(|it| it.host).collect();
-    let evidence = execution::evidence(&pair.llvm, &context.corpus(Program::Lua, mode)?, &hosts)?;
+    let hosts =
+        differences.iter().filter(|it| it.ours.is_some()).map(|it| it.frame.inside()).collect();
+    let evidence = execution::evidence(&pair.llvm, arguments, files, &hosts)?;
     differences.retain(|it| !is_refuted(it, &evidence));
     let refuted = disputed - differences.len();
     let (open, only_llvm): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.ours.is_some());
 
-    let mode = mode.name();
     println!(
-        "{mode}: {} stops, {inlined_frames} inlined frames, {unreliable_frames} frames that cannot be unwound; \
+        "{title}: {} stops, {inlined_frames} inlined frames, {unreliable_frames} frames that cannot be unwound; \
          values: {equal} equal, {only_ours} only ours, \
          {} only LLVM's, {refuted} shown wrong in LLVM's, {} unexplained",
         ours.len(),
@@ -297,8 +351,11 @@ fn compare(context: &Context, pair: &Pair, mode: Mode) -> Result<()> {
     }
     ensure!(
         open.is_empty(),
-        "{mode}: values differ, and LLVM's are not shown to be the wrong ones"
+        "{title}: values differ, and LLVM's are not shown to be the wrong ones"
     );
-    ensure!(inlined_frames > 0 && only_ours > only_llvm.len(), "{mode}: we show no more than LLVM");
-    Ok(())
+    ensure!(
+        inlined_frames > 0 && only_ours > only_llvm.len(),
+        "{title}: we show no more than LLVM"
+    );
+    Ok(ours)
 }

@@ -5,8 +5,15 @@ import json
 import gdb
 
 AGGREGATES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
+REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 MAX_ELEMENTS = 4
-SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"d{n}.u64" for n in range(8)]
+if gdb.selected_inferior().architecture().name().startswith("arm"):
+    SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"d{n}.u64" for n in range(8)]
+    WORD = 0xFFFFFFFF
+else:
+    SCRATCH_REGISTERS = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"]
+    SCRATCH_REGISTERS += [f"xmm{n}[{half}]" for n in range(16) for half in range(2)]
+    WORD = 0xFFFFFFFFFFFFFFFF
 
 
 def scalars(name, value):
@@ -20,6 +27,8 @@ def scalars(name, value):
             for index in range(min(kind.range()[1] + 1, MAX_ELEMENTS)):
                 yield from scalars(f"{name}[{index}]", value[index])
         elif not value.is_optimized_out:
+            if kind.code in REFERENCES:
+                value = value.referenced_value().address or 0
             yield name, repr(float(value)) if kind.code == gdb.TYPE_CODE_FLT else hex(int(value))
     except gdb.error:
         pass
@@ -27,20 +36,22 @@ def scalars(name, value):
 
 def variables(frame):
     """A frame's arguments and locals. The line tells a variable from one that it shadows."""
-    found, in_memory = {}, []
+    found, types, in_memory = {}, {}, []
     block = frame.block()
     while block:
         for symbol in block:
             if symbol.is_argument or symbol.is_variable or symbol.addr_class == gdb.SYMBOL_LOC_CONST:
+                name = f"{symbol.name}:{symbol.line}"
+                types[name] = str(symbol.type)
                 try:
-                    name, value = f"{symbol.name}:{symbol.line}", symbol.value(frame)
+                    value = symbol.value(frame)
                     found.update(scalars(name, value))
                     if value.address is not None:
                         in_memory.append(name)
                 except gdb.error:
                     pass
         block = None if block.function else block.superblock
-    return {"values": found, "in_memory": in_memory}
+    return {"values": found, "types": types, "in_memory": in_memory}
 
 
 def backtrace():
@@ -68,15 +79,19 @@ def backtrace():
     return frames
 
 
+def flip_scratch_registers():
+    gdb.newest_frame().select()
+    gdb.execute("set language c")
+    for name in SCRATCH_REGISTERS:
+        gdb.execute(f"set ${name} ^= {0x5A5A5A5A5A5A5A5A & (-1 if '.' in name else WORD)}")
+    gdb.execute("set language auto")
+
+
 def with_other_scratch_registers():
     """The backtrace as it would read had the running function put other values in them."""
-    gdb.newest_frame().select()
-    saved = {name: int(gdb.parse_and_eval(f"${name}")) for name in SCRATCH_REGISTERS}
-    for name, value in saved.items():
-        gdb.execute(f"set ${name} = {value ^ 0x5A5A5A5A5A5A5A5A if '.' in name else value ^ 0x5A5A5A5A}")
+    flip_scratch_registers()
     frames = backtrace()
-    for name, value in saved.items():
-        gdb.execute(f"set ${name} = {value}")
+    flip_scratch_registers()
     return frames
 
 

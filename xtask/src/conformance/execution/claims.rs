@@ -1,7 +1,8 @@
 //! What our DWARF says, as gimli reads and evaluates it.
 
-use super::remote::{D0, LR, Remote, S0};
+use super::remote::Remote;
 use super::script::Name;
+use crate::machine::{D0, Machine};
 use anyhow::{Context, Result, bail};
 use gimli::{AttributeValue, EvaluationResult, Location, Value, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol};
@@ -18,23 +19,23 @@ pub(super) struct Claims<'a> {
     /// By the stem of the source file, and the symbol.
     pub(super) functions: HashMap<(String, String), FunctionClaims<'a>>,
     /// The addresses of `longjmp` and its kin.
-    pub(super) long_jumps: Vec<u32>,
+    pub(super) long_jumps: Vec<u64>,
 }
 
 pub(super) struct FunctionClaims<'a> {
-    pub(super) code: Range<u32>,
+    pub(super) code: Range<u64>,
     pub(super) variables: Vec<VariableClaims<'a>>,
     /// By return address: the argument registers, and how to compute what they held.
-    pub(super) calls: HashMap<u32, Vec<(u16, Expression<'a>)>>,
-    frame_base: Vec<(Range<u32>, Claim<'a>)>,
+    pub(super) calls: HashMap<u64, Vec<(u16, Expression<'a>)>>,
+    frame_base: Vec<(Range<u64>, Claim<'a>)>,
     encoding: gimli::Encoding,
     base_types: HashMap<gimli::UnitOffset, ValueType>,
 }
 
 pub(super) struct VariableClaims<'a> {
     pub(super) name: Name,
-    scope: Vec<Range<u32>>,
-    claims: Vec<(Range<u32>, Claim<'a>)>,
+    scope: Vec<Range<u64>>,
+    claims: Vec<(Range<u64>, Claim<'a>)>,
 }
 
 pub(super) enum Claim<'a> {
@@ -45,10 +46,12 @@ pub(super) enum Claim<'a> {
 /// An activation as a debugger sees it.
 pub(super) struct View<'r> {
     pub(super) remote: &'r mut Remote,
-    pub(super) pc: u32,
+    pub(super) pc: u64,
     pub(super) entry_registers: &'r HashMap<u16, u64>,
     /// Whether it is a caller's frame, whose scratch registers cannot be recovered.
     pub(super) is_caller: bool,
+    /// The bytes by which a call has since moved the stack pointer.
+    pub(super) pushed: u64,
 }
 
 /// A variable's bytes, where they are shown.
@@ -60,19 +63,26 @@ pub(super) fn read(image: &[u8]) -> Result<Claims<'_>> {
         let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
         data.map(|data| Reader::new(data, gimli::LittleEndian))
     })?;
+    let thumb_bit = u64::from(file.architecture() == object::Architecture::Arm);
     let mut symbols = HashMap::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == object::SymbolKind::Text) {
-        symbols.insert(symbol.address() as u32 & !1, symbol.name()?);
+        symbols.insert(symbol.address() & !thumb_bit, symbol.name()?);
     }
-    let long_jumps =
-        symbols.iter().filter(|it| it.1.ends_with("longjmp")).map(|it| *it.0).collect();
+    let leaves = |name: &str| name.ends_with("longjmp") || name == "_Unwind_RaiseException";
+    let long_jumps = symbols.iter().filter(|it| leaves(it.1)).map(|it| *it.0).collect();
     let mut claims = Claims { functions: HashMap::new(), long_jumps };
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
         let path = unit.name.context("a unit has no name")?.to_string()?;
+        // rustc puts the name of a part of the crate after the path.
+        let path = path.split("/@/").next().unwrap_or(path);
         let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
         for function in functions(unit.unit_ref(&dwarf))? {
+            // The linker puts the copies that it drops at address 0.
+            if function.code.start == 0 {
+                continue;
+            }
             let symbol = symbols.get(&function.code.start).context("a function has no symbol")?;
             claims.functions.insert((stem.to_string(), symbol.to_string()), function);
         }
@@ -83,9 +93,9 @@ pub(super) fn read(image: &[u8]) -> Result<Claims<'_>> {
 /// What the entries under one inherit from it.
 #[derive(Clone, Default)]
 struct Nesting {
-    scope: Vec<Range<u32>>,
+    scope: Vec<Range<u64>>,
     calls: Vec<(u64, u64)>,
-    return_address: Option<u32>,
+    return_address: Option<u64>,
 }
 
 fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
@@ -124,14 +134,18 @@ fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
             (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, Some(function)) => {
                 function.variables.push(variable(unit, entry, &nesting)?);
             }
-            (gimli::DW_TAG_call_site, _) => {
-                if let Some(AttributeValue::Addr(at)) =
-                    entry.attr_value(gimli::DW_AT_call_return_pc)
+            (gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site, _) => {
+                if let Some(AttributeValue::Addr(at)) = entry
+                    .attr_value(gimli::DW_AT_call_return_pc)
+                    .or(entry.attr_value(gimli::DW_AT_low_pc))
                 {
-                    nesting.return_address = Some(at as u32);
+                    nesting.return_address = Some(at);
                 }
             }
-            (gimli::DW_TAG_call_site_parameter, Some(function)) => {
+            (
+                gimli::DW_TAG_call_site_parameter | gimli::DW_TAG_GNU_call_site_parameter,
+                Some(function),
+            ) => {
                 if let Some(at) = nesting.return_address {
                     let argument =
                         argument(unit, entry).context("a call's argument is malformed")?;
@@ -145,10 +159,10 @@ fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
     Ok(functions)
 }
 
-fn ranges<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Result<Vec<Range<u32>>> {
+fn ranges<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Result<Vec<Range<u64>>> {
     let (mut ranges, mut all) = (unit.die_ranges(entry)?, Vec::new());
     while let Some(range) = ranges.next()? {
-        all.push(range.begin as u32..range.end as u32);
+        all.push(range.begin..range.end);
     }
     Ok(all)
 }
@@ -177,7 +191,7 @@ fn locations<'a>(
     unit: Unit<'_, 'a>,
     entry: &Entry<'a>,
     name: gimli::DwAt,
-) -> Result<Vec<(Range<u32>, Claim<'a>)>> {
+) -> Result<Vec<(Range<u64>, Claim<'a>)>> {
     let claim = match entry.attr_value(name) {
         None => return Ok(Vec::new()),
         Some(AttributeValue::Exprloc(expression)) => Claim::Location(expression),
@@ -188,17 +202,18 @@ fn locations<'a>(
             let mut list = unit.attr_locations(value)?.context("a location has an unknown form")?;
             let mut all = Vec::new();
             while let Some(gimli::LocationListEntry { range, data }) = list.next()? {
-                all.push((range.begin as u32..range.end as u32, Claim::Location(data)));
+                all.push((range.begin..range.end, Claim::Location(data)));
             }
             return Ok(all);
         }
     };
-    Ok(vec![(0..u32::MAX, claim)])
+    Ok(vec![(0..u64::MAX, claim)])
 }
 
 fn argument<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Option<(u16, Expression<'a>)> {
     let location = entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
-    let value = entry.attr_value(gimli::DW_AT_call_value)?.exprloc_value()?;
+    let names = [gimli::DW_AT_call_value, gimli::DW_AT_GNU_call_site_value];
+    let value = names.into_iter().find_map(|name| entry.attr_value(name))?.exprloc_value()?;
     Some((register_of(location, unit.encoding())?, value))
 }
 
@@ -210,13 +225,13 @@ fn register_of(expression: Expression, encoding: gimli::Encoding) -> Option<u16>
     }
 }
 
-fn claim_at<'c, 'a>(claims: &'c [(Range<u32>, Claim<'a>)], pc: u32) -> Option<&'c Claim<'a>> {
+fn claim_at<'c, 'a>(claims: &'c [(Range<u64>, Claim<'a>)], pc: u64) -> Option<&'c Claim<'a>> {
     claims.iter().find(|(range, _)| range.contains(&pc)).map(|(_, claim)| claim)
 }
 
 impl<'a> VariableClaims<'a> {
     /// What a debugger would use at this address.
-    pub(super) fn at(&self, pc: u32) -> Option<&Claim<'a>> {
+    pub(super) fn at(&self, pc: u64) -> Option<&Claim<'a>> {
         self.scope.iter().find(|range| range.contains(&pc)).and_then(|_| claim_at(&self.claims, pc))
     }
 }
@@ -237,15 +252,13 @@ impl<'a> FunctionClaims<'a> {
             let bytes = match piece.location {
                 Location::Empty => Vec::new(),
                 Location::Register { register } => {
-                    let size = if register.0 >= D0 { 8 } else { 4 };
+                    let size = view.remote.machine.register_bytes(register.0);
                     view.register(register.0)?.to_le_bytes()[..size].to_vec()
                 }
                 Location::Value { value } => value.to_u64(u64::MAX)?.to_le_bytes().to_vec(),
                 Location::Bytes { value } => value.to_vec(),
-                Location::Address { address } => (0..(offset + length).div_ceil(8) as u32)
-                    .map(|index| {
-                        view.remote.byte(address as u32 + index)?.context("unmapped memory")
-                    })
+                Location::Address { address } => (0..(offset + length).div_ceil(8) as u64)
+                    .map(|index| view.remote.byte(address + index)?.context("unmapped memory"))
                     .collect::<Result<_>>()?,
                 other => bail!("unexpected location {other:?}"),
             };
@@ -258,14 +271,38 @@ impl<'a> FunctionClaims<'a> {
         Ok(bits.chunks(8).map(byte).collect())
     }
 
+    /// The code over which a variable of `size` is in pieces that stop before its end.
+    pub(super) fn short_pieces(
+        &self,
+        variable: &VariableClaims<'a>,
+        size: usize,
+    ) -> Vec<Range<u64>> {
+        let is_short = |claim: &Claim<'a>| {
+            let Claim::Location(expression) = claim else { return false };
+            let (mut operations, mut bits) = (expression.operations(self.encoding), 0);
+            while let Ok(Some(operation)) = operations.next() {
+                if let gimli::Operation::Piece { size_in_bits, .. } = operation {
+                    bits += size_in_bits as usize;
+                }
+            }
+            (1..size * 8).contains(&bits)
+        };
+        let short = variable.claims.iter().filter(|(_, claim)| is_short(claim));
+        let within = |own: &Range<u64>| own.start.max(self.code.start)..own.end.min(self.code.end);
+        short.map(|(range, _)| within(range)).collect()
+    }
+
     /// The value of an expression that is no location.
     pub(super) fn value(&self, expression: Expression<'a>, view: &mut View) -> Result<u64> {
         let evaluation = self.evaluate(expression, view)?;
         match evaluation.as_result() {
             [gimli::Piece { location: Location::Register { register }, .. }] => {
-                view.register(register.0)
+                Ok(view.register(register.0)? as u64)
             }
-            _ => Ok(evaluation.value_result().context("no value")?.to_u64(u32::MAX.into())?),
+            _ => {
+                let mask = u64::MAX >> (64 - view.remote.machine.address_bits());
+                Ok(evaluation.value_result().context("no value")?.to_u64(mask)?)
+            }
         }
     }
 
@@ -281,12 +318,12 @@ impl<'a> FunctionClaims<'a> {
             state = match state {
                 EvaluationResult::Complete => return Ok(evaluation),
                 EvaluationResult::RequiresRegister { register, base_type } => {
-                    let content = Value::from_u64(type_of(base_type), view.register(register.0)?)?;
+                    let content =
+                        Value::from_u64(type_of(base_type), view.register(register.0)? as u64)?;
                     evaluation.resume_with_register(content)?
                 }
                 EvaluationResult::RequiresMemory { address, size, .. } => {
-                    let content =
-                        view.remote.number(address as u32, size)?.context("unmapped memory")?;
+                    let content = view.remote.number(address, size)?.context("unmapped memory")?;
                     evaluation.resume_with_memory(Value::Generic(content as u64))?
                 }
                 EvaluationResult::RequiresFrameBase => match claim_at(&self.frame_base, view.pc) {
@@ -299,7 +336,8 @@ impl<'a> FunctionClaims<'a> {
                     let number = register_of(inner, self.encoding).context("an odd entry value")?;
                     let content =
                         *view.entry_registers.get(&number).context("an odd entry value")?;
-                    let ty = if number >= D0 { ValueType::U64 } else { ValueType::Generic };
+                    let is_double = view.remote.machine == Machine::Arm && number >= D0;
+                    let ty = if is_double { ValueType::U64 } else { ValueType::Generic };
                     evaluation.resume_with_entry_value(Value::from_u64(ty, content)?)?
                 }
                 EvaluationResult::RequiresRelocatedAddress(address) => {
@@ -315,11 +353,12 @@ impl<'a> FunctionClaims<'a> {
 }
 
 impl View<'_> {
-    fn register(&mut self, number: u16) -> Result<u64> {
-        let is_scratch = matches!(number, 0..=3 | 12 | LR | S0..80 | D0..264 | 272..);
-        if self.is_caller && is_scratch {
+    fn register(&mut self, number: u16) -> Result<u128> {
+        let machine = self.remote.machine;
+        if self.is_caller && machine.is_scratch(number) {
             bail!("register {number} does not survive the call");
         }
-        self.remote.register(number)
+        let pushed = if number == machine.stack_pointer() { self.pushed } else { 0 };
+        Ok(self.remote.register(number)? + u128::from(pushed))
     }
 }

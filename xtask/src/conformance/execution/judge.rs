@@ -1,14 +1,17 @@
-//! Records what each `DBG_VALUE` says, and holds our DWARF to it.
+//! Records what each debug value says, and holds our DWARF to it.
 
 use super::claims::{FunctionClaims, Shown, View};
-use super::remote::{D0, Remote, S0, SP};
+use super::references::{Capture, Reference, Source};
+use super::remote::Remote;
 use super::script::{Assignment, Input, Line, Script};
+use crate::machine::Register;
 use anyhow::{Result, bail};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
 use varloc_expr::{Evaluated, Integer, Kind, Op};
+use varloc_ir::machine::InstrRef;
 
 pub(super) struct Function<'a> {
     pub(super) script: Script,
@@ -22,7 +25,12 @@ pub(super) struct Activation<'f, 'a> {
     pub(super) function: &'f Function<'a>,
     /// The line of code last reached.
     pub(super) line: Option<usize>,
+    /// The bytes by which a call that has just been made has moved the stack pointer.
+    pub(super) pushed: u64,
     entry_registers: HashMap<u16, u64>,
+    entry_stack_pointer: u64,
+    /// The latest of each value that debug values refer to, unless its def may have been skipped.
+    captured: HashMap<InstrRef, u128>,
     /// For each variable of the MIR, the fragments that have been assigned.
     records: Vec<Vec<Record>>,
     /// What the prologue showed of variables before their first assignment, to be held to it.
@@ -38,16 +46,18 @@ enum Truth {
     /// These bytes. Nothing is known of any after them.
     Bytes(Vec<u8>),
     /// Whatever memory holds at this address, now or later.
-    Memory(u32),
+    Memory(u64),
     /// There is no value, and none may be shown.
     Nothing,
+    /// The same, until the defs that this line's inputs still refer to have run.
+    Awaited(usize, Vec<Input>),
 }
 
 const UNKNOWN: Truth = Truth::Bytes(Vec::new());
 
 #[derive(Default)]
-pub(super) struct Tally {
-    pub(super) steps: u64,
+pub(crate) struct Tally {
+    pub(crate) steps: u64,
     pub(super) functions: usize,
     pub(super) instructions: usize,
     values: u64,
@@ -57,9 +67,9 @@ pub(super) struct Tally {
     arguments: u64,
     unjudged: u64,
     /// The first fault of each variable.
-    pub(super) wrong: BTreeMap<String, String>,
-    /// The variables that were wrong in the running frame: the function, and `name:line`.
-    pub(super) wrong_while_running: BTreeSet<(String, String)>,
+    pub(crate) wrong: BTreeMap<String, String>,
+    /// The variables that were wrong in the running frame: the function's code, and `name:line`.
+    pub(super) wrong_while_running: HashSet<(Range<u64>, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,44 +88,67 @@ impl<'a> Function<'a> {
         let namesakes = claims.variables.iter().map(|it| by_name.get(&it.name).cloned());
         Function { namesakes: namesakes.map(Option::unwrap_or_default).collect(), script, claims }
     }
+
+    /// Where the pieces of a variable stop before its end, with its `name:line`.
+    pub(super) fn short_pieces(&self) -> impl Iterator<Item = (Range<u64>, String)> {
+        self.claims.variables.iter().zip(&self.namesakes).flat_map(|(variable, namesakes)| {
+            let size = namesakes.first().map_or(0, |&index| self.script.variables[index].1);
+            let ranges = self.claims.short_pieces(variable, size).into_iter();
+            ranges.map(|range| (range, format!("{}:{}", variable.name.name, variable.name.line)))
+        })
+    }
 }
 
 impl<'f, 'a> Activation<'f, 'a> {
     /// The activation of a function that the program is about to start.
     pub(super) fn enter(function: &'f Function<'a>, remote: &mut Remote) -> Result<Self> {
-        let numbers = (0..16).chain(S0..S0 + 16).chain(D0..D0 + 8);
-        let entry_registers =
-            numbers.map(|number| Ok((number, remote.register(number)?))).collect::<Result<_>>()?;
+        let numbers = remote.machine.entry_registers().into_iter();
+        let entry_registers = numbers
+            .map(|number| Ok((number, remote.register(number)? as u64)))
+            .collect::<Result<_>>()?;
         let records = function.script.variables.iter().map(|_| Vec::new()).collect();
         Ok(Activation {
             function,
             line: None,
+            pushed: 0,
             entry_registers,
+            entry_stack_pointer: remote.stack_pointer(),
+            captured: HashMap::new(),
             records,
             foreseen: RefCell::default(),
         })
     }
 
-    /// Passes the `DBG_VALUE`s on the way to a line of code.
+    /// Passes the debug values on the way to a line of code.
     pub(super) fn reach(&mut self, line: usize, remote: &mut Remote) -> Result<()> {
         let script = &self.function.script;
-        let paths = script.paths(self.line.replace(line), line);
+        let previous = self.line.replace(line);
+        let paths = script.paths(previous, line);
         if paths.is_empty() {
             bail!("{}: the MIR has no way to {:#x}", script.name, remote.pc());
         }
         let mut passed = paths.concat();
         passed.sort_unstable();
         passed.dedup();
-        for index in passed {
+        for index in previous.into_iter().chain(passed) {
+            let is_certain = Some(index) == previous || paths.iter().all(|it| it.contains(&index));
+            for &capture in script.captures.get(&index).into_iter().flatten() {
+                self.capture(capture, is_certain, remote)?;
+            }
             let Line::Assign(assignment) = &script.lines[index] else { continue };
             let size = script.variables[assignment.variable].1;
             let bits =
                 assignment.expr.fragment().map_or(0..size as u64 * 8, |it| it.offset..it.end());
             let bytes = bits.start as usize / 8..bits.end.div_ceil(8) as usize;
-            let certain = paths.iter().all(|path| path.contains(&index))
-                && (bits.start | bits.end).is_multiple_of(8);
-            let truth =
-                if certain { self.truth(index, assignment, bytes.len(), remote)? } else { UNKNOWN };
+            let truth = if is_certain && (bits.start | bits.end).is_multiple_of(8) {
+                let inputs = assignment.inputs.iter().map(|&input| match input {
+                    Input::Reference(reference) if !reference.is_early => self.referred(reference),
+                    _ => input,
+                });
+                self.truth(index, inputs.collect(), bytes.len(), remote)?
+            } else {
+                UNKNOWN
+            };
             let records = &mut self.records[assignment.variable];
             records.retain(|old| old.bytes.end <= bytes.start || bytes.end <= old.bytes.start);
             records.push(Record { bytes, truth });
@@ -123,71 +156,116 @@ impl<'f, 'a> Activation<'f, 'a> {
         Ok(())
     }
 
+    /// Notes the value that a def has just left, and settles the records that waited for it.
+    fn capture(&mut self, capture: Capture, is_certain: bool, remote: &mut Remote) -> Result<()> {
+        let value = match capture.source {
+            Source::Register(it) => Some(remote.register(it.number)? >> it.shift),
+            Source::Slot { offset, bytes } => {
+                remote.number(self.entry_stack_pointer.wrapping_add_signed(offset), bytes)?
+            }
+        };
+        self.captured.remove(&capture.value);
+        self.captured.extend(value.filter(|_| is_certain).map(|value| (capture.value, value)));
+        let mut records = std::mem::take(&mut self.records);
+        for Record { bytes, truth } in records.iter_mut().flatten() {
+            let Truth::Awaited(line, inputs) = truth else { continue };
+            let inputs = inputs.iter().map(|&input| match input {
+                Input::Reference(it) if it.value == capture.value => self.referred(it),
+                _ => input,
+            });
+            *truth = self.truth(*line, inputs.collect(), bytes.len(), remote)?;
+        }
+        self.records = records;
+        Ok(())
+    }
+
+    fn referred(&self, Reference { value, shift, bits, .. }: Reference) -> Input {
+        self.captured.get(&value).map_or(Input::Unknown, |it| Input::Captured(it >> shift, bits))
+    }
+
     fn truth(
         &self,
         line: usize,
-        assignment: &Assignment,
+        inputs: Vec<Input>,
         size: usize,
         remote: &mut Remote,
     ) -> Result<Truth> {
-        let Assignment { expr, inputs, .. } = assignment;
+        let script = &self.function.script;
+        let Line::Assign(Assignment { expr, .. }) = &script.lines[line] else { return Ok(UNKNOWN) };
         if inputs.contains(&Input::Nothing) && expr.as_constant().is_none() {
             return Ok(Truth::Nothing);
         }
+        if inputs.iter().any(|input| matches!(input, Input::Reference(_))) {
+            return Ok(Truth::Awaited(line, inputs));
+        }
+        let (machine, word) = (remote.machine, remote.machine.address_bits());
         // MIR has no widths. Without a conversion or a compare, operands are as wide as the result.
         let changes_width = |op: &Op| match op {
             Op::Binary(op) => op.is_compare(),
             _ => matches!(op, Op::Convert { .. } | Op::Deref | Op::DerefSize(_)),
         };
         let keeps_width = expr.kind() != Kind::Memory && !expr.ops().iter().any(changes_width);
-        let bits = if keeps_width { size as u32 * 8 } else { 32 };
+        let bits = if keeps_width { size as u32 * 8 } else { word };
         let mut operands = Vec::new();
         for input in inputs {
-            operands.push(match *input {
-                Input::Register(number) => {
-                    let register_bits = if number >= D0 { 64 } else { 32 };
-                    Integer::new(remote.register(number)?.into(), bits.min(register_bits))
+            operands.push(match input {
+                // LLVM counts from the whole frame, wherever the stack pointer is just now.
+                Input::Register(Register { number, .. })
+                    if let Some(bytes) = script.frame_bytes
+                        && number == machine.stack_pointer() =>
+                {
+                    Integer::new((self.entry_stack_pointer - bytes).into(), word)
                 }
+                Input::Register(it) => {
+                    Integer::new(remote.register(it.number)? >> it.shift, bits.min(it.bits))
+                }
+                Input::Captured(value, own) => Integer::new(value, bits.min(own)),
                 Input::Constant(value) => Integer::new(value, bits),
                 Input::Nothing => Integer::new(0, bits),
-                Input::Unknown => return Ok(UNKNOWN),
+                Input::Unknown | Input::Reference(_) => return Ok(UNKNOWN),
             });
         }
         let widths: Vec<_> = operands.iter().map(|operand| Some(operand.bits())).collect();
-        let Ok(expr) = expr.repair(&widths, 32) else { return Ok(UNKNOWN) };
-        let read = |address: u64, bytes| remote.number(address as u32, bytes).ok()?;
-        Ok(match expr.evaluate(&operands, 32, read) {
+        let Ok(expr) = expr.repair(&widths, word) else { return Ok(UNKNOWN) };
+        let read = |address: u64, bytes| remote.number(address, bytes).ok()?;
+        Ok(match expr.evaluate(&operands, word, read) {
             Ok(Evaluated::Value(value)) => {
                 let known = size.min(value.bits().div_ceil(8) as usize);
                 Truth::Bytes(value.to_width(128).to_le_bytes()[..known].to_vec())
             }
             // A spill slot holds the value of that moment, and may be used for another later.
             Ok(Evaluated::Memory(address)) if self.is_spill_slot(address) => {
-                let slot = address as i64 - self.entry_registers[&SP] as i64;
+                let slot = address as i64 - self.entry_stack_pointer as i64;
                 if let Some(number) = self.function.script.pending_spill(line, slot) {
-                    let known = size.min(if number >= D0 { 8 } else { 4 });
+                    let known = size.min(machine.register_bytes(number));
                     return Ok(Truth::Bytes(
                         remote.register(number)?.to_le_bytes()[..known].into(),
                     ));
                 }
-                let bytes = (0..size as u32).map(|index| remote.byte(address as u32 + index));
+                let bytes = (0..size as u64).map(|index| remote.byte(address + index));
                 Truth::Bytes(bytes.collect::<Result<Option<_>>>()?.unwrap_or_default())
             }
-            Ok(Evaluated::Memory(address)) => Truth::Memory(address as u32),
+            Ok(Evaluated::Memory(address)) => Truth::Memory(address),
             Err(_) => UNKNOWN,
         })
     }
 
     fn is_spill_slot(&self, address: u64) -> bool {
-        let offset = address as i64 - self.entry_registers[&SP] as i64;
+        let offset = address as i64 - self.entry_stack_pointer as i64;
         self.function.script.spill_slots.iter().any(|slot| slot.contains(&offset))
     }
 
     /// Judges every variable that a debugger would show at `pc`.
-    pub(super) fn judge(&self, pc: u32, remote: &mut Remote, tally: &mut Tally) -> Result<()> {
+    pub(super) fn judge(&self, pc: u64, remote: &mut Remote, tally: &mut Tally) -> Result<()> {
         let Function { script, claims, namesakes } = self.function;
         let is_caller = pc != remote.pc();
-        let mut view = View { remote, pc, entry_registers: &self.entry_registers, is_caller };
+        let mut view = View {
+            remote,
+            pc,
+            entry_registers: &self.entry_registers,
+            is_caller,
+            pushed: self.pushed,
+        };
         let in_prologue = matches!(self.line.map(|it| &script.lines[it]), Some(Line::Code(code)) if code.is_prologue);
         if !in_prologue {
             for (index, shown) in self.foreseen.take() {
@@ -228,7 +306,7 @@ impl<'f, 'a> Activation<'f, 'a> {
                     let name = &variable.name;
                     if !is_caller && shown.is_ok() {
                         let spelled = format!("{}:{}", name.name, name.line);
-                        tally.wrong_while_running.insert((script.name.clone(), spelled));
+                        tally.wrong_while_running.insert((claims.code.clone(), spelled));
                     }
                     let key = format!("{}: {} of line {}", script.name, name.name, name.line);
                     tally.wrong.entry(key).or_insert_with(|| {
@@ -244,26 +322,33 @@ impl<'f, 'a> Activation<'f, 'a> {
     }
 
     /// The registers, as they are now, that the call which returns to an address makes claims on.
-    pub(super) fn arguments(&self, return_address: u32, remote: &mut Remote) -> Result<Vec<u64>> {
+    pub(super) fn arguments(&self, return_address: u64, remote: &mut Remote) -> Result<Vec<u64>> {
         let claimed = self.function.claims.calls.get(&return_address).into_iter().flatten();
-        claimed.map(|(number, _)| remote.register(*number)).collect()
+        claimed.map(|(number, _)| Ok(remote.register(*number)? as u64)).collect()
+    }
+
+    fn argument_bits(&self, number: u16) -> Option<u32> {
+        let Line::Code(call) = &self.function.script.lines[self.line?] else { return None };
+        call.arguments.iter().find(|it| it.number == number).map(|it| it.bits)
     }
 
     /// Judges what the caller's frame says of a call's arguments.
     pub(super) fn judge_call(
         &self,
-        return_address: u32,
+        return_address: u64,
         arguments: &[u64],
         remote: &mut Remote,
         tally: &mut Tally,
     ) {
         let Function { script, claims, .. } = self.function;
         let (pc, entry_registers) = (return_address - 1, &self.entry_registers);
-        let mut view = View { remote, pc, entry_registers, is_caller: true };
+        let mut view = View { remote, pc, entry_registers, is_caller: true, pushed: self.pushed };
         let claimed = claims.calls.get(&return_address).into_iter().flatten();
         for (&(number, expression), &passed) in claimed.zip(arguments) {
+            // An argument may be only the low part of its register.
+            let unused = 64 - self.argument_bits(number).unwrap_or(64).min(64);
             match claims.value(expression, &mut view) {
-                Ok(value) if value == passed => tally.arguments += 1,
+                Ok(value) if value << unused == passed << unused => tally.arguments += 1,
                 shown => {
                     let offset = return_address - claims.code.start;
                     let key = format!(
@@ -289,8 +374,8 @@ fn compare(records: &[Record], shown: &Shown, remote: &mut Remote) -> Result<Ver
         let within = index - record.bytes.start;
         let expected = match &record.truth {
             Truth::Bytes(bytes) => bytes.get(within).copied(),
-            Truth::Memory(address) => remote.byte(address + within as u32)?,
-            Truth::Nothing => return Ok(Verdict::Wrong),
+            Truth::Memory(address) => remote.byte(address + within as u64)?,
+            Truth::Nothing | Truth::Awaited(..) => return Ok(Verdict::Wrong),
         };
         match expected {
             Some(expected) if expected != shown => return Ok(Verdict::Wrong),
@@ -312,6 +397,7 @@ impl fmt::Display for Record {
             Truth::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
             Truth::Memory(address) => write!(f, "at {address:#x}"),
             Truth::Nothing => f.write_str("no value"),
+            Truth::Awaited(..) => f.write_str("no value yet"),
         }
     }
 }

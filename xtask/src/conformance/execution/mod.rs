@@ -1,11 +1,12 @@
 //! Judges our DWARF by running the code.
 //!
-//! A program is single-stepped under qemu. Whenever it passes a `DBG_VALUE` of its MIR, the
+//! A program is single-stepped under qemu. Whenever it passes a debug value of its MIR, the
 //! variable's value is recorded. At every step, whatever gimli reads from our DWARF must be that
 //! value. Nothing here uses the analysis, or the lowering of expressions.
 
 mod claims;
 mod judge;
+mod references;
 mod remote;
 mod script;
 mod trace;
@@ -17,8 +18,10 @@ use crate::workspace;
 use anyhow::{Result, ensure};
 use judge::Tally;
 use rayon::prelude::*;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 /// The fewest steps that each program must be judged at, in each instruction set.
@@ -45,12 +48,17 @@ pub(super) fn check(context: &Context) -> Result<()> {
 
 /// Hides from `varloc emit` that loads overwrite their registers, and expects the judge to notice.
 pub(super) fn notices_a_fault(context: &Context) -> Result<()> {
-    let directory = context.scratch("execution/fault")?;
-    let mut files = context.corpus(Program::Lz4, Mode::Arm)?;
+    notices_hidden(context, Mode::Arm, " = LDRi12 ")?;
+    notices_hidden(context, Mode::X86, " = MOV64rm ")
+}
+
+fn notices_hidden(context: &Context, mode: Mode, load: &str) -> Result<()> {
+    let directory = context.scratch(&format!("execution/fault-{}", mode.name()))?;
+    let mut files = context.corpus(Program::Lz4, mode)?;
     for Emitted { unit, ours } in &mut files {
         let text = fs::read_to_string(&unit.mir)?;
-        let lines = text.lines().map(|line| match line.split_once(" = LDRi12 ") {
-            Some((_, operands)) => format!("    $noreg = LDRi12 {operands}\n"),
+        let lines = text.lines().map(|line| match line.split_once(load) {
+            Some((_, operands)) => format!("    $noreg{load}{operands}\n"),
             None => format!("{line}\n"),
         });
         let faulty = Unit { mir: directory.join(format!("{}.mir", unit.name)), ..unit.clone() };
@@ -74,26 +82,43 @@ fn run(
 ) -> Result<Tally> {
     let executable = directory.join("program");
     context.link(program, files.iter().map(|file| file.ours.as_path()), &executable)?;
-    let image = fs::read(&executable)?;
-    let (functions, long_jumps) = read_functions(&image, files)?;
     // LZ4 has few functions, whose loops run long before they reach anything new.
     let persistence = if program == Program::Lz4 { 2 } else { 1 };
-    trace::run(&mut launch(program, &executable)?, &functions, &long_jumps, persistence, max_wrong)
+    let script = workspace::testdata("programs/workout.lua");
+    let arguments = (program == Program::Lua).then_some(script.as_os_str());
+    judge(&executable, arguments.as_slice(), files, persistence, max_wrong)
 }
 
-/// What running Lua shows of the DWARF that LLVM wrote for it.
+/// Judges a program that was linked from these files.
+pub(super) fn judge(
+    executable: &Path,
+    arguments: &[&OsStr],
+    files: &[Emitted],
+    persistence: usize,
+    max_wrong: usize,
+) -> Result<Tally> {
+    let image = fs::read(executable)?;
+    let (functions, long_jumps) = read_functions(&image, files)?;
+    let mut remote = remote::Remote::launch(executable, arguments)?;
+    trace::run(&mut remote, &functions, &long_jumps, persistence, max_wrong)
+}
+
+/// What running a program shows of the DWARF that LLVM wrote for it.
 pub(super) struct Evidence {
-    /// The variables that it gets wrong in the running frame: the function, and `name:line`.
-    pub(super) wrong: BTreeSet<(String, String)>,
+    /// The variables that it gets wrong in the running frame: the function's code, and `name:line`.
+    pub(super) wrong: HashSet<(Range<u64>, String)>,
+    /// Where the pieces of a variable stop before its end. gdb shows the rest as zero.
+    pub(super) short_pieces: Vec<(Range<u64>, String)>,
     /// The addresses at which a function's frame is not, or no longer, whole.
     pub(super) without_frame: BTreeSet<u64>,
 }
 
-/// Judges these functions in a Lua that has LLVM's DWARF.
+/// Judges the functions at these addresses in a program that has LLVM's DWARF.
 pub(super) fn evidence(
     executable: &Path,
+    arguments: &[&OsStr],
     files: &[Emitted],
-    names: &BTreeSet<&str>,
+    addresses: &BTreeSet<u64>,
 ) -> Result<Evidence> {
     let image = fs::read(executable)?;
     let (mut functions, long_jumps) = read_functions(&image, files)?;
@@ -101,35 +126,31 @@ pub(super) fn evidence(
     for judge::Function { script, claims, .. } in &functions {
         without_frame.extend(script.lines.iter().filter_map(|line| match line {
             script::Line::Code(code) if code.lacks_frame => {
-                Some(u64::from(claims.code.start + code.bytes.start))
+                Some(claims.code.start + code.bytes.start)
             }
             _ => None,
         }));
     }
-    functions.retain(|function| names.contains(&*function.script.name));
-    let mut remote = launch(Program::Lua, executable)?;
+    let short_pieces = functions.iter().flat_map(judge::Function::short_pieces).collect();
+    functions.retain(|function| addresses.range(function.claims.code.clone()).next().is_some());
+    let mut remote = remote::Remote::launch(executable, arguments)?;
     let tally = trace::run(&mut remote, &functions, &long_jumps, 4, usize::MAX)?;
-    Ok(Evidence { wrong: tally.wrong_while_running, without_frame })
+    Ok(Evidence { wrong: tally.wrong_while_running, short_pieces, without_frame })
 }
 
 /// Each function of a program, and the addresses of the C library's long jumps.
 fn read_functions<'a>(
     image: &'a [u8],
     files: &[Emitted],
-) -> Result<(Vec<judge::Function<'a>>, Vec<u32>)> {
+) -> Result<(Vec<judge::Function<'a>>, Vec<u64>)> {
     let mut claims = claims::read(image)?;
     let mut functions = Vec::new();
     for Emitted { unit, .. } in files {
-        for script in script::read(&fs::read_to_string(&unit.mir)?, &fs::read(&unit.peer)?)? {
+        for script in script::read(&fs::read_to_string(&unit.mir)?, &unit.peer)? {
             let claims = claims.functions.remove(&(unit.name.clone(), script.name.clone()));
-            let claims = claims.ok_or_else(|| anyhow::anyhow!("{} has no DWARF", script.name))?;
-            functions.push(judge::Function::new(script, claims));
+            ensure!(claims.is_some() || !script.is_described, "{} has no DWARF", script.name);
+            functions.extend(claims.map(|claims| judge::Function::new(script, claims)));
         }
     }
     Ok((functions, claims.long_jumps))
-}
-
-fn launch(program: Program, executable: &Path) -> Result<remote::Remote> {
-    let script = (program == Program::Lua).then(|| workspace::testdata("programs/workout.lua"));
-    remote::Remote::launch(executable, script.as_deref())
 }

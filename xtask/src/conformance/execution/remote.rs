@@ -1,31 +1,31 @@
-//! An ARM program under qemu, driven through the gdb remote protocol.
+//! A program under qemu, driven through the gdb remote protocol.
 
-use crate::tools::QEMU;
+use crate::machine::{D0, LR, Machine, S0, XMM0};
 use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
-pub(super) const SP: u16 = 13;
-pub(super) const LR: u16 = 14;
-const PC: u16 = 15;
-/// The DWARF numbers of `s0` and `d0`, and qemu's number of `d0`.
-pub(super) const S0: u16 = 64;
-pub(super) const D0: u16 = 256;
+/// qemu's number of ARM's `d0`.
 const REMOTE_D0: u16 = 26;
+/// Where qemu puts each of x86's DWARF registers up to `rip`, in words, and `xmm0`, in bytes.
+const X86_ORDER: [usize; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
+const X86_XMM0_AT: usize = 348;
 
-const LINE_BYTES: u32 = 128;
+const LINE_BYTES: u64 = 128;
 
 pub(super) struct Remote {
+    pub(super) machine: Machine,
     stream: BufReader<UnixStream>,
     _qemu: Qemu,
     /// The state at this stop. Memory and the doubles are read as they are asked for.
-    core: [u32; 16],
+    registers: Vec<u8>,
     doubles: HashMap<u16, u64>,
-    lines: HashMap<u32, Option<Vec<u8>>>,
+    lines: HashMap<u64, Option<Vec<u8>>>,
 }
 
 struct Qemu(Child);
@@ -39,12 +39,13 @@ impl Drop for Qemu {
 
 impl Remote {
     /// Starts a program, stopped at its first instruction.
-    pub(super) fn launch(executable: &Path, argument: Option<&Path>) -> Result<Remote> {
+    pub(super) fn launch(executable: &Path, arguments: &[&OsStr]) -> Result<Remote> {
         // A socket's path must be short.
         let directory = tempfile::tempdir()?;
         let socket = directory.path().join("gdb");
-        let mut command = Command::new(QEMU);
-        command.arg("-g").arg(&socket).arg(executable).args(argument).stdout(Stdio::null());
+        let machine = Machine::of(executable)?;
+        let mut command = machine.qemu();
+        command.arg("-g").arg(&socket).arg(executable).args(arguments).stdout(Stdio::null());
         // A program that fails may leave a core dump.
         command.current_dir(executable.parent().unwrap_or(executable));
         let qemu = Qemu(command.spawn().context("cannot start qemu")?);
@@ -57,7 +58,8 @@ impl Remote {
         let mut remote = Remote {
             stream: BufReader::new(stream),
             _qemu: qemu,
-            core: [0; 16],
+            machine,
+            registers: Vec::new(),
             doubles: HashMap::new(),
             lines: HashMap::new(),
         };
@@ -76,39 +78,63 @@ impl Remote {
         self.resume("c")
     }
 
-    pub(super) fn set_breakpoint(&mut self, address: u32, wanted: bool) -> Result<()> {
+    pub(super) fn set_breakpoint(&mut self, address: u64, wanted: bool) -> Result<()> {
         let reply = self.request(&format!("{}0,{address:x},2", if wanted { 'Z' } else { 'z' }))?;
         ensure!(reply == "OK", "qemu refuses a breakpoint at {address:#x}: {reply}");
         Ok(())
     }
 
-    pub(super) fn pc(&self) -> u32 {
-        self.core(PC)
+    pub(super) fn pc(&self) -> u64 {
+        self.core(if self.machine == Machine::Arm { 15 } else { 16 })
     }
 
-    pub(super) fn core(&self, number: u16) -> u32 {
-        self.core[usize::from(number)]
+    pub(super) fn stack_pointer(&self) -> u64 {
+        self.core(self.machine.stack_pointer())
+    }
+
+    /// Where the function that is about to start will return to.
+    pub(super) fn return_address(&mut self) -> Result<u64> {
+        match self.machine {
+            Machine::Arm => Ok(self.core(LR) & !1),
+            Machine::X86 => Ok(self.number(self.stack_pointer(), 8)?.context("no stack")? as u64),
+        }
+    }
+
+    fn core(&self, number: u16) -> u64 {
+        match self.machine {
+            Machine::Arm => self.saved(4 * usize::from(number), 4) as u64,
+            Machine::X86 => self.saved(8 * X86_ORDER[usize::from(number)], 8) as u64,
+        }
+    }
+
+    fn saved(&self, at: usize, bytes: usize) -> u128 {
+        self.registers[at..at + bytes].iter().rfold(0, |value, &byte| value << 8 | u128::from(byte))
     }
 
     /// The content of the register with this DWARF number.
-    pub(super) fn register(&mut self, number: u16) -> Result<u64> {
-        match number {
-            ..=PC => Ok(self.core(number).into()),
-            S0..96 => Ok(self.register(D0 + (number - S0) / 2)? >> (number % 2 * 32) & 0xffff_ffff),
-            D0..288 => {
+    pub(super) fn register(&mut self, number: u16) -> Result<u128> {
+        match (self.machine, number) {
+            (_, ..=15) => Ok(self.core(number).into()),
+            (Machine::X86, XMM0..33) => {
+                Ok(self.saved(X86_XMM0_AT + 16 * usize::from(number - XMM0), 16))
+            }
+            (Machine::Arm, S0..96) => {
+                Ok(self.register(D0 + (number - S0) / 2)? >> (number % 2 * 32) & 0xffff_ffff)
+            }
+            (Machine::Arm, D0..288) => {
                 if !self.doubles.contains_key(&number) {
                     let reply = self.request(&format!("p{:x}", number - D0 + REMOTE_D0))?;
                     ensure!(reply.len() == 16, "qemu has no register {number}: {reply}");
                     self.doubles.insert(number, u64::from_str_radix(&reply, 16)?.swap_bytes());
                 }
-                Ok(self.doubles[&number])
+                Ok(self.doubles[&number].into())
             }
             _ => anyhow::bail!("there is no register {number}"),
         }
     }
 
     /// The byte at an address, if it is mapped.
-    pub(super) fn byte(&mut self, address: u32) -> Result<Option<u8>> {
+    pub(super) fn byte(&mut self, address: u64) -> Result<Option<u8>> {
         let start = address - address % LINE_BYTES;
         if !self.lines.contains_key(&start) {
             let reply = self.request(&format!("m{start:x},{LINE_BYTES:x}"))?;
@@ -119,7 +145,7 @@ impl Remote {
     }
 
     /// The little-endian number at an address, if it is mapped.
-    pub(super) fn number(&mut self, address: u32, bytes: u8) -> Result<Option<u128>> {
+    pub(super) fn number(&mut self, address: u64, bytes: u8) -> Result<Option<u128>> {
         let mut value = 0;
         for index in (0..bytes).rev() {
             let Some(byte) = self.byte(address.wrapping_add(index.into()))? else {
@@ -136,8 +162,8 @@ impl Remote {
             return Ok(false);
         }
         ensure!(reply.starts_with("T05"), "the program failed: {reply}");
-        let bytes = unhex(&self.request("g")?[..128])?;
-        self.core = std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
+        let length = if self.machine == Machine::Arm { 64 } else { X86_XMM0_AT + 16 * 16 };
+        self.registers = unhex(self.request("g")?.get(..2 * length).context("too few registers")?)?;
         self.doubles.clear();
         self.lines.clear();
         Ok(true)

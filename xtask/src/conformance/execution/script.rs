@@ -1,9 +1,11 @@
-//! What a function's MIR says: its instructions, and the `DBG_VALUE`s between them.
+//! What a function's MIR says: its instructions, and the debug values between them.
 
-use super::remote::{D0, LR, S0, SP};
+use super::references::{Capture, Reference, References};
+use crate::machine::{Machine, Register};
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::Path;
 use varloc_expr::Expr;
 use varloc_ir::machine::{
     InstId, InstructionFlags, MachineFunction, MemoryBase, Operand, StackKind,
@@ -21,14 +23,20 @@ pub(super) struct Name {
 
 pub(super) struct Script {
     pub(super) name: String,
+    /// False for a function that the compiler made up.
+    pub(super) is_described: bool,
     /// One for each instruction of the MIR.
     pub(super) lines: Vec<Line>,
     /// The index of the line whose code starts at each offset.
-    pub(super) by_offset: HashMap<u32, usize>,
+    pub(super) by_offset: HashMap<u64, usize>,
     /// Each inlined instance of a variable that has a `DBG_VALUE`, and its size in bytes.
     pub(super) variables: Vec<(Name, usize)>,
     /// The spill slots, from the stack pointer on entry.
     pub(super) spill_slots: Vec<Range<i64>>,
+    /// The bytes that the prologue allocates, if the stack pointer then stays where it is.
+    pub(super) frame_bytes: Option<u64>,
+    /// The values that debug values refer to, by the line that defines them.
+    pub(super) captures: HashMap<usize, Vec<Capture>>,
 }
 
 pub(super) enum Line {
@@ -38,12 +46,14 @@ pub(super) enum Line {
 }
 
 pub(super) struct Code {
-    pub(super) bytes: Range<u32>,
+    pub(super) bytes: Range<u64>,
     pub(super) is_call: bool,
     pub(super) is_return: bool,
     pub(super) is_prologue: bool,
     /// Whether the prologue is still to finish, or an epilogue has begun.
     pub(super) lacks_frame: bool,
+    /// The registers that a call takes.
+    pub(super) arguments: Vec<Register>,
     defs: Vec<u16>,
     /// The frame offsets that it loads or stores, each with its register if it is a merged store.
     slots: Vec<(i64, Option<u16>)>,
@@ -61,8 +71,10 @@ pub(super) struct Assignment {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Input {
-    /// By its DWARF number.
-    Register(u16),
+    Register(Register),
+    Reference(Reference),
+    /// What a reference has been found to stand for, and its width.
+    Captured(u128, u32),
     Constant(u128),
     /// `$noreg`: the variable has no value.
     Nothing,
@@ -70,11 +82,12 @@ pub(super) enum Input {
     Unknown,
 }
 
-pub(super) fn read(mir: &str, object: &[u8]) -> Result<Vec<Script>> {
+pub(super) fn read(mir: &str, object: &Path) -> Result<Vec<Script>> {
+    let machine = Machine::of(object)?;
     let file = varloc_text::read_mir(mir)?;
-    let maps = varloc::code_map(mir, object)?;
+    let maps = varloc::code_map(mir, &std::fs::read(object)?)?;
     let script = |(function, map): (&MachineFunction, varloc::FunctionMap)| {
-        Script::new(&file.module.metadata, function, &map.instructions)
+        Script::new(&file.module.metadata, machine, function, &map.instructions)
             .with_context(|| format!("{} has an instruction that is not understood", function.name))
     };
     file.functions.iter().zip(maps).map(script).collect()
@@ -83,36 +96,54 @@ pub(super) fn read(mir: &str, object: &[u8]) -> Result<Vec<Script>> {
 impl Script {
     fn new(
         metadata: &Metadata,
+        machine: Machine,
         function: &MachineFunction,
         code: &[Option<Range<u32>>],
     ) -> Option<Script> {
         let slots = function.stack.values().iter().filter(|slot| slot.kind == StackKind::SpillSlot);
+        let starts = slots.map(|it| (it.offset + machine.return_address_bytes() as i64, it.size));
+        let is_fixed = function.frame.max_alignment <= u64::from(machine.address_bits() / 4)
+            && function.stack.values().iter().all(|it| it.kind != StackKind::VariableSized);
+        let mut references = References::new(function, machine);
         let mut script = Script {
             name: function.name.to_string(),
+            is_described: function.subprogram.is_some(),
             lines: Vec::new(),
             by_offset: HashMap::new(),
             variables: Vec::new(),
-            spill_slots: slots.map(|slot| slot.offset..slot.offset + slot.size as i64).collect(),
+            spill_slots: starts.map(|(start, size)| start..start + size as i64).collect(),
+            frame_bytes: is_fixed.then_some(function.frame.stack_size),
+            captures: HashMap::new(),
         };
         let mut instances = HashMap::new();
         for (id, instruction) in function.instructions.iter() {
-            let line = if instruction.opcode.starts_with("DBG_VALUE") {
-                let (variable, expr, inputs) = debug_value(metadata, function, id)?;
-                let inlined_at = metadata.location(instruction.debug_location?)?.inlined_at;
-                let variable = *instances.entry((variable, inlined_at)).or_insert_with(|| {
-                    script.variables.push(describe(metadata, variable, inlined_at));
-                    script.variables.len() - 1
-                });
-                Line::Assign(Assignment { variable, expr, inputs })
-            } else if code[id.index()].as_ref()?.is_empty() || instruction.opcode == "BUNDLE" {
-                Line::Empty
-            } else {
-                let bytes = code[id.index()].clone()?;
-                script.by_offset.insert(bytes.start, id.index());
-                Line::Code(instruction_code(function, id, bytes))
-            };
+            let line =
+                if matches!(instruction.opcode, "DBG_VALUE" | "DBG_VALUE_LIST" | "DBG_INSTR_REF") {
+                    let (variable, expr, operands) = debug_value(metadata, function, id)?;
+                    let inputs = operands.iter().map(|&operand| match operand {
+                        Operand::InstrRef(value) => {
+                            references.resolve(value, id).map_or(Input::Nothing, Input::Reference)
+                        }
+                        _ => input(operand, machine),
+                    });
+                    let inputs = inputs.collect();
+                    let inlined_at = metadata.location(instruction.debug_location?)?.inlined_at;
+                    let variable = *instances.entry((variable, inlined_at)).or_insert_with(|| {
+                        script.variables.push(describe(metadata, variable, inlined_at));
+                        script.variables.len() - 1
+                    });
+                    Line::Assign(Assignment { variable, expr, inputs })
+                } else if code[id.index()].as_ref()?.is_empty() || instruction.opcode == "BUNDLE" {
+                    Line::Empty
+                } else {
+                    let bytes = code[id.index()].clone()?;
+                    let bytes = bytes.start.into()..bytes.end.into();
+                    script.by_offset.insert(bytes.start, id.index());
+                    Line::Code(instruction_code(function, machine, id, bytes))
+                };
             script.lines.push(line);
         }
+        script.captures = references.captures;
         Some(script)
     }
 
@@ -133,17 +164,20 @@ impl Script {
         None
     }
 
-    /// For each way from one line of code (or the entry) to another, the assignments on it.
+    /// For each way from one line of code (or the entry) to another, the assignments and captures on it.
     pub(super) fn paths(&self, from: Option<usize>, to: usize) -> Vec<Vec<usize>> {
         let mut starts = vec![from.map_or(0, |line| line + 1)];
         if let Some(Line::Code(code)) = from.map(|line| &self.lines[line]) {
             starts.extend(&code.targets);
         }
         let is_code = |line: usize| matches!(self.lines[line], Line::Code(_));
+        let matters = |line: &usize| {
+            matches!(self.lines[*line], Line::Assign(_)) || self.captures.contains_key(line)
+        };
         let mut paths: Vec<Vec<usize>> = starts
             .into_iter()
             .filter(|&start| start <= to && !(start..to).any(is_code))
-            .map(|start| (start..to).filter(|&line| matches!(self.lines[line], Line::Assign(_))))
+            .map(|start| (start..to).filter(matters))
             .map(Iterator::collect)
             .collect();
         paths.dedup();
@@ -151,9 +185,14 @@ impl Script {
     }
 }
 
-fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -> Code {
+fn instruction_code(
+    function: &MachineFunction,
+    machine: Machine,
+    id: InstId,
+    bytes: Range<u64>,
+) -> Code {
     let opcode = function.instructions[id].opcode;
-    let is_return = opcode.ends_with("_RET");
+    let is_return = opcode.ends_with("_RET") || opcode == "RET64";
     let registers = function.operands(id).iter().filter_map(|operand| operand.as_register());
     let own =
         function.blocks.values().iter().find(|it| it.instructions.range().contains(&id.index()));
@@ -170,11 +209,14 @@ fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -
         is_call: opcode.contains("TAILJMP"),
         is_return,
         is_prologue: function.instructions[id].flags.contains(InstructionFlags::FRAME_SETUP),
+        arguments: (registers.clone().filter(|it| it.is_implicit() && !it.is_def()))
+            .filter_map(|it| machine.register(it.name()))
+            .collect(),
         defs: registers
             .filter(|it| it.is_def())
-            .filter_map(|it| register_number(it.name()))
+            .filter_map(|it| Some(machine.register(it.name())?.number))
             .collect(),
-        slots: slots(function, id),
+        slots: if machine == Machine::Arm { slots(function, id) } else { Vec::new() },
         ends_block: rest
             .all(|it| function.instructions[InstId::new(it)].opcode.starts_with("DBG_")),
         targets: Vec::new(),
@@ -188,8 +230,7 @@ fn instruction_code(function: &MachineFunction, id: InstId, bytes: Range<u32>) -
         }
     }
     // A jump through a table or a register names no block.
-
-    if blocks.is_empty() && ["BX", "BR", "TB"].iter().any(|it| opcode.contains(it)) {
+    if blocks.is_empty() && ["BX", "BR", "TB", "JMP64"].iter().any(|it| opcode.contains(it)) {
         blocks.extend(own.into_iter().flat_map(|block| block.successors.iter().flatten()));
     }
     code.targets.extend(blocks.iter().map(|&to| function.blocks[to].instructions.range().start));
@@ -206,7 +247,8 @@ fn slots(function: &MachineFunction, id: InstId) -> Vec<(i64, Option<u16>)> {
     offsets.sort_unstable();
     let named = function.operands(id).iter().filter_map(|operand| operand.as_register());
     let named = named.filter(|it| !it.is_implicit() && !it.is_def());
-    let mut stored: Vec<_> = named.filter_map(|it| register_number(it.name())).collect();
+    let mut stored: Vec<_> =
+        named.filter_map(|it| Some(Machine::Arm.register(it.name())?.number)).collect();
     // A store of two registers names its base last, and one of a list names it first.
     if function.instructions[id].opcode.contains("STRD") {
         stored.pop();
@@ -220,11 +262,11 @@ fn slots(function: &MachineFunction, id: InstId) -> Vec<(i64, Option<u16>)> {
     offsets.into_iter().zip(registers).collect()
 }
 
-fn debug_value(
+fn debug_value<'f, 'a>(
     metadata: &Metadata,
-    function: &MachineFunction,
+    function: &'f MachineFunction<'a>,
     id: InstId,
-) -> Option<(MdId, Expr, Vec<Input>)> {
+) -> Option<(MdId, Expr, &'f [Operand<'a>])> {
     let (variable, expr, operands, indirect) = match function.operands(id) {
         [Operand::Metadata(variable), Operand::Metadata(expr), operands @ ..] => {
             (variable, expr, operands, false)
@@ -236,10 +278,10 @@ fn debug_value(
     };
     let expr = metadata.expr(*expr)?;
     let expr = if indirect { expr.indirect() } else { expr.clone() };
-    Some((*variable, expr, operands.iter().map(|&operand| input(operand)).collect()))
+    Some((*variable, expr, operands))
 }
 
-fn input(operand: Operand) -> Input {
+fn input(operand: Operand, machine: Machine) -> Input {
     let known = match operand {
         Operand::NoRegister => Some(Input::Nothing),
         Operand::Immediate(value) => Some(Input::Constant(value as u128)),
@@ -247,20 +289,10 @@ fn input(operand: Operand) -> Input {
             .float_encoding()
             .or(constant.as_int().map(|it| it as u128))
             .map(Input::Constant),
-        Operand::Register(register) => register_number(register.name()).map(Input::Register),
+        Operand::Register(register) => machine.register(register.name()).map(Input::Register),
         _ => None,
     };
     known.unwrap_or(Input::Unknown)
-}
-
-fn register_number(name: &str) -> Option<u16> {
-    let numbered =
-        |prefix, first: u16| Some(first + name.strip_prefix(prefix)?.parse::<u16>().ok()?);
-    match name {
-        "sp" => Some(SP),
-        "lr" => Some(LR),
-        _ => numbered('r', 0).or(numbered('s', S0)).or(numbered('d', D0)),
-    }
 }
 
 fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> (Name, usize) {

@@ -5,7 +5,7 @@
 //! All else, the C library included, runs at full speed.
 
 use super::judge::{Activation, Function, Tally};
-use super::remote::{LR, Remote, SP};
+use super::remote::Remote;
 use super::script::Line;
 use anyhow::Result;
 use std::collections::{HashMap, HashSet};
@@ -16,14 +16,14 @@ const PATIENCE: usize = 40;
 struct Tracer<'r, 'f, 'a> {
     remote: &'r mut Remote,
     /// The functions that still have a breakpoint, by address.
-    watched: HashMap<u32, &'f Function<'a>>,
+    watched: HashMap<u64, &'f Function<'a>>,
     /// For each function stepped, the steps since it last reached a new instruction.
-    stale_steps: HashMap<u32, usize>,
-    seen: HashSet<u32>,
+    stale_steps: HashMap<u64, usize>,
+    seen: HashSet<u64>,
     /// The activations that wait for a call to return, outermost first.
     callers: Vec<Caller<'f, 'a>>,
     /// How many reasons each breakpoint has.
-    breakpoints: HashMap<u32, usize>,
+    breakpoints: HashMap<u64, usize>,
     /// A factor on each function's patience.
     persistence: usize,
     tally: Tally,
@@ -31,15 +31,15 @@ struct Tracer<'r, 'f, 'a> {
 
 struct Caller<'f, 'a> {
     activation: Activation<'f, 'a>,
-    return_address: u32,
-    stack_pointer: u32,
+    return_address: u64,
+    stack_pointer: u64,
     arguments: Vec<u64>,
 }
 
 pub(super) fn run(
     remote: &mut Remote,
     functions: &[Function],
-    long_jumps: &[u32],
+    long_jumps: &[u64],
     persistence: usize,
     max_wrong: usize,
 ) -> Result<Tally> {
@@ -76,7 +76,7 @@ pub(super) fn run(
 impl<'f, 'a> Tracer<'_, 'f, 'a> {
     /// The activation that starts or resumes at this stop, if one does.
     fn activation_here(&mut self) -> Result<Option<Activation<'f, 'a>>> {
-        let here = (self.remote.pc(), self.remote.core(SP));
+        let here = (self.remote.pc(), self.remote.stack_pointer());
         if self.callers.last().is_some_and(|it| (it.return_address, it.stack_pointer) == here)
             && let Some(Caller { activation, return_address, arguments, .. }) = self.pop_caller()?
         {
@@ -130,13 +130,16 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
         Ok(true)
     }
 
-    fn call(&mut self, activation: Activation<'f, 'a>, return_address: u32) -> Result<()> {
+    fn call(&mut self, mut activation: Activation<'f, 'a>, return_address: u64) -> Result<()> {
         let arguments = activation.arguments(return_address, self.remote)?;
-        activation.judge_call(return_address, &arguments, self.remote, &mut self.tally);
         // After a tail call there is nothing to come back to.
-        if self.remote.core(LR) & !1 == return_address {
+        let returns = self.remote.return_address()? == return_address;
+        activation.pushed = if returns { self.remote.machine.return_address_bytes() } else { 0 };
+        activation.judge_call(return_address, &arguments, self.remote, &mut self.tally);
+        if returns {
             activation.judge(return_address - 1, self.remote, &mut self.tally)?;
-            let stack_pointer = self.remote.core(SP);
+            let stack_pointer =
+                self.remote.stack_pointer() + std::mem::take(&mut activation.pushed);
             self.callers.push(Caller { activation, return_address, stack_pointer, arguments });
             self.add_breakpoint(return_address)?;
         }
@@ -149,13 +152,13 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
         Ok(Some(caller))
     }
 
-    fn add_breakpoint(&mut self, address: u32) -> Result<()> {
+    fn add_breakpoint(&mut self, address: u64) -> Result<()> {
         let reasons = self.breakpoints.entry(address).or_default();
         *reasons += 1;
         if *reasons == 1 { self.remote.set_breakpoint(address, true) } else { Ok(()) }
     }
 
-    fn remove_breakpoint(&mut self, address: u32) -> Result<()> {
+    fn remove_breakpoint(&mut self, address: u64) -> Result<()> {
         match self.breakpoints.remove(&address) {
             Some(reasons @ 2..) => drop(self.breakpoints.insert(address, reasons - 1)),
             _ => self.remote.set_breakpoint(address, false)?,

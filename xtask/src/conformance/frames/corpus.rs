@@ -1,4 +1,4 @@
-//! The corpus's stack variables, in LLVM's DWARF, in ours and in `varloc frame`.
+//! The corpus's stack variables on ARM, in LLVM's DWARF, in ours and in `varloc frame`.
 //!
 //! Each address is reduced to its distance from the stack pointer after the prologue. The distance
 //! of the frame pointer is the MIR's `offsetAdjustment`, which varloc does not use.
@@ -51,7 +51,9 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     let files =
         [context.sources.files(Program::Lua)?, context.sources.files(Program::Lz4)?].concat();
     let mut faults = Vec::new();
-    for (mode, is_optimized) in Mode::ALL.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+    for (mode, is_optimized) in
+        [Mode::Arm, Mode::Thumb].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
         let name = format!("{}-O{}", mode.name(), if is_optimized { 2 } else { 0 });
         let unoptimized = |it| Unit::compile(it, &[mode.flag(), "-O0"], &context.cache.join(&name));
         let units = match is_optimized {

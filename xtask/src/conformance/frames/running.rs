@@ -49,7 +49,11 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         let (ours, executable) = (directory.join("ours.o"), directory.join("frames"));
         unit.emit(&context.varloc, &ours).read()?;
         let mut clang = Command::new(CLANG);
-        clang.args([TARGET, LINKER, "-static", "-o"]).arg(&executable).arg(&ours).read()?;
+        clang
+            .args([TARGET, mode.flag(), LINKER, "-static", "-o"])
+            .arg(&executable)
+            .arg(&ours)
+            .read()?;
 
         let frames = frames(context, &unit.mir, &[])?;
         let (mut commands, mut expected) = (vec!["break stop".to_owned()], Vec::new());

@@ -1,6 +1,6 @@
 //! The small programs in `testdata/cases`, each with its right answer.
 
-use super::Machine::{self, Arm, X86};
+use super::Machine::{self, Arm, X86, X86Emitted};
 use super::{Score, build, locals};
 use crate::conformance::Context;
 use crate::corpus::{Mode, TARGET};
@@ -12,34 +12,37 @@ use std::fs;
 use std::process::Command;
 
 /// A file, the pass that it goes through, its right answers, and the machines that must show them
-/// all. On the other machine, none may be wrong.
+/// all. On the others, none may be wrong.
 type Case = (&'static str, &'static str, &'static str, &'static [Machine]);
 
-const BOTH: &[Machine] = &[X86, Arm];
+const ALL: &[Machine] = &[X86, X86Emitted, Arm];
+const WIDE: &[Machine] = &[X86, X86Emitted];
 
 const CASES: &[Case] = &[
-    ("convert-odd-width", "dce", "low_bit=0 mask=-1 field=-10", BOTH),
-    ("demanded-bits-sext", "bdce", "wide=-2", BOTH),
-    ("dwarf4-extend", "dce", "widened=7 low_byte=52", BOTH),
-    ("i128-salvage", "dce", "joined=18446744073709551621", &[X86]),
-    ("icmp-eq-negative-constant", "dce", "failed=true differs=false", BOTH),
-    ("icmp-unsigned-full-width", "dce", "above64=true above32=true", &[X86]),
-    ("limit-expression-size", "dce", "hash=3446769083682728152", &[X86]),
-    ("sdiv-negative", "dce", "quot=-14 tenth=-10", BOTH),
-    ("spill-double", "dce", "x=2.5 minus=-2.5", &[X86]),
+    ("convert-odd-width", "dce", "low_bit=0 mask=-1 field=-10", ALL),
+    ("demanded-bits-sext", "bdce", "wide=-2", ALL),
+    ("dwarf4-extend", "dce", "widened=7 low_byte=52", ALL),
+    ("i128-salvage", "dce", "joined=18446744073709551621", WIDE),
+    ("icmp-eq-negative-constant", "dce", "failed=true differs=false", ALL),
+    ("icmp-unsigned-full-width", "dce", "above64=true above32=true", WIDE),
+    ("join-no-phi", "dce", "both=12", WIDE),
+    ("limit-expression-size", "dce", "hash=3446769083682728152", WIDE),
+    ("sdiv-negative", "dce", "quot=-14 tenth=-10", ALL),
+    ("spill-double", "dce", "x=2.5 minus=-2.5", WIDE),
     (
         "split-wide-arith",
         "dce",
         "next=12884901888 shifted=50331647 mixed=34359738366 low=255",
-        &[X86],
+        WIDE,
     ),
-    ("srem-negative", "dce", "rem32=-2 rem64=-2", &[X86]),
-    ("two-argument-list", "dce", "of_args=42 of_loads=12", BOTH),
+    ("spill-indirect", "dce", "pointee=41", WIDE),
+    ("srem-negative", "dce", "rem32=-2 rem64=-2", WIDE),
+    ("two-argument-list", "dce", "of_args=42 of_loads=12", ALL),
     (
         "unsalvaged-ops",
         "dce",
         "v_udiv=14 v_urem=2 v_select=7 v_umax=100 v_freeze=100 v_checked=107 v_float=100 v_rotate=800",
-        BOTH,
+        ALL,
     ),
 ];
 
@@ -51,7 +54,8 @@ pub(crate) fn answers(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub(crate) fn check(context: &Context) -> Result<()> {
-    let runs: Vec<_> = CASES.iter().flat_map(|case| [(case, X86), (case, Arm)]).collect();
+    let runs: Vec<_> =
+        CASES.iter().flat_map(|case| ALL.iter().map(move |&machine| (case, machine))).collect();
     let results = runs.par_iter().map(|&(&(name, pass, right, complete), machine)| {
         let module = fs::read_to_string(testdata(&format!("cases/{name}.ll")))?;
         let executable = build(context, machine, name, &module, &[&["opt", "--passes", pass]])?;
@@ -63,12 +67,13 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     let mut results: Vec<_> = results.collect::<Result<_>>()?;
 
     for mode in Mode::ALL {
+        let machine = if mode == Mode::X86 { X86Emitted } else { Arm };
         let executable = context.scratch("salvage")?.join(format!("plain-c-{}", mode.name()));
         let mut cc = Command::new(&context.varloc);
         cc.args(["cc", "--salvage", TARGET, mode.flag(), "-O2", "-g", "-static", "-o"])
             .arg(&executable);
         cc.arg(testdata("cases/plain-c-arithmetic.c")).read_without_warnings()?;
-        let score = Score::new(answers(PLAIN_C), &locals(Arm, GDB, &executable)?);
+        let score = Score::new(answers(PLAIN_C), &locals(machine, GDB, &executable)?);
         let line = format!("plain-c-arithmetic, {}: {score}", mode.name());
         results.push((line, score.wrong.is_empty() && score.right >= 8));
     }

@@ -5,7 +5,7 @@ pub(super) mod sweep;
 
 use super::Context;
 use super::debugger::debug;
-use crate::corpus::{LINKER, LLC_FLAGS, MIR_FLAGS, TARGET};
+use crate::corpus::{LINKER, LLC_FLAGS};
 use crate::tools::{CLANG, CommandExt, GDB, LLC, LLDB};
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -19,6 +19,8 @@ pub(super) enum Machine {
     /// With llc's own DWARF.
     X86,
     /// With that of `varloc emit`.
+    X86Emitted,
+    /// With that of `varloc emit`.
     Arm,
 }
 
@@ -26,7 +28,7 @@ impl Machine {
     /// The first lines of a module for this machine.
     fn header(self) -> &'static str {
         match self {
-            Machine::X86 => concat!(
+            Machine::X86 | Machine::X86Emitted => concat!(
                 "target datalayout = \"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128\"\n",
                 "target triple = \"x86_64-unknown-linux-gnu\"\n"
             ),
@@ -68,12 +70,13 @@ pub(super) fn build(
     };
     llc(&["-filetype=obj"], &object)?;
     let mut link = Command::new(CLANG);
-    if machine == Machine::Arm {
-        llc(&MIR_FLAGS, &mir)?;
+    if machine != Machine::X86 {
+        let machine = crate::machine::Machine::of(&object)?;
+        llc(&machine.mir_flags(), &mir)?;
         let mut emit = Command::new(&context.varloc);
         emit.arg("emit").arg(&mir).arg("--code").arg(&object).arg("-o").arg(&object);
         emit.read_without_warnings()?;
-        link.arg(TARGET);
+        link.arg(machine.target());
     }
     link.args([LINKER, "-static"]).arg(&object).arg("-o").arg(&base).read()?;
     Ok(base)

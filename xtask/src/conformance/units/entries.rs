@@ -26,11 +26,18 @@ struct Node<'a> {
 
 struct Tree<'a> {
     unit: Unit<'a>,
+    past_padding: &'a dyn Fn(u64) -> u64,
     nodes: HashMap<UnitOffset, Node<'a>>,
 }
 
-pub(super) fn read(unit: Unit<'_>, statements: &mut Statements) -> Result<()> {
-    let mut tree = Tree { unit, nodes: HashMap::new() };
+/// LLVM starts a scope or a label before the padding of its first block only if it has a symbol there already,
+/// so `past_padding` moves each start to the first real instruction.
+pub(super) fn read<'a>(
+    unit: Unit<'a>,
+    past_padding: &'a dyn Fn(u64) -> u64,
+    statements: &mut Statements,
+) -> Result<()> {
+    let mut tree = Tree { unit, past_padding, nodes: HashMap::new() };
     let (mut cursor, mut open, mut ranks) = (unit.unit.entries(), Vec::new(), HashMap::new());
     while let Some(entry) = cursor.next_dfs()? {
         open.truncate(entry.depth() as usize);
@@ -94,14 +101,21 @@ impl<'a> Tree<'a> {
     fn ranges(&self, node: &Node<'a>) -> Result<String> {
         let (mut ranges, mut merged) =
             (self.unit.die_ranges(&node.entry)?, Vec::<gimli::Range>::new());
+        let mut all = Vec::new();
         while let Some(range) = ranges.next()? {
+            all.push(range);
+        }
+        all.sort_by_key(|range| range.begin);
+        for range in all {
             match merged.last_mut() {
                 Some(last) if last.end == range.begin => last.end = range.end,
                 _ => merged.push(range),
             }
         }
-        merged.sort_by_key(|range| range.begin);
-        Ok(merged.iter().map(|range| format!(" {:x}..{:x}", range.begin, range.end)).collect())
+        Ok(merged
+            .iter()
+            .map(|range| format!(" {:x}..{:x}", (self.past_padding)(range.begin), range.end))
+            .collect())
     }
 
     fn path(&self, node: &Node<'a>, depth: u32) -> Result<String> {
@@ -199,6 +213,9 @@ impl<'a> Tree<'a> {
         }
         let value = attribute.value();
         Ok(Some(match value {
+            _ if (tag, name) == (dw::DW_TAG_label, dw::DW_AT_low_pc) => {
+                format!("{:x?}", self.unit.attr_address(value)?.map(self.past_padding))
+            }
             AttributeValue::UnitRef(offset) => {
                 let target = self.nodes.get(&offset).context("a reference to no entry")?;
                 format!("<{}>", self.path(target, REFERENCE_DEPTH)?)

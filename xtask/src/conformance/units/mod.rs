@@ -64,10 +64,24 @@ fn read(path: &Path) -> Result<Reading> {
     let (mut reading, mut headers) = (Reading::default(), dwarf.units());
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        entries::read(unit.unit_ref(&dwarf), &mut reading.entries)?;
+        entries::read(
+            unit.unit_ref(&dwarf),
+            &|address| past_padding(&file, address),
+            &mut reading.entries,
+        )?;
         lines::read(unit.unit_ref(&dwarf), &mut reading)?;
     }
     Ok(reading)
+}
+
+/// The end of the x86 no-ops that start at an address and align what follows.
+fn past_padding(file: &object::File<'_>, address: u64) -> u64 {
+    let aligned = address.next_multiple_of(16);
+    let text = file.section_by_name(".text").filter(|_| file.is_64());
+    let bytes = text.and_then(|it| it.data_range(address, aligned - address).ok()?);
+    let opcode =
+        bytes.and_then(|it| it.get(it.iter().position(|it| !matches!(it, 0x66 | 0x2e))?..));
+    if matches!(opcode, Some([0x90, ..] | [0x0f, 0x1f, ..])) { aligned } else { address }
 }
 
 /// How much was compared.

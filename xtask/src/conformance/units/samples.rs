@@ -1,7 +1,8 @@
 //! The programs in `testdata/units`, built in many ways with each side's DWARF.
 
 use super::{Context, Pair};
-use crate::corpus::{LLC_FLAGS, MIR_FLAGS, TARGET};
+use crate::corpus::{LLC_FLAGS, TARGET};
+use crate::machine::Machine;
 use crate::tools::{CLANG, CommandExt, LLC};
 use crate::workspace::testdata;
 use anyhow::Result;
@@ -69,7 +70,9 @@ impl Sample {
             let [ir, mir, peer, ours] = ["ll", "mir", "peer.o", "ours.o"]
                 .map(|it| directory.join(source).with_extension(it));
             self.compile(&testdata(&format!("units/{source}")), &ir)?;
-            for (flags, output) in [(&["-filetype=obj"][..], &peer), (&MIR_FLAGS, &mir)] {
+            for (flags, output) in
+                [(&["-filetype=obj"][..], &peer), (&Machine::Arm.mir_flags(), &mir)]
+            {
                 let mut llc = Command::new(LLC);
                 llc.arg(if self.level == "0" { "-O0" } else { "-O2" }).args(&LLC_FLAGS[1..]);
                 llc.args(

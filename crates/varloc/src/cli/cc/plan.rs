@@ -2,7 +2,7 @@
 //!
 //! Asking clang, with `-###`, leaves it to clang to say what each of its options means.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 /// One program that clang's driver would run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,10 +50,6 @@ fn take_quoted(text: &mut &str) -> Option<String> {
     *text = characters.as_str();
     Some(word)
 }
-
-/// For each architecture, by the start of its triple, the last pass before llc prints code.
-const LAST_PASSES: [(&str, &str); 2] =
-    [("arm", "arm-low-overhead-loops"), ("thumb", "arm-low-overhead-loops")];
 
 /// clang's options that the IR does not record, and llc's for the same thing.
 const SWITCHES: [(&str, &str); 9] = [
@@ -132,10 +128,9 @@ impl Job {
             bail!("`-gsplit-dwarf` is not supported");
         }
         let triple = self.values("-triple").last().unwrap_or_default();
-        match LAST_PASSES.iter().find(|(start, _)| triple.starts_with(start)) {
-            Some((_, pass)) if !triple.starts_with("arm64") => Ok(pass),
-            _ => bail!("there is no target for `{triple}`; try `--target=armv7a-linux-gnueabihf`"),
-        }
+        varloc::last_pass(triple).with_context(|| {
+            format!("there is no target for `{triple}`; try `--target=x86_64-linux-gnu`")
+        })
     }
 
     /// The options with which llc generates the code that this job would have.

@@ -20,11 +20,12 @@ pub(super) fn find(code: &Code<'_>) -> Prologue {
         !is_setup(it)
             && (code.line(it).is_some() || code.is_call(it) && code.location(it).is_some())
     };
-    let end = straight().find(has_source).or_else(|| {
-        let mut entry = code.real_instructions(straight_blocks(code).next()?);
-        entry.find(|&it| !is_setup(it) && !only_moves(code, it))
-    });
-    Prologue { end, is_empty: end.is_some() && end == straight().next() }
+    if let Some(end) = straight().find(has_source) {
+        return Prologue { end: Some(end), is_empty: Some(end) == straight().next() };
+    }
+    let mut entry = straight_blocks(code).take(1).flat_map(|block| code.real_instructions(block));
+    let end = entry.find(|&it| !is_setup(it) && !only_moves(code, it));
+    Prologue { end, is_empty: end == Some(InstId::new(0)) }
 }
 
 /// The entry block and those that it falls into, up to the first that branches or is joined.
@@ -53,7 +54,9 @@ fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
     let defs = registers().filter(|register| register.is_def()).count();
     let uses = registers().count() - defs;
     // A predicate is one immediate; a second one next to a register is arithmetic.
-    let immediates = operands.iter().filter(|it| matches!(it, Operand::Immediate(_))).count();
+    let is_number =
+        |it: &&Operand<'_>| matches!(it, Operand::Immediate(_) | Operand::Global { .. });
+    let immediates = operands.iter().filter(is_number).count();
     defs > 0
         && code.mir.memory_operands(instruction).is_empty()
         && !operands.iter().any(|it| matches!(it, Operand::ConstantPool(_)))

@@ -1,0 +1,7 @@
+	.text
+	.globl zero
+	.type zero, @function
+zero:
+	xorl %eax, %eax
+	ret
+	.section .note.GNU-stack, "", @progbits
