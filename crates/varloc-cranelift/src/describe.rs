@@ -60,6 +60,13 @@ impl Describer<'_> {
 
     fn add_lines(&self, function: &mut Function, moments: &[Moment]) {
         let body = moments.iter().position(|&moment| moment != Moment::Prologue);
+        // A breakpoint on the function must not stop on every trip round its first loop.
+        let body = body.map(|at| {
+            let block = &self.code.blocks[self.code.instructions[at].block];
+            at.saturating_sub(
+                (block.instructions.start == at && block.predecessors.len() > 1).into(),
+            )
+        });
         for (index, (instruction, &moment)) in
             self.code.instructions.iter().zip(moments).enumerate()
         {

@@ -33,8 +33,7 @@ pub(crate) fn schedule(compiled: &Compiled<'_>, code: &Code, graph: &Graph) -> V
     let mut moments: Vec<_> = (0..code.instructions.len())
         .map(|at| own(at).map_or(Moment::Unknown, Moment::At))
         .collect();
-    let prologue = code.instructions.iter().take_while(|it| it.origin.is_none()).count();
-    moments[..prologue].fill(Moment::Prologue);
+    moments[..prologue_length(code)].fill(Moment::Prologue);
 
     // The allocator's moves go with the code after them, or else with the branch that leads there.
     for block in code.blocks.values() {
@@ -77,6 +76,14 @@ pub(crate) fn schedule(compiled: &Compiled<'_>, code: &Code, graph: &Graph) -> V
         }
     }
     moments
+}
+
+/// The instructions before the first that has an origin, short of the head of a loop.
+fn prologue_length(code: &Code) -> usize {
+    let length = code.instructions.iter().take_while(|it| it.origin.is_none()).count();
+    let is_in_body = |&block: &_| code.blocks[block].instructions.end > length;
+    let head = code.blocks.values().iter().find(|it| it.predecessors.iter().any(is_in_body));
+    head.map_or(length, |head| head.instructions.start.min(length))
 }
 
 fn place_block(

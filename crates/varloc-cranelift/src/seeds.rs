@@ -9,6 +9,7 @@ use crate::compile::Compiled;
 use crate::graph::Graph;
 use crate::x86::{self, Code, Effect, Instruction, Registers};
 use cranelift_codegen::LabelValueLoc;
+use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Opcode, Value};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -107,11 +108,17 @@ impl Sower<'_> {
         let function = self.compiled.optimized;
         let by_start: FxHashMap<_, _> =
             seeds.iter().map(|seed| ((seed.instruction, seed.value), seed.place)).collect();
+        // One instruction's code may have branches of its own, and a trap that lies apart.
+        let mut last_blocks = SecondaryMap::<_, Option<Block>>::new();
+        for instruction in instructions.iter().filter(|it| !blocks[it.block].successors.is_empty())
+        {
+            if let Some(source) = instruction.origin.and_then(|it| function.layout.inst_block(it)) {
+                last_blocks[source] = Some(instruction.block);
+            }
+        }
         let mut found = Vec::new();
-        for (id, block) in blocks.iter() {
-            let own = &instructions[block.instructions.clone()];
-            let last = own.iter().rev().find_map(|it| function.layout.inst_block(it.origin?));
-            let jump = last.and_then(|it| function.layout.last_inst(it));
+        for (source, id) in last_blocks.iter().filter_map(|(source, &id)| Some((source, id?))) {
+            let (block, jump) = (&blocks[id], function.layout.last_inst(source));
             let jump = jump.filter(|&it| function.dfg.insts[it].opcode() == Opcode::Jump);
             let (Some(jump), &[next]) = (jump, &block.successors[..]) else { continue };
             let passed =

@@ -132,3 +132,19 @@ fn another_modules_object_is_refused() {
     product.functions.clear();
     assert!(matches!(first.unit.write(&mut product), Err(Error::ForeignObject)));
 }
+
+#[test]
+fn a_register_that_clears_its_own_upper_half_loses_its_value() {
+    let mut fixture = Fixture::new("speed", signature(CallConv::Tail, &[I64]), |body| {
+        body.define(body.parameters[0]);
+        body.at(2);
+        let low = body.builder.ins().ireduce(I32, body.parameters[0]);
+        let back = body.builder.ins().uextend(I64, low);
+        body.call(3, &[back]);
+        body.leave(4);
+    });
+    const MOV_EDI_EDI: [[u8; 2]; 2] = [[0x89, 0xff], [0x8b, 0xff]];
+    let code = fixture.define().unwrap();
+    assert!(code.code_buffer().array_windows().any(|bytes| MOV_EDI_EDI.contains(bytes)));
+    assert_eq!([2, 3].map(|line| fixture.shown(0, line)), ["rdi", ""]);
+}

@@ -62,9 +62,12 @@ fn exact(inst: &Instruction, frame: &Frame, registers: &Registers) -> Option<Eff
         _ => None,
     };
     let target = inst.op0_register();
-    let add =
-        |from: Option<Place>, addend| Some(Effect::Add { to: place(0)?, from: from?, addend });
-    // A write of 32 bits clears the upper half of its register.
+    // A write of 32 bits clears the upper half of its register, even in `mov eax, eax`.
+    let add = |from: Option<Place>, addend| {
+        let is_in_place = from == place(0) && target.is_gpr32();
+        let to = if is_in_place { Place::Reg(registers.whole(target)?) } else { place(0)? };
+        Some(Effect::Add { to, from: from?, addend })
+    };
     let constant = |value: u64| match target.size() {
         4 => Some(Effect::Constant { to: registers.whole(target)?, value: (value as u32).into() }),
         _ => Some(Effect::Constant { to: registers.exact(target)?, value }),
