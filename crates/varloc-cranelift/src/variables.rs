@@ -75,15 +75,18 @@ impl Locator<'_> {
         let scope = self.scopes[declaration.mark.scope].ranges.iter();
         let mut runs = Vec::<(Range<u64>, Content)>::new();
         for at in scope.flat_map(|range| index(range.start)..index(range.end)) {
-            let (meanings, may_lag) = match self.moments[at] {
-                Moment::At(point) => (states.at(point), lagging[point]),
+            let (meanings, is_out_of_step) = match self.moments[at] {
+                Moment::At(point) => (
+                    states.at(point),
+                    lagging[point] || self.may_be_ahead(point, &instructions[at]),
+                ),
                 Moment::Prologue if declaration.is_parameter => {
                     (track.first_meanings(&self.compiled.points), true)
                 }
                 _ => continue,
             };
             let content = match *meanings {
-                [Meaning::Slot(slot)] if !may_lag => self.slot(slot, &instructions[at]),
+                [Meaning::Slot(slot)] if !is_out_of_step => self.slot(slot, &instructions[at]),
                 _ => {
                     let nodes: SmallVec<_> = meanings.iter().filter_map(Meaning::node).collect();
                     (!nodes.is_empty()).then_some(Content::Nodes(nodes))
@@ -100,12 +103,14 @@ impl Locator<'_> {
         runs
     }
 
+    /// Whether memory may be ahead of the point: the moves after a store have the point before it.
+    fn may_be_ahead(&self, point: Point, instruction: &Instruction) -> bool {
+        let Compiled { built, points, .. } = self.compiled;
+        built.dfg.insts[points.data[point].inst].opcode().can_store()
+            && (instruction.follows_store || instruction.origin.is_none())
+    }
+
     fn slot(&self, slot: ir::StackSlot, instruction: &Instruction) -> Option<Content> {
-        // The allocator's moves after a store still have the point before it.
-        let is_store = |inst| self.compiled.optimized.dfg.insts[inst].opcode().can_store();
-        if instruction.follows_store && instruction.origin.is_some_and(is_store) {
-            return None;
-        }
         let layout = self.compiled.code.buffer.frame_layout()?;
         let bottom = instruction.frame.bottom(layout.frame_to_fp_offset)?;
         Some(Content::Memory(bottom + i64::from(layout.stackslots[slot].offset)))

@@ -21,6 +21,8 @@ use std::process::Command;
 /// How many times the share of Cranelift's own ranges is wanted, at `opt_level=speed`.
 const WANTED_RATIO: f64 = 1.5;
 const RANDOM_PROGRAMS: u64 = 16;
+/// A seed whose program has a move between a store and a branch that was folded away.
+const MOVE_AFTER_STORE: u64 = 70;
 
 /// Other ways to compile, each of which gets one random program for every sixteen.
 const VARIANTS: [&[&str]; 5] = [
@@ -54,13 +56,17 @@ pub(super) fn check(context: &Context) -> Result<()> {
     };
     let written = files_under(&workspace::testdata("tiny"), "tiny")?.into_iter();
     let variants = VARIANTS.iter().cycle().take(VARIANTS.len() * count.div_ceil(16) as usize);
+    let even = (0..count).step_by(2).chain(Some(MOVE_AFTER_STORE).filter(|&it| it >= count));
     let groups: [(_, Result<Vec<_>>); 4] = [
         ("written", Ok(written.map(|source| Case { source, flags: &[] }).collect())),
-        ("random, i64", (0..count).step_by(2).map(|seed| random(seed, &[])).collect()),
+        ("random, i64", even.map(|seed| random(seed, &[])).collect()),
         ("random, all types", (1..count).step_by(2).map(|seed| random(seed, &[])).collect()),
         (
             "other settings",
-            variants.zip(count..).map(|(flags, seed)| random(seed, flags)).collect(),
+            variants
+                .zip(count.max(MOVE_AFTER_STORE + 1)..)
+                .map(|(flags, seed)| random(seed, flags))
+                .collect(),
         ),
     ];
 
