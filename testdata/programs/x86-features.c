@@ -17,10 +17,14 @@ volatile int seed = 7;
 
 APART void keep(const void *pointer) { __asm__ volatile("" : : "r"(pointer) : "memory"); }
 
+static float paused(float value) {
+  keep(&calls);
+  return value;
+}
+
 APART float blend(Four left, Four right, float weight) {
   Four mixed = left * weight + right;
-  float first = mixed[0];
-  keep(&calls);
+  float first = paused(mixed[0]);
   double wide = first + mixed[3];
   keep(&depth);
   return wide * weight;

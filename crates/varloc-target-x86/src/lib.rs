@@ -43,6 +43,7 @@ impl X86 {
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         abi.return_address_bytes = frame::WORD;
         abi.red_zone_bytes = 128;
+        abi.unwinder_pops_arguments = true;
         abi.frame_registers = vec![registers.frame_pointer, registers.base_pointer];
         abi.entry_values = registers.named("rdi rsi rdx rcx r8 r9").collect();
         X86 { abi, masks: registers.call_masks(), registers, opcodes: opcodes::table() }

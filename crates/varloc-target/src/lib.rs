@@ -153,6 +153,8 @@ pub struct Abi {
     pub return_address_bytes: u8,
     /// The bytes past the stack pointer that a signal handler leaves alone.
     pub red_zone_bytes: u32,
+    /// Whether the unwinder takes a call's arguments off the stack on its way to a handler.
+    pub unwinder_pops_arguments: bool,
     /// Whether a function that never returns may use its caller's registers without saving them.
     pub noreturn_skips_saves: bool,
     /// The other registers through which a function may reach its frame.
@@ -181,6 +183,7 @@ impl Abi {
             stack_alignment: u64::from(address_bits / 8),
             return_address_bytes: 0,
             red_zone_bytes: 0,
+            unwinder_pops_arguments: false,
             noreturn_skips_saves: false,
             frame_registers: Vec::new(),
             entry_values: Vec::new(),

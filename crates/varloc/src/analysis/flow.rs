@@ -19,6 +19,7 @@ pub(super) struct Graph {
 pub(super) struct Segment {
     pub(super) insts: Range<usize>,
     pub(super) successors: SmallVec<[Block; 2]>,
+    pub(super) is_landing_pad: bool,
 }
 
 impl Graph {
@@ -32,6 +33,9 @@ impl Graph {
         let firsts: IdVec<BlockId, Block> =
             function.blocks.iter().map(|(block, _)| cutter.cut(block)).collect();
         let Cutter { mut blocks, edges, .. } = cutter;
+        for (block, &first) in firsts.iter() {
+            blocks[first].is_landing_pad = function.blocks[block].landing_pad;
+        }
         for (from, to) in edges {
             blocks[from].successors.push(firsts[to]);
         }
@@ -147,7 +151,7 @@ impl Cutter<'_> {
     /// Adds a segment whose successors are this many segments further on.
     fn push(&mut self, insts: Range<usize>, ahead: &[usize]) -> Block {
         let successors = ahead.iter().map(|ahead| Block::new(self.blocks.len() + ahead)).collect();
-        self.blocks.push(Segment { insts, successors })
+        self.blocks.push(Segment { insts, successors, is_landing_pad: false })
     }
 
     /// The first of the instructions up to `exit` that run only if it does.

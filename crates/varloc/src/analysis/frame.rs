@@ -57,6 +57,7 @@ impl Frame {
             function.ir_function.is_some_and(|at| context.file.module.functions[at].is_kernel);
         let mut tracker = Tracker {
             context,
+            function,
             steps,
             kernel_frame: context.target.abi().kernel_frame.filter(|_| is_kernel),
             realignment: realignment(context, function),
@@ -96,13 +97,7 @@ impl Frame {
         if abi.stack_grows_up {
             return resting;
         }
-        let is_dynamic =
-            function.stack.values().iter().any(|it| it.kind == StackKind::VariableSized);
-        // A file written by hand may not state the size.
-        if function.frame.stack_size > 0 && !is_dynamic && !function.frame.has_opaque_sp_adjustment
-        {
-            resting.push((abi.stack_pointer, 0i64.checked_sub_unsigned(function.frame.stack_size)));
-        }
+        resting.extend(resting_stack_pointer(function).map(|it| (abi.stack_pointer, Some(it))));
         for (inst, instruction) in function.instructions.iter() {
             let next = InstId::new(inst.index() + 1);
             if instruction.flags.contains(InstructionFlags::FRAME_SETUP)
@@ -246,6 +241,14 @@ fn settled(
     Some((settled.filter(|_| !abi.stack_grows_up)?, pointer))
 }
 
+/// The stack pointer's offset between prologue and epilogue, if only calls move it there.
+fn resting_stack_pointer(function: &MachineFunction<'_>) -> Option<i64> {
+    let is_dynamic = function.frame.has_opaque_sp_adjustment
+        || function.stack.values().iter().any(|it| it.kind == StackKind::VariableSized);
+    // A file written by hand may not state the size.
+    0i64.checked_sub_unsigned(function.frame.stack_size).filter(|&it| it < 0 && !is_dynamic)
+}
+
 impl Pointer {
     fn at_base(reg: Reg) -> Pointer {
         Pointer { reg, offset: 0, after_realignment: false }
@@ -265,6 +268,7 @@ impl Pointers {
 
 struct Tracker<'a> {
     context: &'a Context<'a>,
+    function: &'a MachineFunction<'a>,
     steps: &'a Steps<'a>,
     kernel_frame: Option<Reg>,
     realignment: Option<Realignment>,
@@ -305,6 +309,9 @@ impl Tracker<'_> {
                 .0
                 .retain(|it| it.reg == abi.stack_pointer || abi.frame_registers.contains(&it.reg));
             for &next in &graph.blocks[block].successors {
+                let is_unwound = abi.unwinder_pops_arguments && graph.blocks[next].is_landing_pad;
+                let unwound = is_unwound.then(|| self.without_arguments(&state));
+                let state = unwound.as_ref().unwrap_or(&state);
                 let known = starts[next].as_ref().map(|start| start.0.len());
                 let start = starts[next].get_or_insert_with(|| state.clone());
                 start.0.retain(|pointer| state.0.contains(pointer));
@@ -326,6 +333,16 @@ impl Tracker<'_> {
             resting: SmallVec::new(),
             slots: Vec::new(),
         }
+    }
+
+    /// The state in which a handler starts, once the unwinder has popped the call's arguments.
+    fn without_arguments(&self, state: &Pointers) -> Pointers {
+        let sp = self.context.target.abi().stack_pointer;
+        let offset = resting_stack_pointer(self.function).and_then(|it| it.try_into().ok());
+        let popped = |&it: &Pointer| {
+            if it.reg == sp { Some(Pointer { offset: offset?, ..it }) } else { Some(it) }
+        };
+        Pointers(state.0.iter().filter_map(popped).collect())
     }
 
     /// Returns whether the state may have changed.

@@ -47,7 +47,8 @@ pub(super) fn add_skips(
     let skips = walker.skips.into_iter().zip(steps.iter().len()..);
     let overwritten = skips.map(|((from, skip), inst)| {
         let successors = skip.wakes.into_iter().collect();
-        let segment = graph.blocks.push(Segment { insts: inst..inst + 1, successors });
+        let segment =
+            graph.blocks.push(Segment { insts: inst..inst + 1, successors, is_landing_pad: false });
         graph.blocks[from].successors.push(segment);
         RegisterSet::of(registers, skip.overwritten)
     });
