@@ -68,6 +68,7 @@ pub struct IdVec<I, T> {
 
 impl<I: Id, T> IdVec<I, T> {
     /// Appends an item and returns its id.
+    #[inline]
     pub fn push(&mut self, item: T) -> I {
         self.items.push(item);
         I::from_index(self.items.len() - 1)
@@ -101,6 +102,11 @@ impl<I: Id, T> IdVec<I, T> {
     /// The items, in order.
     pub fn values(&self) -> &[T] {
         &self.items
+    }
+
+    /// The items, in order, without their ids.
+    pub fn into_values(self) -> Vec<T> {
+        self.items
     }
 
     /// The items, in order, to change.

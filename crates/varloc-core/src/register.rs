@@ -35,6 +35,8 @@ struct Register {
     bits: u32,
     dwarf: Option<u16>,
     units: SmallVec<[Unit; 4]>,
+    /// A bit for each unit, by its number modulo 64.
+    footprint: u64,
 }
 
 /// A run of bits in a register that DWARF can name.
@@ -67,7 +69,7 @@ impl RegisterFile {
     pub fn add(&mut self, name: &str, bits: u32, dwarf: Option<u16>) -> Reg {
         let count = bits.div_ceil(self.word_bits).max(1);
         let units = (0..count).map(|_| self.owners.push(Vec::new())).collect();
-        self.insert(Register { name: name.into(), bits, dwarf, units })
+        self.insert(name, bits, dwarf, units)
     }
 
     /// Adds a GPU's vector register as one lane sees it: one word. Its DWARF number stands for the
@@ -93,17 +95,25 @@ impl RegisterFile {
         let bits = bits.min(self.bits(of));
         let count = bits.div_ceil(self.word_bits).max(1) as usize;
         let units = self.units(of)[..count].into();
-        self.insert(Register { name: name.into(), bits, dwarf, units })
+        self.insert(name, bits, dwarf, units)
     }
 
     /// Adds a register made of the whole words of earlier ones, least significant first.
     pub fn add_tuple(&mut self, name: &str, parts: &[Reg], dwarf: Option<u16>) -> Reg {
         let units: SmallVec<_> = parts.iter().flat_map(|&part| self.units(part)).copied().collect();
         let bits = units.len() as u32 * self.word_bits;
-        self.insert(Register { name: name.into(), bits, dwarf, units })
+        self.insert(name, bits, dwarf, units)
     }
 
-    fn insert(&mut self, register: Register) -> Reg {
+    fn insert(
+        &mut self,
+        name: &str,
+        bits: u32,
+        dwarf: Option<u16>,
+        units: SmallVec<[Unit; 4]>,
+    ) -> Reg {
+        let footprint = units.iter().fold(0, |all, unit| all | 1 << (unit.index() % 64));
+        let register = Register { name: name.into(), bits, dwarf, units, footprint };
         let reg = Reg::new(self.registers.len());
         for &unit in &register.units {
             self.owners[unit].push(reg);
@@ -113,6 +123,7 @@ impl RegisterFile {
     }
 
     /// The width of a unit.
+    #[inline]
     pub fn word_bits(&self) -> u32 {
         self.word_bits
     }
@@ -155,8 +166,10 @@ impl RegisterFile {
     }
 
     /// Whether writing one register can change the other.
+    #[inline]
     pub fn overlap(&self, a: Reg, b: Reg) -> bool {
-        self.units(a).iter().any(|unit| self.units(b).contains(unit))
+        self.registers[a].footprint & self.registers[b].footprint != 0
+            && self.units(a).iter().any(|unit| self.units(b).contains(unit))
     }
 
     /// The register's own DWARF number.
@@ -221,6 +234,7 @@ impl RegisterSet {
     }
 
     /// Whether the unit is in the set.
+    #[inline]
     pub fn contains(&self, unit: Unit) -> bool {
         self.units.contains(unit.index())
     }

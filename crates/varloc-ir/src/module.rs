@@ -107,8 +107,7 @@ pub struct DebugRecord {
     /// The position of each operand among the function's parameters, if all are among its leading
     /// pointers and integers of up to 32 bits.
     pub arguments: Option<Vec<usize>>,
-    /// If its one operand is the result of the `load` right before it: the `DILocation` of that.
-    pub load: Option<MdId>,
+
     /// Where it is in the file's text.
     pub offset: usize,
 }

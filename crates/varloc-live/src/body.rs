@@ -47,7 +47,12 @@ impl Body {
             registers: machine.registers.registers().len(),
             variables: variable_scopes.len(),
         };
-        let (mut blocks, mut insts, mut sink) = (IdVec::default(), IdVec::default(), Sink::new());
+        let last = function.block_count().checked_sub(1).map(Block::new);
+        // Only a hint, as the blocks are not checked yet.
+        let count = last.map_or(0, |last| function.instructions(last).end.index()).min(1 << 20);
+        let mut sink = Sink::for_instructions(count);
+        let mut blocks = IdVec::from(Vec::with_capacity(function.block_count()));
+        let mut insts = IdVec::from(Vec::with_capacity(count));
         for block in (0..function.block_count()).map(Block::new) {
             let Range { start, end } = function.instructions(block);
             if start.index() != insts.len() || end < start {
@@ -79,6 +84,7 @@ impl Body {
         Ok(Body { blocks, insts, effects, binds, sets, parents, variable_scopes })
     }
 
+    #[inline]
     pub(crate) fn effects_of(&self, inst: Inst) -> &[Effect] {
         let Range { start, end } = self.insts[inst].effects;
         &self.effects[start as usize..end as usize]
@@ -91,6 +97,7 @@ struct Limits {
 }
 
 impl Limits {
+    #[inline]
     fn allow(&self, effect: &Effect, binds: &[Bind]) -> bool {
         let reg = |reg: Reg| reg.index() < self.registers;
         let place = |place| !matches!(place, Place::Reg(named) if !reg(named));

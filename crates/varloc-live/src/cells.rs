@@ -29,6 +29,15 @@ pub(crate) struct Lane {
 
 pub(crate) type Lanes = SmallVec<[Lane; 4]>;
 
+/// The word of a place that is a register of one word, as most are.
+#[inline]
+pub(crate) fn only_lane(place: Place, machine: &Machine<'_>) -> Option<Lane> {
+    let Place::Reg(reg) = place else { return None };
+    let &[unit] = machine.registers.units(reg) else { return None };
+    Some(Lane { word: Word::Unit(unit), bits: machine.registers.bits(reg) })
+        .filter(|it| it.bits > 0)
+}
+
 /// The words of a place, least significant first.
 #[inline]
 pub(crate) fn lanes(place: Place, machine: &Machine<'_>) -> Lanes {
@@ -99,7 +108,7 @@ impl Cells {
             }
         }
 
-        let mut readable = IdVec::default();
+        let mut readable = IdVec::from(Vec::with_capacity(32 + widths.len()));
         let units = used.iter().map(|(unit, used)| used.then(|| readable.push(Word::Unit(unit))));
         let units = units.collect();
         let (mut offsets, mut labels) = (Vec::new(), Vec::new());

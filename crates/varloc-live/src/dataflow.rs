@@ -25,7 +25,6 @@ use crate::program::{Program, Values};
 use crate::store::{State, Store};
 use crate::value::{Cell, Value};
 use fixedbitset::FixedBitSet;
-
 use smallvec::SmallVec;
 use varloc_core::IdVec;
 
@@ -51,7 +50,7 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
         body.blocks[block].successors.iter().for_each(|&next| predecessors[next].push(block));
     }
 
-    let mut store = Store::new(program.cell_count());
+    let mut store = Store::new(program.cell_count(), 2 * body.blocks.len());
     let mut on_entry = State::EMPTY;
     program.entry.iter().for_each(|&(cell, value)| store.set(&mut on_entry, cell, value));
     store.freeze();
@@ -61,31 +60,34 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
     let mut inputs = Vec::new();
     let mut pending = FixedBitSet::with_capacity(order.len());
     pending.insert_range(..);
-    while let Some(first) = pending.minimum() {
-        for (position, &block) in order.iter().enumerate().skip(first) {
-            if !pending.contains(position) {
-                continue;
-            }
-            pending.remove(position);
-            let old = states[block];
-            let has_back_edge = predecessors[block].last().is_some_and(|&p| rank[p] >= position);
+    let mut position = 0;
+    while let Some(next) = next_pending(&pending, position).or_else(|| pending.minimum()) {
+        pending.remove(next);
+        let (block, is_entry) = (order[next], next == 0);
+        let (old, from) = (states[block], &predecessors[block][..]);
+        position = next + 1;
+        let has_back_edge = from.last().is_some_and(|&last| rank[last] >= next);
+        let start = if let ([only], false) = (from, has_back_edge || is_entry) {
+            states[*only].map_or(State::EMPTY, |states| states.end)
+        } else {
             inputs.clear();
             let own = old.filter(|_| has_back_edge).map(|old| old.start);
-            let own = own.into_iter().chain((position == 0).then_some(on_entry));
-            inputs.extend(own.map(|state| Edge::new(state, None, &store)));
-            inputs.extend(predecessors[block].iter().filter_map(|&from| {
+            for state in [own, is_entry.then_some(on_entry)].into_iter().flatten() {
+                inputs.push(Edge::new(state, None, &store));
+            }
+            for &from in from {
                 let fact = program.facts[from].filter(|it| it.successor == block && !has_back_edge);
-                Some(Edge::new(states[from]?.end, fact, &store))
-            }));
-            let start = meet.run(block, &inputs, &mut store);
-            if old.is_some_and(|old| same(&store, old.start, start)) {
-                continue;
+                inputs.extend(states[from].map(|states| Edge::new(states.end, fact, &store)));
             }
-            let end = run_block(body, program, block, start, &mut store);
-            states[block] = Some(BlockStates { start, end });
-            if !old.is_some_and(|old| same(&store, old.end, end)) {
-                pending.extend(body.blocks[block].successors.iter().map(|&next| rank[next]));
-            }
+            meet.run(block, &inputs, &mut store)
+        };
+        if old.is_some_and(|old| store.same(old.start, start)) {
+            continue;
+        }
+        let end = run_block(body, program, block, start, &mut store);
+        states[block] = Some(BlockStates { start, end });
+        if !old.is_some_and(|old| store.same(old.end, end)) {
+            body.blocks[block].successors.iter().for_each(|&next| pending.insert(rank[next]));
         }
     }
 
@@ -97,6 +99,15 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
     });
     let states = states.collect();
     Solution { store, states, root_count: meet.root_count() }
+}
+
+/// The first member from `start` on.
+fn next_pending(pending: &FixedBitSet, start: usize) -> Option<usize> {
+    const BITS: usize = usize::BITS as usize;
+    let mut words = pending.as_slice().iter().copied().enumerate().skip(start / BITS);
+    let first = words.next().map(|(index, word)| (index, word & usize::MAX << (start % BITS)));
+    let (index, word) = first.into_iter().chain(words).find(|&(_, word)| word != 0)?;
+    Some(index * BITS + word.trailing_zeros() as usize)
 }
 
 fn reverse_post_order(body: &Body) -> Vec<Block> {
@@ -117,12 +128,6 @@ fn reverse_post_order(body: &Body) -> Vec<Block> {
     }
     order.reverse();
     order
-}
-
-fn same(store: &Store, a: State, b: State) -> bool {
-    let mut same = true;
-    store.differences(a, b, &mut |_, _, _| same = false);
-    same
 }
 
 fn run_block(

@@ -58,6 +58,7 @@ impl<'a> Holders<'a> {
     }
 
     /// Gives a readable cell another value.
+    #[inline]
     pub(crate) fn replace(&mut self, cell: Cell, value: Value) {
         let old = std::mem::replace(&mut self.values[cell], value);
         if old.is_known() {
@@ -112,7 +113,12 @@ pub(crate) struct Speller<'a> {
 
 impl Speller<'_> {
     /// `choices` has one entry for each word of the shape's operands.
+    #[inline]
     pub(crate) fn location(&self, shape: &Shape, mut choices: &[Choice]) -> Option<Location> {
+        if let ([ShapeOperand::Words { bits, addend }], [choice]) = (&shape.operands[..], choices) {
+            let operands = [self.word(*choice, *bits)?.plus(*addend)].into();
+            return Some(Location { expr: shape.expr.clone(), operands });
+        }
         let word_bits = self.program.word.bits();
         let operands = shape.operands.iter().map(|operand| match *operand {
             ShapeOperand::Fixed(ref operand) => Some(Operand::clone(operand)),
@@ -187,6 +193,7 @@ impl Speller<'_> {
         }
     }
 
+    #[inline]
     fn word(&self, choice: Choice, bits: u32) -> Option<Operand> {
         let constant = |value: u64| {
             Some(Operand::new(Source::Constant(value & u64::MAX >> (64 - bits)), bits))
@@ -213,6 +220,12 @@ impl Speller<'_> {
     fn register(&self, unit: Unit, bits: u32) -> Option<Reg> {
         let registers = self.machine.registers;
         let fits = |reg: &Reg| registers.units(*reg)[0] == unit && registers.bits(*reg) >= bits;
+        if let Some(&first) = registers.owners(unit).first()
+            && registers.units(first).len() == 1
+            && registers.bits(first) >= bits
+        {
+            return Some(first);
+        }
         let mut owners = registers.owners(unit).iter().copied().filter(fits);
         owners.clone().find(|&reg| registers.units(reg).len() == 1).or_else(|| owners.next())
     }

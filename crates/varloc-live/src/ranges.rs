@@ -7,7 +7,7 @@
 use crate::body::Body;
 use crate::dataflow::Solution;
 use crate::locate::{Choice, Holders, Speller};
-use crate::program::{Op, Piece, Program, ShapeOperand, Values};
+use crate::program::{Op, Piece, Program, Values};
 use crate::scopes::OpenScopes;
 use crate::store::State;
 use crate::value::{Cell, Root, Value, Width};
@@ -29,16 +29,16 @@ pub(crate) fn collect(
         holders: Holders::new(program, solution.root_count),
         scopes: OpenScopes::new(&body.parents),
         pieces: vec![PieceState::default(); program.pieces.data.len()].into(),
-        chosen: vec![Choice::Root { root: Root::ZERO, addend: 0 }; program.cell_count()],
+        chosen: Vec::with_capacity(2 * body.binds.len()),
         preferred: vec![None; program.cell_count()],
-        users: Lists::new(program.cells.readable.len()),
-        waiters: Lists::new(solution.root_count),
-        sleepers: Lists::new(body.parents.len()),
+        users: Lists::new(program.cells.readable.len(), 2 * body.binds.len()),
+        waiters: Lists::new(solution.root_count, body.binds.len()),
+        sleepers: Lists::new(body.parents.len(), body.binds.len()),
         queue: Vec::new(),
         choices: Vec::new(),
         cause: Cause::Edge(Block::new(0)),
         passed: Vec::new(),
-        ranges: Vec::new(),
+        spans: Vec::with_capacity(3 * body.binds.len() / 2),
         arguments: Vec::new(),
     };
     let mut previous = State::EMPTY;
@@ -59,7 +59,7 @@ struct Walk<'a> {
     holders: Holders<'a>,
     scopes: OpenScopes<'a>,
     pieces: IdVec<Piece, PieceState>,
-    /// For each word of a piece with an open range: where that range takes it from.
+    /// Where each span takes the words of its piece from.
     chosen: Vec<Choice>,
     /// For each word of a piece: the cell to keep using while it is right.
     preferred: Vec<Option<Cell>>,
@@ -72,22 +72,28 @@ struct Walk<'a> {
     cause: Cause,
     /// The arguments of the call that is about to run.
     passed: Vec<(Reg, Value)>,
-    ranges: Vec<(Piece, LiveRange)>,
+    spans: Vec<Span>,
     arguments: Vec<Argument>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct PieceState {
-    open: Option<OpenRange>,
+    /// The index of the span that has not ended yet.
+    open: Option<u32>,
     status: Status,
     /// The last change to the piece's own shape, or else the first to anything that it uses.
     cause: Option<Cause>,
 }
 
-#[derive(Clone, Copy)]
-struct OpenRange {
-    index: u32,
-    shape: Value,
+/// A range whose location is not spelled out yet.
+struct Span {
+    piece: Piece,
+    shape: u32,
+    /// The first of its entries in `chosen`.
+    choices: u32,
+    start: Position,
+    end: Position,
+    reason: End,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -128,7 +134,8 @@ impl Values for Walk<'_> {
             self.holders.values[cell] = value;
             if let Some(piece) = self.program.pieces.owner(cell) {
                 self.disturb(piece);
-                if old.root() == Root::SHAPE {
+                let is_plain = self.program.pieces.data[piece].is_plain;
+                if old.root() == Root::SHAPE || is_plain && !value.is_known() {
                     self.pieces[piece].cause = Some(self.cause);
                 }
             }
@@ -137,6 +144,7 @@ impl Values for Walk<'_> {
 }
 
 impl Walk<'_> {
+    #[inline]
     fn step(&mut self, inst: Inst) {
         if let Some(scope) = self.body.insts[inst].scope {
             let at = Position::before(inst);
@@ -203,47 +211,56 @@ impl Walk<'_> {
         }
     }
 
+    /// The number of the piece's shape, if it is bound.
+    #[inline]
+    fn shape_of(&self, piece: Piece) -> Option<u32> {
+        let data = &self.program.pieces.data[piece];
+        let first = Some(self.get(Cell::new(data.cells().start))).filter(|it| it.is_known())?;
+        if data.is_plain { self.program.last_shapes[piece] } else { Some(first.offset() as u32) }
+    }
+
     fn update(&mut self, piece: Piece, at: Position) {
-        let first = self.program.pieces.data[piece].cells.start;
-        let shape = self.get(Cell::new(first));
+        let (shape, open) = (self.shape_of(piece), self.pieces[piece].open);
+        if shape.is_none() && open.is_none() {
+            return;
+        }
         let scope = self.scope_of(piece);
         let visible = self.scopes.is_open(scope);
-        let open = self.pieces[piece].open;
-        let located = shape.is_known() && (visible || open.is_some()) && self.choose(piece, shape);
-        let words = first + 1..first + 1 + self.choices.len();
+        let located =
+            shape.filter(|&shape| (visible || open.is_some()) && self.choose(piece, shape));
         if let Some(open) = open {
-            if located && open.shape == shape && self.chosen[words.clone()] == self.choices[..] {
+            let span = &self.spans[open as usize];
+            if located == Some(span.shape)
+                && self.chosen[span.choices as usize..].starts_with(&self.choices)
+            {
                 return;
             }
             let reason = match self.pieces[piece].cause {
-                _ if located => End::Replaced,
+                _ if located.is_some() => End::Replaced,
                 Some(Cause::Edge(block)) => End::Join(block),
-                Some(Cause::Inst(inst)) if shape.is_known() => End::Overwritten(inst),
+                Some(Cause::Inst(inst)) if shape.is_some() => End::Overwritten(inst),
                 Some(Cause::Inst(inst)) => End::Unbound(inst),
                 None => End::EndOfCode,
             };
             self.close(piece, at, reason);
         }
-        if !visible && shape.is_known() {
+        if !visible && shape.is_some() {
             self.pieces[piece].status = Status::Asleep;
             self.sleepers.push(scope, piece);
-        } else if located {
-            self.chosen[words].copy_from_slice(&self.choices);
-            self.open(piece, shape, at);
+        } else if let Some(shape) = located {
+            self.pieces[piece].open = Some(self.spans.len() as u32);
+            let (choices, reason) = (self.chosen.len() as u32, End::EndOfCode);
+            self.spans.push(Span { piece, shape, choices, start: at, end: at, reason });
+            self.choices.iter().for_each(|&choice| self.chosen.push(choice));
         }
     }
 
     /// Fills `choices` with a source for each word, and asks to hear when that could change.
-    fn choose(&mut self, piece: Piece, shape: Value) -> bool {
-        let word_bits = self.program.word.bits();
-        let words: u32 = (self.program.shapes[shape.offset() as usize].operands.iter())
-            .map(|operand| match operand {
-                ShapeOperand::Words { bits, .. } => bits.div_ceil(word_bits),
-                ShapeOperand::Fixed(_) => 0,
-            })
-            .sum();
+    #[inline]
+    fn choose(&mut self, piece: Piece, shape: u32) -> bool {
+        let first = self.program.pieces.data[piece].words().start;
         self.choices.clear();
-        for word in self.program.pieces.data[piece].cells.clone().skip(1).take(words as usize) {
+        for word in first..first + self.program.shapes[shape as usize].words {
             let value = self.get(Cell::new(word));
             let preferred = match self.choices.last() {
                 Some(&before) => self.speller.preferred_after(before, self.preferred[word]),
@@ -262,22 +279,15 @@ impl Walk<'_> {
         true
     }
 
-    fn open(&mut self, piece: Piece, shape: Value, at: Position) {
-        let spelled = &self.program.shapes[shape.offset() as usize];
-        let Some(location) = self.speller.location(spelled, &self.choices) else { return };
-        let variable = self.program.pieces.data[piece].variable;
-        self.pieces[piece].open = Some(OpenRange { index: self.ranges.len() as u32, shape });
-        let range = LiveRange { variable, start: at, end: at, location, reason: End::EndOfCode };
-        self.ranges.push((piece, range));
-    }
-
+    #[inline]
     fn close(&mut self, piece: Piece, at: Position, reason: End) {
         let Some(open) = self.pieces[piece].open.take() else { return };
         let left = self.scopes.left_before(self.scope_of(piece), at);
-        let (_, range) = &mut self.ranges[open.index as usize];
-        (range.end, range.reason) = left.map_or((at, reason), |left| (left, End::OutOfScope));
+        let span = &mut self.spans[open as usize];
+        (span.end, span.reason) = left.map_or((at, reason), |left| (left, End::OutOfScope));
     }
 
+    #[inline]
     fn scope_of(&self, piece: Piece) -> ScopeId {
         if self.options.prune_by_scope {
             self.body.variable_scopes[self.program.pieces.data[piece].variable]
@@ -291,10 +301,35 @@ impl Walk<'_> {
         for piece in (0..self.pieces.len()).map(Piece::new) {
             self.close(piece, end, End::EndOfCode);
         }
-        self.ranges.retain(|(_, range)| range.start < range.end);
-        self.ranges.sort_by_cached_key(|&(piece, _)| piece);
-        let ranges = self.ranges.into_iter().map(|(_, range)| range).collect();
+        let mut ranges = Vec::with_capacity(self.spans.len());
+        for index in self.spans_by_piece() {
+            let Span { piece, shape, choices, start, end, reason } = self.spans[index as usize];
+            let shape = &self.program.shapes[shape as usize];
+            let choices = &self.chosen[choices as usize..][..shape.words];
+            if start < end
+                && let Some(location) = self.speller.location(shape, choices)
+            {
+                let variable = self.program.pieces.data[piece].variable;
+                ranges.push(LiveRange { variable, start, end, location, reason });
+            }
+        }
         Output { ranges, arguments: self.arguments }
+    }
+
+    /// A counting sort, which keeps each piece's spans in order.
+    fn spans_by_piece(&self) -> Vec<u32> {
+        let mut ends = vec![0; self.pieces.len()];
+        self.spans.iter().for_each(|span| ends[span.piece.index()] += 1);
+        ends.iter_mut().fold(0, |before, end| {
+            *end += before;
+            *end
+        });
+        let mut order = vec![0; self.spans.len()];
+        for (index, span) in self.spans.iter().enumerate().rev() {
+            ends[span.piece.index()] -= 1;
+            order[ends[span.piece.index()]] = index as u32;
+        }
+        order
     }
 }
 
@@ -306,10 +341,11 @@ struct Lists<K> {
 }
 
 impl<K: Id> Lists<K> {
-    fn new(keys: usize) -> Lists<K> {
-        Lists { tops: vec![0; keys].into(), entries: Vec::new() }
+    fn new(keys: usize, pushes: usize) -> Lists<K> {
+        Lists { tops: vec![0; keys].into(), entries: Vec::with_capacity(pushes) }
     }
 
+    #[inline]
     fn push(&mut self, key: K, piece: Piece) {
         self.entries.push((piece, self.tops[key]));
         self.tops[key] = self.entries.len() as u32;

@@ -26,6 +26,9 @@ impl<'a> OpenScopes<'a> {
     /// Makes `scope` the innermost one from `at` on, and reports each scope that this opens.
     #[inline]
     pub(crate) fn enter(&mut self, scope: ScopeId, at: Position, mut opened: impl FnMut(ScopeId)) {
+        if scope == self.innermost {
+            return;
+        }
         let mut common = scope;
         while !self.spans[common].is_open {
             self.spans[common].is_open = true;

@@ -51,6 +51,7 @@ pub(crate) enum Origin {
 
 impl Input {
     /// The low `bits` of a place. A bind that asks for more than the place has is an unbind.
+    #[inline]
     pub fn place(place: Place, bits: u32) -> Input {
         Input { origin: Origin::Place(place), bits, addend: 0 }
     }
@@ -78,6 +79,7 @@ impl Input {
     /// This input with a constant added, wrapping at its width. The addend is best put here and
     /// not in the expression, because paths that meet must agree on the expression.
     #[must_use]
+    #[inline]
     pub fn plus(self, addend: i64) -> Input {
         Input { addend: self.addend.wrapping_add(addend), ..self }
     }
@@ -142,27 +144,32 @@ pub(crate) struct Bind {
 }
 
 impl Sink {
-    pub(crate) fn new() -> Sink {
-        Sink { effects: Vec::new(), binds: Vec::new(), sets: Vec::new() }
+    pub(crate) fn for_instructions(count: usize) -> Sink {
+        let (effects, binds) = (Vec::with_capacity(count * 5 / 4), Vec::with_capacity(count / 3));
+        Sink { effects, binds, sets: Vec::new() }
     }
 
     /// The place gets a new value.
+    #[inline]
     pub fn def(&mut self, place: Place) {
         self.effects.push(Effect::Def(place));
     }
 
     /// A move, spill or reload. If the sizes differ, the low bits are copied and the rest of `to`
     /// gets a new value.
+    #[inline]
     pub fn copy(&mut self, to: Place, from: Place) {
         self.add(to, from, 0);
     }
 
     /// `to = from + addend`, wrapping. The two may be one place.
+    #[inline]
     pub fn add(&mut self, to: Place, from: Place, addend: i64) {
         self.effects.push(Effect::Add { to, from, addend });
     }
 
     /// The place gets a constant, zero-extended.
+    #[inline]
     pub fn constant(&mut self, to: Place, value: u64) {
         self.effects.push(Effect::Constant { to, value });
     }
@@ -200,6 +207,7 @@ impl Sink {
 
     /// The variable, or the expression's fragment of it, is now this expression of these inputs.
     /// Earlier fragments that overlap it end.
+    #[inline]
     pub fn bind(
         &mut self,
         variable: VariableId,
@@ -207,20 +215,21 @@ impl Sink {
         inputs: impl IntoIterator<Item = Input>,
     ) {
         self.effects.push(Effect::Bind(self.binds.len()));
-        self.binds.push(Bind {
-            variable,
-            expr: expr.clone(),
-            inputs: inputs.into_iter().collect(),
-        });
+        let mut rest = inputs.into_iter();
+        let mut inputs = rest.next().map_or_else(SmallVec::new, |it| SmallVec::from_buf([it]));
+        rest.for_each(|input| inputs.push(input));
+        self.binds.push(Bind { variable, expr: expr.clone(), inputs });
     }
 
     /// The variable, or this fragment of it, now has a value that cannot be described.
+    #[inline]
     pub fn unbind(&mut self, variable: VariableId, fragment: Option<Fragment>) {
         self.effects.push(Effect::Unbind { variable, fragment });
     }
 
     /// The call that follows takes this one-word register. Asks for an
     /// [`Argument`](crate::Argument).
+    #[inline]
     pub fn argument(&mut self, register: Reg) {
         self.effects.push(Effect::Argument(register));
     }
@@ -228,6 +237,7 @@ impl Sink {
     /// The callee runs now. Tell what it may overwrite before this, and its results after.
     ///
     /// A backtrace sees the caller in this state, at [`Position::inside`](crate::Position::inside).
+    #[inline]
     pub fn call(&mut self) {
         self.effects.push(Effect::Call);
     }

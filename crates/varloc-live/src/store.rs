@@ -29,15 +29,14 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub(crate) fn new(cells: usize) -> Store {
+    /// `states` is about how many maps there will be.
+    pub(crate) fn new(cells: usize, states: usize) -> Store {
         let depth = (cells.max(FAN * FAN) - 1).ilog2() / SHIFT;
-        Store {
-            leaves: vec![[Value::UNKNOWN; FAN]],
-            branches: vec![[0; FAN]],
-            depth,
-            frozen_leaves: 1,
-            frozen_branches: 1,
-        }
+        let (mut leaves, mut branches) =
+            (Vec::with_capacity(2 * states), Vec::with_capacity(depth as usize * states));
+        leaves.push([Value::UNKNOWN; FAN]);
+        branches.push([0; FAN]);
+        Store { leaves, branches, depth, frozen_leaves: 1, frozen_branches: 1 }
     }
 
     /// Makes every map so far immutable. Only one map may be written between two calls.
@@ -48,33 +47,56 @@ impl Store {
 
     #[inline]
     pub(crate) fn get(&self, state: State, cell: Cell) -> Value {
-        let mut node = state.0;
-        for level in (1..=self.depth).rev() {
+        self.leaves[self.leaf(state, cell)][slot(cell, 0)]
+    }
+
+    #[inline]
+    fn leaf(&self, state: State, cell: Cell) -> usize {
+        let (mut node, mut level) = (state.0, self.depth);
+        while level > 1 {
             node = self.branches[node as usize][slot(cell, level)];
+            level -= 1;
         }
-        self.leaves[node as usize][slot(cell, 0)]
+        self.branches[node as usize][slot(cell, 1)] as usize
     }
 
     #[inline]
     pub(crate) fn set(&mut self, state: &mut State, cell: Cell, value: Value) {
-        if self.get(*state, cell) != value {
+        let leaf = self.leaf(*state, cell);
+        let held = &mut self.leaves[leaf][slot(cell, 0)];
+        if leaf >= self.frozen_leaves {
+            *held = value;
+        } else if *held != value {
             self.write(state, cell, value);
         }
     }
 
+    /// Copies the path to a frozen leaf.
     fn write(&mut self, state: &mut State, cell: Cell, value: Value) {
         state.0 = thaw(&mut self.branches, self.frozen_branches, state.0);
-        let mut node = state.0 as usize;
-        for level in (1..=self.depth).rev() {
+        let (mut node, mut level) = (state.0 as usize, self.depth);
+        while level > 1 {
             let child = self.branches[node][slot(cell, level)];
-            let child = match level {
-                1 => thaw(&mut self.leaves, self.frozen_leaves, child),
-                _ => thaw(&mut self.branches, self.frozen_branches, child),
-            };
+            let child = thaw(&mut self.branches, self.frozen_branches, child);
             self.branches[node][slot(cell, level)] = child;
-            node = child as usize;
+            (node, level) = (child as usize, level - 1);
         }
-        self.leaves[node][slot(cell, 0)] = value;
+        let leaf = &mut self.branches[node][slot(cell, 1)];
+        *leaf = thaw(&mut self.leaves, self.frozen_leaves, *leaf);
+        self.leaves[*leaf as usize][slot(cell, 0)] = value;
+    }
+
+    /// Whether two maps give each cell the same value.
+    pub(crate) fn same(&self, a: State, b: State) -> bool {
+        a == b || self.same_below(a.0, b.0, self.depth)
+    }
+
+    fn same_below(&self, a: u32, b: u32, level: u32) -> bool {
+        let (a, b) = (&self.branches[a as usize], &self.branches[b as usize]);
+        unequal(a, b).all(|slot| match level {
+            1 => self.leaves[a[slot] as usize] == self.leaves[b[slot] as usize],
+            _ => self.same_below(a[slot], b[slot], level - 1),
+        })
     }
 
     /// Visits, in order, each cell whose values differ, with its value in `a` and in `b`.
@@ -97,18 +119,30 @@ impl Store {
         prefix: usize,
         visit: &mut impl FnMut(Cell, Value, Value),
     ) {
-        if level == 0 {
-            let (a, b) = (&self.leaves[a as usize], &self.leaves[b as usize]);
-            for slot in (0..FAN).filter(|&slot| a[slot] != b[slot]) {
-                visit(Cell::new(prefix << SHIFT | slot), a[slot], b[slot]);
+        let (a, b) = (&self.branches[a as usize], &self.branches[b as usize]);
+        for slot in unequal(a, b) {
+            let prefix = prefix << SHIFT | slot;
+            if level > 1 {
+                self.compare(a[slot], b[slot], level - 1, prefix, visit);
+                continue;
             }
-        } else {
-            let (a, b) = (&self.branches[a as usize], &self.branches[b as usize]);
-            for slot in (0..FAN).filter(|&slot| a[slot] != b[slot]) {
-                self.compare(a[slot], b[slot], level - 1, prefix << SHIFT | slot, visit);
+            let (a, b) = (&self.leaves[a[slot] as usize], &self.leaves[b[slot] as usize]);
+            for slot in unequal(a, b) {
+                visit(Cell::new(prefix << SHIFT | slot), a[slot], b[slot]);
             }
         }
     }
+}
+
+/// The slots in which two nodes differ. All are compared at once, without a branch.
+#[inline(always)]
+fn unequal<T: PartialEq>(a: &[T; FAN], b: &[T; FAN]) -> impl Iterator<Item = usize> + use<T> {
+    let mut slots = (0..FAN).fold(0u16, |all, slot| all | u16::from(a[slot] != b[slot]) << slot);
+    std::iter::from_fn(move || {
+        let slot = (slots != 0).then(|| slots.trailing_zeros() as usize % FAN)?;
+        slots &= slots - 1;
+        Some(slot)
+    })
 }
 
 #[inline]

@@ -39,12 +39,17 @@ impl Width {
 
     /// The narrowest width that has this many bits, up to a word.
     pub(crate) fn covering(bits: u32) -> Width {
-        Width::ALL.into_iter().find(|width| width.bits() >= bits).unwrap_or(Width::Bits64)
+        match bits {
+            ..=8 => Width::Bits8,
+            9..=16 => Width::Bits16,
+            17..=32 => Width::Bits32,
+            _ => Width::Bits64,
+        }
     }
 
     /// The widest width that fits in this many bits.
     pub(crate) fn within(bits: u32) -> Option<Width> {
-        Width::ALL.into_iter().rfind(|width| width.bits() <= bits)
+        Some(Width::ALL[(bits.min(64) / 8).checked_ilog2()? as usize])
     }
 }
 
@@ -80,7 +85,12 @@ impl Value {
     }
 
     pub(crate) fn width(self) -> Width {
-        Width::ALL[(self.0 >> 32 & 3) as usize]
+        match self.0 >> 32 & 3 {
+            0 => Width::Bits8,
+            1 => Width::Bits16,
+            2 => Width::Bits32,
+            _ => Width::Bits64,
+        }
     }
 
     /// The low `width` bits of this known value plus a constant.

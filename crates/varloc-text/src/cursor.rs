@@ -40,6 +40,12 @@ impl<'a> Cursor<'a> {
         self.position
     }
 
+    /// Moves to an offset that is further on, and at the start of a character.
+    #[inline]
+    pub(crate) fn advance_to(&mut self, position: usize) {
+        self.position = position;
+    }
+
     #[inline]
     pub(crate) fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.position..]
@@ -108,6 +114,12 @@ impl<'a> Cursor<'a> {
     }
 
     fn skip_more_lines(&mut self) {
+        // The indentation of an instruction, and of a line of a module in MIR.
+        match self.rest() {
+            [b'\n', b' ', b' ', b' ', b' ', b'A'..=b'z' | b'$', ..] => return self.position += 5,
+            [b'\n', b' ', b' ', b'!', ..] => return self.position += 3,
+            _ => {}
+        }
         loop {
             self.position += self.rest().iter().take_while(|it| matches!(it, b' ' | b'\n')).count();
             match self.peek() {
@@ -174,14 +186,19 @@ impl<'a> Cursor<'a> {
     /// Takes the digits that come next, unless there are none or too many.
     #[inline(always)]
     pub(crate) fn digits(&mut self) -> Option<u64> {
-        let (start, mut value) = (self.position, 0u64);
-        while let Some(digit @ b'0'..=b'9') = self.peek() {
-            value = value.checked_mul(10)?.checked_add((digit - b'0').into())?;
-            self.position += 1;
+        /// This many digits cannot overflow.
+        const SAFE: usize = 19;
+        let (rest, mut value, mut count) = (self.rest(), 0u64, 0);
+        while let Some(digit @ b'0'..=b'9') = rest.get(count) {
+            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            count += 1;
         }
-        let is_number = self.position > start;
+        if count > SAFE {
+            value = self.text[self.position..][..count].parse().ok()?;
+        }
+        self.position += count;
         self.skip_blanks();
-        is_number.then_some(value)
+        (count > 0).then_some(value)
     }
 
     /// Takes a string in double quotes.

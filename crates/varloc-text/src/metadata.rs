@@ -99,6 +99,7 @@ impl<'a> MetadataReader<'a> {
         }
     }
 
+    #[inline]
     fn nested_reference(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<MdId> {
         let offset = cursor.position();
         let Some(number) = node_number(cursor)? else { return self.node(cursor, None, depth) };
@@ -264,12 +265,12 @@ fn has_more_fields(cursor: &mut Cursor, close: &str) -> Result<bool> {
 }
 
 /// Takes `!N`, if that is what comes next.
-#[inline]
+#[inline(always)]
 pub(crate) fn node_number(cursor: &mut Cursor) -> Result<Option<u32>> {
     if !matches!(cursor.rest(), [b'!', b'0'..=b'9', ..]) {
         return Ok(None);
     }
-    cursor.eat("!");
+    cursor.advance_to(cursor.position() + 1);
     cursor.number("a metadata number").map(Some)
 }
 

@@ -8,11 +8,16 @@ use smallvec::SmallVec;
 use varloc_expr::Expr;
 use varloc_ir::{Constant, DebugRecord, MdId, Metadata, RecordKind, Span};
 
-/// The variable of each record and `llvm.dbg` call in `body`, and its offset in the text.
-pub(crate) fn mentions(text: &str, body: Span, numbering: &Numbering) -> Vec<(MdId, usize)> {
+/// The variable of each record or call in `body` that starts with `mark`, and the offset of its `dbg`.
+pub(crate) fn mentions(
+    text: &str,
+    body: Span,
+    mark: &str,
+    numbering: &Numbering,
+) -> Vec<(MdId, usize)> {
     let (body, bytes) = (body.range(), text.as_bytes());
-    let marks = memmem::find_iter(&bytes[body.clone()], "dbg").map(|at| body.start + at);
-    let is_record = |&at: &usize| bytes[..at].ends_with(b"#") || bytes[..at].ends_with(b"@llvm.");
+    let shift = body.start + mark.find("dbg").unwrap_or(0);
+    let marks = memmem::find_iter(&bytes[body.clone()], mark).map(|at| shift + at);
     let variable = |at: usize| {
         let nodes = memchr::memchr_iter(b'!', &bytes[at..body.end]).map(|it| at + it);
         let is_later_argument = |&node: &usize| {
@@ -28,7 +33,7 @@ pub(crate) fn mentions(text: &str, body: Span, numbering: &Numbering) -> Vec<(Md
         let node = nodes.take(2).find(is_later_argument)?;
         numbering.get(node_number(&mut Cursor::new(text, node..body.end)).ok()??)
     };
-    marks.filter(is_record).filter_map(|at| Some((variable(at)?, at))).collect()
+    marks.filter_map(|at| Some((variable(at)?, at))).collect()
 }
 
 /// The well-formed records at these offsets.
@@ -39,8 +44,9 @@ pub(crate) fn read(
     metadata: &Metadata,
     numbering: &Numbering,
 ) -> Vec<DebugRecord> {
-    let header = text[..body.range().start].trim_end().rsplit('\n').next().unwrap_or_default();
-    let mut scanner = Scanner { text, header, metadata, numbering, exprs: FxHashMap::default() };
+    let before = &text[..body.range().start];
+    let mut scanner =
+        Scanner { before, parameters: None, metadata, numbering, exprs: FxHashMap::default() };
     let body = body.range();
     offsets
         .filter(|&at| body.contains(&at) && text.is_char_boundary(at))
@@ -55,6 +61,20 @@ pub(crate) fn locations(text: &str, body: Span, numbering: &Numbering) -> Vec<(u
     let location =
         |at: usize| numbering.get(node_number(&mut Cursor::new(text, at + 5..body.end)).ok()??);
     marks.filter_map(|at| Some((at, location(at)?))).collect()
+}
+
+/// The location of the instruction before the record at `offset`, if that loads its one operand.
+pub(crate) fn load_before(text: &str, offset: usize, numbering: &Numbering) -> Option<MdId> {
+    const RECORDS_CROSSED: usize = 8;
+    let (before, cursor) = (text.get(..offset)?, &mut Cursor::new(text, offset..text.len()));
+    cursor.word();
+    let [result] = first_argument(cursor)?[..] else { return None };
+    let is_record = |line: &&str| line.contains("#dbg_") || line.contains("@llvm.dbg.");
+    let line = before.rsplit('\n').skip(1).take(RECORDS_CROSSED + 1).find(|it| !is_record(it))?;
+    let mut words = line.split_whitespace();
+    words.by_ref().take(3).eq([result.value(), "=", "load"]).then_some(())?;
+    let location = words.skip_while(|&word| word != "!dbg").nth(1)?;
+    numbering.get(node_number(&mut Cursor::new(location, 0..location.len())).ok()??)
 }
 
 /// The names of a function's leading parameters that are plain pointers or integers of up to 32 bits.
@@ -81,9 +101,10 @@ fn word_parameters(header: &str) -> Vec<&str> {
 }
 
 struct Scanner<'a> {
-    text: &'a str,
-    /// The line that defines the function.
-    header: &'a str,
+    /// The text up to the function's body.
+    before: &'a str,
+    /// The function's [`word_parameters`], once they are needed.
+    parameters: Option<Vec<&'a str>>,
     metadata: &'a Metadata<'a>,
     numbering: &'a Numbering,
     exprs: FxHashMap<&'a str, Option<Expr>>,
@@ -98,9 +119,7 @@ impl<'a> Scanner<'a> {
             "assign" => RecordKind::Assign,
             _ => return None,
         };
-        cursor.eat("(").then_some(())?;
-        cursor.eat_keyword("metadata");
-        let operands = operands(cursor)?;
+        let operands = first_argument(cursor)?;
         let operand_bits = operands.iter().map(|operand| type_bits(operand.ty())).collect();
         next_argument(cursor)?;
         if cursor.eat_keyword("i64") {
@@ -111,13 +130,7 @@ impl<'a> Scanner<'a> {
         let variable = self.numbered(cursor)?;
         next_argument(cursor)?;
         let expression = self.expression(cursor)?;
-        let arguments =
-            expression.is_variadic().then(|| word_parameters(self.header)).and_then(|names| {
-                operands
-                    .iter()
-                    .map(|it| names.iter().position(|&name| name == it.value()))
-                    .collect()
-            });
+        let arguments = expression.is_variadic().then(|| self.arguments(&operands)).flatten();
 
         // A record's location is its last argument; a call's is attached to it.
         let mut location = None;
@@ -131,32 +144,14 @@ impl<'a> Scanner<'a> {
             }
             location = self.numbered(cursor);
         }
-        let load = match operands[..] {
-            [only] => self.load_before(offset, only.value()),
-            _ => None,
-        };
-        Some(DebugRecord {
-            kind,
-            variable,
-            expression,
-            location,
-            operand_bits,
-            arguments,
-            load,
-            offset,
-        })
+
+        Some(DebugRecord { kind, variable, expression, location, operand_bits, arguments, offset })
     }
 
-    /// The location of the instruction before a record, if that is a `load` with this result.
-    fn load_before(&self, offset: usize, result: &str) -> Option<MdId> {
-        const RECORDS_CROSSED: usize = 8;
-        let is_record = |line: &&str| line.contains("#dbg_") || line.contains("@llvm.dbg.");
-        let mut earlier = self.text[..offset].rsplit('\n').skip(1).take(RECORDS_CROSSED + 1);
-        let line = earlier.find(|line| !is_record(line))?;
-        let mut words = line.split_whitespace();
-        words.by_ref().take(3).eq([result, "=", "load"]).then_some(())?;
-        let location = words.skip_while(|&word| word != "!dbg").nth(1)?;
-        self.numbered(&mut Cursor::new(location, 0..location.len()))
+    fn arguments(&mut self, operands: &[Constant<'_>]) -> Option<Vec<usize>> {
+        let header = || self.before.trim_end().rsplit('\n').next().unwrap_or_default();
+        let names = self.parameters.get_or_insert_with(|| word_parameters(header()));
+        operands.iter().map(|it| names.iter().position(|&name| name == it.value())).collect()
     }
 
     fn numbered(&self, cursor: &mut Cursor) -> Option<MdId> {
@@ -164,7 +159,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn expression(&mut self, cursor: &mut Cursor<'a>) -> Option<Expr> {
-        if !cursor.at("!DIExpression") {
+        if cursor.eat("!DIExpression()") {
+            return Some(Expr::default());
+        } else if !cursor.at("!DIExpression") {
             return self.metadata.expr(self.numbered(cursor)?).cloned();
         }
         let text = skip_node(cursor).ok()?;
@@ -179,7 +176,10 @@ fn next_argument(cursor: &mut Cursor) -> Option<()> {
     Some(())
 }
 
-fn operands<'a>(cursor: &mut Cursor<'a>) -> Option<SmallVec<[Constant<'a>; 2]>> {
+/// Takes a record's opening bracket and its operands.
+fn first_argument<'a>(cursor: &mut Cursor<'a>) -> Option<SmallVec<[Constant<'a>; 2]>> {
+    cursor.eat("(").then_some(())?;
+    cursor.eat_keyword("metadata");
     let mut operands = SmallVec::new();
     if cursor.eat("!DIArgList(") {
         while !cursor.eat(")") {

@@ -1,7 +1,7 @@
 //! The main job: an object with varloc's DWARF.
 
 use crate::analysis::facts::FunctionFacts;
-use crate::analysis::{Context, Function};
+use crate::analysis::{Context, Function, Memo};
 use crate::debug_info::FunctionInput;
 use crate::{Error, code, debug_info, targets};
 use rayon::prelude::*;
@@ -82,13 +82,9 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let context = Context::new(&file, &*target);
     stats.seconds.read = lap();
 
-    let span = info_span!(
-        "analysis",
-        count = file.functions.iter().filter(|it| it.subprogram.is_some()).count()
-    )
-    .entered();
-    let analyzed = file.functions.par_iter().map(|mir| {
-        let function = Function::new(&context, mir)?;
+    let span = info_span!("analysis").entered();
+    let analyzed = file.functions.par_iter().map_init(Memo::default, |memo, mir| {
+        let function = Function::with_memo(&context, mir, memo)?;
         let map = code::place(&function, &object)?;
         let warning = mir.subprogram.and_then(|_| code::warning(&mir.name, map.as_ref()));
         let facts = match map.filter(|_| mir.subprogram.is_some()) {

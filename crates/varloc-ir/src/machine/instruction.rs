@@ -24,12 +24,20 @@ impl Run {
     }
 }
 
+varloc_core::define_id! {
+    /// Names an opcode with its operands, so that what is worked out from those can be reused. Equal
+    /// instructions may have different ones.
+    pub struct Form;
+}
+
 /// A machine instruction. Its function holds its operands.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Instruction<'a> {
     /// The opcode's name.
     pub opcode: &'a str,
+    /// Instructions of one file that have the same form have equal opcodes and operands.
+    pub form: Option<Form>,
     /// Its flags.
     pub flags: InstructionFlags,
     /// Its part of the operand arena.

@@ -7,7 +7,8 @@ mod instruction;
 
 pub use frame::{EntryValue, FrameInfo, StackId, StackKind, StackObject, StackVariable};
 pub use instruction::{
-    Instruction, InstructionFlags, MemoryBase, MemoryOperand, Operand, Register, RegisterFlags, Run,
+    Form, Instruction, InstructionFlags, MemoryBase, MemoryOperand, Operand, Register,
+    RegisterFlags, Run,
 };
 
 use crate::{Constant, MdId, Span};

@@ -57,9 +57,19 @@ impl<'m> Node<'m> {
     }
 
     /// A field's value.
+    #[inline]
     pub fn get(self, key: Key) -> Option<&'m Value<'m>> {
-        let index = self.metadata.keys[self.field_range()].iter().position(|&each| each == key)?;
-        Some(&self.elements()[index]).filter(|value| !matches!(value, Value::Null))
+        const LANES: usize = 16;
+        let (fields, keys) = (self.field_range(), &self.metadata.keys);
+        let index = match keys[fields.start..].first_chunk::<LANES>() {
+            // Without a branch, this compares all the keys at once.
+            Some(chunk) if fields.len() <= LANES => {
+                let matches = u128::from_le_bytes(chunk.map(|each| u8::from(each == key)));
+                matches.trailing_zeros() as usize / 8
+            }
+            _ => keys[fields.clone()].iter().position(|&each| each == key)?,
+        };
+        self.metadata.values[fields].get(index).filter(|value| !matches!(value, Value::Null))
     }
 
     /// The id of the node that a field refers to.
@@ -123,10 +133,12 @@ impl<'m> Node<'m> {
         self.flags(key).any(|each| each == flag)
     }
 
+    #[inline]
     fn data(self) -> &'m NodeData {
         &self.metadata.nodes[self.id]
     }
 
+    #[inline]
     fn field_range(self) -> std::ops::Range<usize> {
         match self.data().contents {
             Contents::Fields { start, end } => start as usize..end as usize,

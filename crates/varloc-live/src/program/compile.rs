@@ -1,17 +1,17 @@
 //! Turns the host's effects on places into operations on cells.
 
-use super::pieces::is_followed;
+use super::pieces::{is_followed, words_in};
 use super::{CellFact, FixedRoot, Op, Piece, Pieces, Program, Shape, ShapeOperand, Transfer};
 use crate::body::Body;
-use crate::cells::{Cells, Lane, Word, lanes, place_bits};
+use crate::cells::{Cells, Lane, Word, lanes, only_lane, place_bits};
 use crate::sink::{Bind, Effect, Origin};
 use crate::value::{Cell, Root, Value, Width};
 use crate::{EdgeFact, Input, Machine, Place};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{IdVec, Operand, Source, VariableId};
-use varloc_expr::Fragment;
+use varloc_core::{Operand, Source, VariableId};
+use varloc_expr::{Expr, Fragment};
 
 impl Program {
     pub(crate) fn compile(body: &Body, machine: &Machine<'_>) -> Program {
@@ -32,14 +32,15 @@ impl Program {
         let mut compiler = Compiler {
             machine,
             shapes: FxHashMap::default(),
-            last_shapes: vec![None; pieces.data.len()].into(),
+            recent_shape: 0,
             constants: FxHashMap::default(),
             stack_lists: FxHashMap::default(),
             fragments: FxHashMap::default(),
             program: Program {
+                last_shapes: vec![None; pieces.data.len()].into(),
                 cells,
                 pieces,
-                ops: Vec::with_capacity(body.effects.len() + body.binds.len()),
+                ops: Vec::with_capacity(body.effects.len() + body.binds.len() / 2),
                 starts: Vec::with_capacity(body.insts.len() + 1),
                 kill_lists,
                 register_sets: body.sets.len(),
@@ -65,7 +66,7 @@ struct Compiler<'a> {
     program: Program,
     shapes: FxHashMap<Shape, u32>,
     /// Spares most binds the hashing of their shape.
-    last_shapes: IdVec<Piece, Option<u32>>,
+    recent_shape: u32,
     constants: FxHashMap<u64, Root>,
     stack_lists: FxHashMap<Range<i64>, u32>,
     fragments: FxHashMap<(VariableId, Option<Fragment>), Overlap>,
@@ -84,7 +85,7 @@ impl Compiler<'_> {
         let registers = self.machine.registers;
         let known = |reg: &&varloc_core::Reg| reg.index() < registers.registers().len();
         for &reg in self.machine.entry_values.iter().filter(known) {
-            if let [lane] = lanes(Place::Reg(reg), self.machine)[..]
+            if let Some(lane) = only_lane(Place::Reg(reg), self.machine)
                 && let Some(cell) = self.program.cells.of(lane.word)
                 && let Some(width) = Width::within(lane.bits)
             {
@@ -94,6 +95,7 @@ impl Compiler<'_> {
         }
     }
 
+    #[inline]
     fn effect(&mut self, effect: Effect, body: &Body) {
         match effect {
             Effect::Def(place) => self.write(place, |_, _, _, _| None),
@@ -112,11 +114,11 @@ impl Compiler<'_> {
             Effect::Bind(index) => self.bind(&body.binds[index]),
             Effect::Unbind { variable, fragment } => {
                 if let Some(piece) = self.end_overlapping(variable, fragment) {
-                    self.kill(self.program.pieces.data[piece].cells.clone());
+                    self.kill(self.program.pieces.data[piece].cells());
                 }
             }
             Effect::Argument(reg) => {
-                if let [lane] = lanes(Place::Reg(reg), self.machine)[..]
+                if let Some(lane) = only_lane(Place::Reg(reg), self.machine)
                     && let Some(cell) = self.program.cells.of(lane.word)
                 {
                     self.push(Op::Argument(cell, reg));
@@ -130,6 +132,11 @@ impl Compiler<'_> {
         if to == from && addend == 0 {
             return;
         }
+        if let Some(source) = only_lane(from, self.machine) {
+            return self.write(to, |this, index, cell, lane| {
+                this.copy(cell, lane, source, addend).filter(|_| index == 0)
+            });
+        }
         let sources = lanes(from, self.machine);
         // Words are copied one at a time, so one that is written first cannot be a source.
         let overlapped = sources.len() > 1
@@ -140,13 +147,18 @@ impl Compiler<'_> {
             // A carry may reach the upper words.
             let source =
                 sources.get(index).filter(|_| !overlapped && (index == 0 || addend == 0))?;
-            let width = Width::within(lane.bits.min(source.bits))?;
-            let from = this.program.cells.of(source.word)?;
-            let transfer = Transfer { to: cell, from, addend: narrow(addend, width)?, width };
-            // A bind would give a label that lacks some bits a name that no place has.
-            let is_label = matches!(to, Place::Label { .. });
-            Some(if is_label { Op::Read(transfer) } else { Op::Copy(transfer) })
+            this.copy(cell, lane, *source, addend)
         });
+    }
+
+    #[inline]
+    fn copy(&self, to: Cell, lane: Lane, source: Lane, addend: i64) -> Option<Op> {
+        let width = Width::within(lane.bits.min(source.bits))?;
+        let from = self.program.cells.of(source.word)?;
+        let transfer = Transfer { to, from, addend: narrow(addend, width)?, width };
+        // A bind would give a label that lacks some bits a name that no place has.
+        let is_label = matches!(lane.word, Word::Label(..));
+        Some(if is_label { Op::Read(transfer) } else { Op::Copy(transfer) })
     }
 
     fn fulfil(&mut self, label: Place, place: Place) {
@@ -169,18 +181,22 @@ impl Compiler<'_> {
         place: Place,
         mut known: impl FnMut(&mut Self, usize, Cell, Lane) -> Option<Op>,
     ) {
+        let mut write_lane = |this: &mut Self, index, lane: Lane| {
+            if let Some(cell) = this.program.cells.of(lane.word) {
+                let op = known(this, index, cell, lane);
+                this.push(op.unwrap_or(Op::Kill(cell)));
+            }
+        };
+        if let Some(lane) = only_lane(place, self.machine) {
+            return write_lane(self, 0, lane);
+        }
         let lanes = lanes(place, self.machine);
         if let Some(bytes) = stack_bytes(place) {
             let Program { cells, ops, .. } = &mut self.program;
             let own = |cell: &Cell| lanes.iter().any(|lane| lane.word == cells.readable[*cell]);
             ops.extend(cells.overlapping(bytes).filter(|cell| !own(cell)).map(Op::Kill));
         }
-        for (index, &lane) in lanes.iter().enumerate() {
-            if let Some(cell) = self.program.cells.of(lane.word) {
-                let op = known(self, index, cell, lane);
-                self.push(op.unwrap_or(Op::Kill(cell)));
-            }
-        }
+        lanes.iter().enumerate().for_each(|(index, &lane)| write_lane(self, index, lane));
     }
 
     fn clobber_stack(&mut self, bytes: Range<i64>) {
@@ -199,13 +215,16 @@ impl Compiler<'_> {
         fragment: Option<Fragment>,
     ) -> Option<Piece> {
         let Program { pieces, kill_lists, .. } = &mut self.program;
+        if let Some(only) = pieces.only(variable, fragment) {
+            return Some(only);
+        }
         let overlap = *self.fragments.entry((variable, fragment)).or_insert_with(|| {
             let (mut own, mut cells) = (None, Vec::new());
             for (piece, is_own) in pieces.overlapping(variable, fragment) {
                 if is_own {
                     own = Some(piece);
                 } else {
-                    cells.extend(pieces.data[piece].cells.clone().map(Cell::new));
+                    cells.extend(pieces.data[piece].cells().map(Cell::new));
                 }
             }
             let others = (!cells.is_empty()).then(|| {
@@ -222,31 +241,39 @@ impl Compiler<'_> {
 
     fn bind(&mut self, bind: &Bind) {
         let Some(piece) = self.end_overlapping(bind.variable, bind.expr.fragment()) else { return };
-        let cells = self.program.pieces.data[piece].cells.clone();
+        let data = &self.program.pieces.data[piece];
+        let (cells, words, is_plain) = (data.cells(), data.words(), data.is_plain);
+        let has_shape = is_plain && self.program.last_shapes[piece].is_some();
         let first_op = self.program.ops.len();
-        let mut next = cells.start + 1;
-        let mut operands = SmallVec::new();
+        let mut next = words.start;
+        let mut operands = SmallVec::<[_; 1]>::new();
         for input in &bind.inputs {
             let Some(operand) = self.input(input, &mut next) else {
                 self.program.ops.truncate(first_op);
                 return self.kill(cells);
             };
+            if has_shape {
+                return;
+            }
             operands.push(operand);
         }
         self.kill(next..cells.end);
-        let shape = self.shape(piece, Shape { expr: bind.expr.clone(), operands });
-        let header = Value::new(Root::SHAPE, shape.into(), Width::Bits32);
-        self.push(Op::Set(Cell::new(cells.start), header));
+        let shape = self.shape(piece, &bind.expr, operands, next - words.start);
+        if !is_plain {
+            let header = Value::new(Root::SHAPE, shape.into(), Width::Bits32);
+            self.push(Op::Set(Cell::new(cells.start), header));
+        }
     }
 
     /// Reads an input into the cells from `next` on.
+    #[inline]
     fn input(&mut self, input: &Input, next: &mut usize) -> Option<ShapeOperand> {
         let &Input { ref origin, bits, addend } = input;
         let word_bits = self.program.word.bits();
         let fixed =
             |source| Some(ShapeOperand::Fixed(Box::new(Operand::new(source, bits).plus(addend))));
         let followed = is_followed(origin, bits);
-        let mut words = (0..bits.div_ceil(word_bits)).map(|index| {
+        let mut words = (0..words_in(bits, word_bits) as u32).map(|index| {
             *next += 1;
             (Cell::new(*next - 1), Width::covering((bits - index * word_bits).min(word_bits)))
         });
@@ -272,7 +299,18 @@ impl Compiler<'_> {
             Origin::Place(place) => {
                 let folded = narrow(addend, Width::covering(bits)).filter(|_| bits <= word_bits);
                 left_over = if folded.is_some() { 0 } else { addend };
-                for (lane, (to, width)) in lanes(place, self.machine).into_iter().zip(words) {
+                let (only, several);
+                let lanes = match only_lane(place, self.machine) {
+                    Some(lane) => {
+                        only = [lane];
+                        &only[..]
+                    }
+                    None => {
+                        several = lanes(place, self.machine);
+                        &several[..]
+                    }
+                };
+                for (lane, (to, width)) in lanes.iter().zip(words) {
                     let from = self.program.cells.of(lane.word)?;
                     self.push(Op::Read(Transfer { to, from, addend: folded.unwrap_or(0), width }));
                 }
@@ -281,16 +319,27 @@ impl Compiler<'_> {
         Some(ShapeOperand::Words { bits, addend: left_over })
     }
 
-    fn shape(&mut self, piece: Piece, shape: Shape) -> u32 {
-        let known = &mut self.program.shapes;
-        let last = self.last_shapes[piece].filter(|&last| known[last as usize] == shape);
-        let number = last.unwrap_or_else(|| {
-            *self.shapes.entry(shape).or_insert_with_key(|shape| {
-                known.push(shape.clone());
-                known.len() as u32 - 1
-            })
-        });
-        self.last_shapes[piece] = Some(number);
+    fn shape(
+        &mut self,
+        piece: Piece,
+        expr: &Expr,
+        operands: SmallVec<[ShapeOperand; 1]>,
+        words: usize,
+    ) -> u32 {
+        let Program { shapes: known, last_shapes, .. } = &mut self.program;
+        let guess = last_shapes[piece].unwrap_or(self.recent_shape);
+        let is_right = |it: &Shape| it.operands[..] == operands[..] && it.expr == *expr;
+        let number = match known.get(guess as usize).is_some_and(is_right) {
+            true => guess,
+            false => {
+                let shape = Shape { expr: expr.clone(), operands, words };
+                *self.shapes.entry(shape).or_insert_with_key(|shape| {
+                    known.push(shape.clone());
+                    known.len() as u32 - 1
+                })
+            }
+        };
+        (last_shapes[piece], self.recent_shape) = (Some(number), number);
         number
     }
 
@@ -310,10 +359,12 @@ impl Compiler<'_> {
         Root::new(Root::FIRST_FREE + self.program.fixed_roots.len() - 1)
     }
 
+    #[inline]
     fn kill(&mut self, cells: Range<usize>) {
-        self.program.ops.extend(cells.map(Cell::new).map(Op::Kill));
+        cells.for_each(|cell| self.push(Op::Kill(Cell::new(cell))));
     }
 
+    #[inline]
     fn push(&mut self, op: Op) {
         self.program.ops.push(op);
     }

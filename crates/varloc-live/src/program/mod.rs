@@ -24,6 +24,8 @@ pub(crate) struct Program {
     /// How many of the kill lists, from the first, are the host's register sets.
     pub(crate) register_sets: usize,
     pub(crate) shapes: Vec<Shape>,
+    /// The shape of each piece's last bind, which for a plain one is that of all.
+    pub(crate) last_shapes: IdVec<Piece, Option<u32>>,
     /// What each root from [`Root::FIRST_FREE`] on stands for. Later roots name operations.
     pub(crate) fixed_roots: Vec<FixedRoot>,
     /// The cells that are known on entry.
@@ -69,6 +71,8 @@ pub(crate) struct Transfer {
 pub(crate) struct Shape {
     pub(crate) expr: Expr,
     pub(crate) operands: SmallVec<[ShapeOperand; 1]>,
+    /// How many cells the operands take.
+    pub(crate) words: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -96,6 +100,7 @@ pub(crate) trait Values {
 
 impl Program {
     /// The operations of a run of instructions.
+    #[inline]
     pub(crate) fn ops_of(&self, insts: Range<usize>) -> Range<usize> {
         self.starts[insts.start] as usize..self.starts[insts.end] as usize
     }
@@ -109,6 +114,7 @@ impl Program {
         Root::FIRST_FREE + self.fixed_roots.len() + self.ops.len()
     }
 
+    #[inline]
     pub(crate) fn fixed_root(&self, root: Root) -> Option<FixedRoot> {
         self.fixed_roots.get(root.index().checked_sub(Root::FIRST_FREE)?).copied()
     }

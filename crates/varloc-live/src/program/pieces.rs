@@ -16,8 +16,31 @@ define_id! {
 pub(crate) struct PieceData {
     pub(crate) variable: VariableId,
     fragment: Option<Fragment>,
-    /// The first holds the shape, and the others the words of the operands.
-    pub(crate) cells: Range<usize>,
+    /// Whether all its binds have one shape, of one word. It then has no cell for its shape.
+    pub(crate) is_plain: bool,
+    cells: Range<u32>,
+}
+
+impl PieceData {
+    /// Its shape's cell, if it has one, and those of its words.
+    #[inline]
+    pub(crate) fn cells(&self) -> Range<usize> {
+        self.cells.start as usize..self.cells.end as usize
+    }
+
+    /// The cells for the words of its operands.
+    #[inline]
+    pub(crate) fn words(&self) -> Range<usize> {
+        self.cells.start as usize + usize::from(!self.is_plain)..self.cells.end as usize
+    }
+}
+
+/// The binds of all of a variable.
+#[derive(Clone, Copy)]
+struct Whole<'a> {
+    words: usize,
+    /// The first, if it has one word and all the others have its shape.
+    plain: Option<&'a Bind>,
 }
 
 pub(crate) struct Pieces {
@@ -31,13 +54,16 @@ pub(crate) struct Pieces {
 impl Pieces {
     pub(crate) fn number(body: &Body, first_cell: usize, word_bits: u32) -> Pieces {
         // Most variables are only ever bound whole, and need no sorting.
-        let mut whole = vec![None; body.variable_scopes.len()];
+        let mut whole = vec![None::<Whole<'_>>; body.variable_scopes.len()];
         let mut fragments = Vec::new();
         for bind in &body.binds {
             let words = word_count(bind, word_bits);
             match bind.expr.fragment() {
                 None => {
-                    whole[bind.variable.index()] = whole[bind.variable.index()].max(Some(words))
+                    let all = &mut whole[bind.variable.index()];
+                    let all = all.get_or_insert(Whole { words, plain: Some(bind) });
+                    all.words = all.words.max(words);
+                    all.plain = all.plain.filter(|first| words == 1 && have_one_shape(first, bind));
                 }
                 Some(fragment) => {
                     fragments.push((bind.variable, fragment, std::cmp::Reverse(words)))
@@ -47,27 +73,48 @@ impl Pieces {
         fragments.sort_unstable();
         fragments.dedup_by_key(|&mut (variable, fragment, _)| (variable, fragment));
 
-        let mut pieces =
-            Pieces { data: IdVec::default(), starts: Vec::new(), first_cell, owners: Vec::new() };
+        let count = whole.len() + fragments.len();
+        let mut pieces = Pieces {
+            data: Vec::with_capacity(count).into(),
+            starts: Vec::with_capacity(whole.len() + 1),
+            first_cell,
+            owners: Vec::with_capacity(2 * count),
+        };
         let mut fragments = fragments.into_iter().peekable();
-        for (index, words) in whole.into_iter().enumerate() {
+        for (index, all) in whole.into_iter().enumerate() {
             let variable = VariableId::new(index);
             pieces.starts.push(pieces.data.len() as u32);
-            if let Some(words) = words {
-                pieces.push(variable, None, words);
+            if let Some(Whole { words, plain }) = all {
+                pieces.push(variable, None, words, plain.is_some());
             }
             while let Some((_, fragment, words)) = fragments.next_if(|next| next.0 == variable) {
-                pieces.push(variable, Some(fragment), words.0);
+                pieces.push(variable, Some(fragment), words.0, false);
             }
         }
         pieces.starts.push(pieces.data.len() as u32);
         pieces
     }
 
-    fn push(&mut self, variable: VariableId, fragment: Option<Fragment>, words: usize) {
-        let cells = self.cell_end()..self.cell_end() + 1 + words;
-        let piece = self.data.push(PieceData { variable, fragment, cells });
-        self.owners.extend(std::iter::repeat_n(piece, 1 + words));
+    fn push(
+        &mut self,
+        variable: VariableId,
+        fragment: Option<Fragment>,
+        words: usize,
+        is_plain: bool,
+    ) {
+        let count = words + usize::from(!is_plain);
+        let cells = self.cell_end() as u32..(self.cell_end() + count) as u32;
+        let piece = self.data.push(PieceData { variable, fragment, is_plain, cells });
+        (0..count).for_each(|_| self.owners.push(piece));
+    }
+
+    /// The variable's piece, if it has only one and that is this fragment.
+    #[inline]
+    pub(crate) fn only(&self, variable: VariableId, fragment: Option<Fragment>) -> Option<Piece> {
+        let first = self.starts[variable.index()];
+        let only =
+            (self.starts[variable.index() + 1] == first + 1).then(|| Piece::new(first as usize));
+        only.filter(|&piece| self.data[piece].fragment == fragment)
     }
 
     pub(crate) fn cell_end(&self) -> usize {
@@ -108,7 +155,19 @@ pub(super) fn is_followed(origin: &Origin, bits: u32) -> bool {
     }
 }
 
+/// Whether two binds of one word have the same shape, whatever their values.
+fn have_one_shape(first: &Bind, other: &Bind) -> bool {
+    let ([a], [b]) = (&first.inputs[..], &other.inputs[..]) else { return false };
+    a.bits == b.bits && i32::try_from(b.addend).is_ok() && first.expr == other.expr
+}
+
 fn word_count(bind: &Bind, word_bits: u32) -> usize {
     let followed = bind.inputs.iter().filter(|input| is_followed(&input.origin, input.bits));
-    followed.map(|input| input.bits.div_ceil(word_bits) as usize).sum()
+    followed.map(|input| words_in(input.bits, word_bits)).sum()
+}
+
+/// A word has 32 or 64 bits, so this needs no division.
+#[inline]
+pub(crate) fn words_in(bits: u32, word_bits: u32) -> usize {
+    (bits as usize + word_bits as usize - 1) >> word_bits.trailing_zeros()
 }

@@ -1,13 +1,14 @@
 //! Reads a machine function's blocks and instructions.
 
+use super::forms::Forms;
 use super::nodes::NewNodes;
 use crate::cursor::Cursor;
 use crate::error::Result;
-use crate::metadata::Numbering;
+
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use varloc_ir::machine::{
-    Block, BlockId, InstrRef, Instruction, InstructionFlags, MachineFunction, Operand,
+    Block, BlockId, Form, InstrRef, Instruction, InstructionFlags, MachineFunction, Operand,
     RegisterFlags, Run, StackId,
 };
 
@@ -41,7 +42,7 @@ pub(super) fn numbered_name(cursor: &mut Cursor) -> Result<u32> {
 pub(super) struct BodyReader<'r, 'a> {
     pub(super) function: &'r mut MachineFunction<'a>,
     pub(super) nodes: &'r mut NewNodes<'a>,
-    pub(super) numbering: &'r Numbering,
+    forms: &'r mut Forms<'a>,
     pub(super) register_sigil: char,
     pub(super) blocks: BlockNumbers,
     /// The frame's objects, by whether they are fixed and by number.
@@ -52,12 +53,12 @@ impl<'r, 'a> BodyReader<'r, 'a> {
     pub(super) fn new(
         function: &'r mut MachineFunction<'a>,
         nodes: &'r mut NewNodes<'a>,
-        numbering: &'r Numbering,
+        forms: &'r mut Forms<'a>,
         register_sigil: char,
     ) -> Self {
         let objects = function.stack.iter().map(|(id, it)| ((it.fixed, it.number), id)).collect();
         let blocks = BlockNumbers::default();
-        BodyReader { function, nodes, numbering, register_sigil, blocks, objects }
+        BodyReader { function, nodes, forms, register_sigil, blocks, objects }
     }
 
     /// Reads the value of the `body` key.
@@ -72,7 +73,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let lines = memchr::memchr_iter(b'\n', start.rest()).count();
         self.number_blocks(text, start.position()..end)?;
         self.function.instructions = Vec::with_capacity(lines).into();
-        self.function.operand_arena.reserve(lines * 5);
+        self.function.operand_arena.reserve(lines * 4);
         while skip_comments(cursor) {
             let block = self.block(cursor)?;
             self.function.blocks.push(block);
@@ -159,6 +160,51 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let first_memory_operand = self.function.memory_arena.len();
         let mut instruction = Instruction::default();
 
+        let may_repeat = self.register_sigil == '$' && !cursor.at("DBG_");
+        let head = may_repeat.then(|| self.forms.head(cursor.rest())).flatten();
+        let head_end = head.map_or(start, |head| start + head.len() - 1);
+        if let Some((known, operands)) = head.and_then(|head| self.forms.get(head)) {
+            (instruction.opcode, instruction.flags) = (known.opcode, known.flags);
+            instruction.form = Some(known.form);
+            self.function.operand_arena.extend_from_slice(operands);
+            cursor.advance_to(head_end);
+        } else {
+            self.up_to_operands(cursor, &mut instruction)?;
+            self.operands(cursor, &mut instruction, head_end)?;
+            let is_plain =
+                (instruction.debug_location, instruction.debug_instr_number) == (None, None);
+            if let Some(head) = head.filter(|_| is_plain && cursor.position() == head_end) {
+                let form = (Form::new(start), instruction.opcode, instruction.flags);
+                let operands = &self.function.operand_arena[first_operand..];
+                instruction.form = self.forms.add(head, form, operands).then_some(form.0);
+            }
+        }
+        let formed = self.function.operand_arena.len();
+        self.operands(cursor, &mut instruction, usize::MAX)?;
+        if instruction.opcode == "DBG_INSTR_REF" {
+            self.modernize_reference(first_operand);
+        }
+        instruction.form.take_if(|_| self.function.operand_arena.len() > formed);
+
+        let mut more = cursor.eat("::");
+        while more {
+            let operand = self.memory_operand(cursor)?;
+            self.function.memory_arena.push(operand);
+            more = cursor.eat(",");
+        }
+
+        instruction.operands = Run::new(first_operand..self.function.operand_arena.len());
+        instruction.memory_operands =
+            Run::new(first_memory_operand..self.function.memory_arena.len());
+        instruction.span = cursor.span_since(start);
+        Ok(instruction)
+    }
+
+    fn up_to_operands(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        instruction: &mut Instruction<'a>,
+    ) -> Result<()> {
         self.definitions(cursor)?;
         instruction.opcode = loop {
             let before = *cursor;
@@ -176,27 +222,24 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         if instruction.opcode == "CFI_INSTRUCTION" {
             self.function.operand_arena.push(Operand::Cfi(cfi(cursor)?));
         }
-        while !at_operands_end(cursor) {
-            self.operand_or_annotation(cursor, &mut instruction)?;
+        Ok(())
+    }
+
+    /// Takes the operands and annotations that start before an offset.
+    #[inline]
+    fn operands(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        instruction: &mut Instruction<'a>,
+        limit: usize,
+    ) -> Result<()> {
+        while cursor.position() < limit && !at_operands_end(cursor) {
+            self.operand_or_annotation(cursor, instruction)?;
             if !cursor.eat(",") && !at_operands_end(cursor) {
                 return Err(cursor.expected("`,` or the end of the instruction"));
             }
         }
-        if instruction.opcode == "DBG_INSTR_REF" {
-            self.modernize_reference(first_operand);
-        }
-        let mut more = cursor.eat("::");
-        while more {
-            let operand = self.memory_operand(cursor)?;
-            self.function.memory_arena.push(operand);
-            more = cursor.eat(",");
-        }
-
-        instruction.operands = Run::new(first_operand..self.function.operand_arena.len());
-        instruction.memory_operands =
-            Run::new(first_memory_operand..self.function.memory_arena.len());
-        instruction.span = cursor.span_since(start);
-        Ok(instruction)
+        Ok(())
     }
 
     /// Before LLVM 16, a reference was two numbers ahead of the variable and the expression.
@@ -245,7 +288,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         ];
         if matches!(cursor.peek(), Some(b'c' | b'd' | b'h' | b'm' | b'p')) {
             if cursor.eat("debug-location") {
-                instruction.debug_location = Some(self.nodes.reference(cursor, self.numbering)?);
+                instruction.debug_location = Some(self.nodes.reference(cursor)?);
                 return Ok(());
             } else if cursor.eat("debug-instr-number") {
                 instruction.debug_instr_number = Some(cursor.number("an instruction number")?);

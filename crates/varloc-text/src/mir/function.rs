@@ -3,11 +3,11 @@
 use super::body::{BlockNumbers, BodyReader};
 use super::call_sites::{self, CallOffset};
 use super::documents::Entries;
+use super::forms::Forms;
 use super::nodes::{NewNodes, range_in};
 use super::yaml::{self, entry};
 use crate::cursor::Cursor;
 use crate::error::{ParseError, Result};
-use crate::metadata::Numbering;
 use std::ops::Range;
 use varloc_ir::Span;
 use varloc_ir::machine::{
@@ -33,22 +33,21 @@ pub(super) struct Layout {
 pub(super) fn read<'a>(
     text: &'a str,
     document: Range<usize>,
-    numbering: &Numbering,
-    module_nodes: usize,
+    forms: &mut Forms<'a>,
 ) -> Result<ReadFunction<'a>> {
     let entries = &Entries::split(text, document.clone())?;
     if entries.get("name").is_none() {
         return Err(ParseError::at(text, document.start, "expected a machine function's `name`"));
     }
-    let mut nodes = NewNodes::new(text, entries, module_nodes)?;
+    let mut nodes = NewNodes::new(text, entries)?;
     let mut function = MachineFunction::default();
     function.span = Span::new(document);
     read_properties(text, entries, &mut function)?;
-    read_frame(text, entries, &mut function, &mut nodes, numbering)?;
+    read_frame(text, entries, &mut function, &mut nodes)?;
 
     let body = entries.get("body").unwrap_or_default();
     let register_sigil = register_sigil(&text[body.clone()]);
-    let reader = BodyReader::new(&mut function, &mut nodes, numbering, register_sigil);
+    let reader = BodyReader::new(&mut function, &mut nodes, forms, register_sigil);
     let blocks = reader.read(text, body)?;
     read_jump_tables(text, entries, &mut function, &blocks)?;
     let call_offsets = call_sites::read(text, entries, &mut function, &blocks)?;
@@ -107,7 +106,6 @@ fn read_frame<'a>(
     entries: &Entries,
     function: &mut MachineFunction<'a>,
     nodes: &mut NewNodes<'a>,
-    numbering: &Numbering,
 ) -> Result<()> {
     function.frame = frame_info(&entry(text, entries, "frameInfo")?);
     for (key, fixed) in [("fixedStack", true), ("stack", false)] {
@@ -127,13 +125,13 @@ fn read_frame<'a>(
             object.aliased = read.is_aliased;
             object.callee_saved_register =
                 Some(register_name(read.callee_saved_register)).filter(|name| !name.is_empty());
-            object.variables = variables(text, &read, nodes, numbering)?;
+            object.variables = variables(text, &read, nodes)?;
             function.stack.push(object);
         }
     }
     for read in entry::<Vec<yaml::StackObject>>(text, entries, "entry_values")? {
         let register = register_name(read.entry_value_register);
-        let variables = variables(text, &read, nodes, numbering)?.into_iter();
+        let variables = variables(text, &read, nodes)?.into_iter();
         function.entry_values.extend(variables.map(|variable| EntryValue { register, variable }));
     }
     Ok(())
@@ -161,7 +159,6 @@ fn variables<'a>(
     text: &'a str,
     object: &yaml::StackObject<'a>,
     nodes: &mut NewNodes<'a>,
-    numbering: &Numbering,
 ) -> Result<Vec<StackVariable>> {
     let mut variables = Vec::new();
     if object.debug_info_variable.is_empty() {
@@ -176,9 +173,9 @@ fn variables<'a>(
     let mut location = cursor(object.debug_info_location);
     while variable.peek().is_some() {
         variables.push(StackVariable {
-            variable: nodes.reference(&mut variable, numbering)?,
-            expression: nodes.reference(&mut expression, numbering)?,
-            location: nodes.reference(&mut location, numbering)?,
+            variable: nodes.reference(&mut variable)?,
+            expression: nodes.reference(&mut expression)?,
+            location: nodes.reference(&mut location)?,
         });
     }
     Ok(variables)

@@ -4,6 +4,7 @@ mod body;
 mod call_sites;
 mod documents;
 mod edit;
+mod forms;
 mod function;
 mod nodes;
 mod operand;
@@ -16,6 +17,7 @@ pub use edit::{DebugOperand, DebugValue, InsertAt, MirEdits};
 use crate::error::{ParseError, Result};
 use crate::metadata::{MetadataReader, Numbering};
 use crate::{content_start, module, records};
+use forms::Forms;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use varloc_ir::machine::MachineFunction;
@@ -31,6 +33,8 @@ pub struct MirFile<'a> {
     text: &'a str,
     numbering: Numbering,
     module_end: usize,
+    /// Whether the IR has `llvm.dbg` calls in place of records.
+    has_debug_calls: bool,
     layouts: Vec<function::Layout>,
 }
 
@@ -42,33 +46,41 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let documents = documents::split(text, content_start(text)?)?;
     let module_text = documents.module.unwrap_or_default();
     let mut metadata = MetadataReader::default();
-    let mut module = tracing::info_span!("module")
-        .in_scope(|| module::read(text, module_text.clone(), &mut metadata))?;
-
-    let _span = tracing::info_span!("functions", count = documents.functions.len()).entered();
-    let (numbering, module_nodes) = (&metadata.numbering, metadata.store.len());
+    let read_module = || module::read(text, module_text.clone(), &mut metadata);
     // Errors are collected too, so that the first in the file is reported whatever the threads do.
-    let read: Vec<Result<_>> = (documents.functions.into_par_iter())
-        .map(|document| {
-            let _span = tracing::trace_span!("function").entered();
-            function::read(text, document, numbering, module_nodes)
-        })
-        .collect();
+    let count = documents.functions.len();
+    let read_functions = || -> Vec<Result<_>> {
+        let documents = documents.functions.into_par_iter();
+        documents.map_init(Forms::new, |forms, document| {
+ let _span = tracing::trace_span!("function").entered();
+ function::read(text, document, forms) }).collect()
+    };
+    let (module, read) = rayon::join(
+        || tracing::info_span!("module").in_scope(read_module),
+        || tracing::info_span!("functions", count).in_scope(read_functions),
+    );
+    let mut module = module?;
 
     let by_name: FxHashMap<&str, usize> =
         module.functions.iter().enumerate().map(|(index, it)| (&*it.name, index)).collect();
-    let (mut functions, mut layouts) = (Vec::new(), Vec::new());
+    let (mut functions, mut layouts, mut own_nodes) = (Vec::new(), Vec::new(), Vec::new());
     for read in read {
         let function::ReadFunction { mut function, nodes, layout } = read?;
-        nodes.commit(text, &mut function, &mut metadata)?;
+        own_nodes.push(nodes.commit(text, &mut metadata)?);
         function.ir_function = by_name.get(&*function.name).copied();
         function.subprogram = function.ir_function.and_then(|it| module.functions[it].subprogram);
         functions.push(function);
         layouts.push(layout);
     }
+    let resolved = (functions.par_iter_mut().zip(&own_nodes))
+        .map(|(function, own)| nodes::resolve(text, function, own, &metadata.numbering));
+    resolved.find_first(Result::is_err).transpose()?;
     module.metadata = metadata.store;
     let (numbering, module_end) = (metadata.numbering, module_text.end);
-    Ok(MirFile { module, functions, text, numbering, module_end, layouts })
+    let ir = &text.as_bytes()[module_text];
+    let has_debug_calls = module.functions.iter().any(|it| it.name.starts_with("llvm.dbg."))
+        && memchr::memmem::find(ir, b"#dbg_").is_none();
+    Ok(MirFile { module, functions, text, numbering, module_end, has_debug_calls, layouts })
 }
 
 impl<'a> MirFile<'a> {
@@ -79,7 +91,13 @@ impl<'a> MirFile<'a> {
 
     /// The variable and the offset in the text of each debug record in a function's IR, in order.
     pub fn mentions(&self, function: &MachineFunction) -> Vec<(varloc_ir::MdId, usize)> {
-        records::mentions(self.text, self.ir_body(function), &self.numbering)
+        let mark = if self.has_debug_calls { "@llvm.dbg." } else { "#dbg_" };
+        records::mentions(self.text, self.ir_body(function), mark, &self.numbering)
+    }
+
+    /// The `DILocation` of the instruction before a record, if that is a `load` of its one operand.
+    pub fn load_before(&self, record: &DebugRecord) -> Option<varloc_ir::MdId> {
+        records::load_before(self.text, record.offset, &self.numbering)
     }
 
     /// The records at some of those offsets. A malformed one is left out.

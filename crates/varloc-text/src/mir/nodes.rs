@@ -1,7 +1,8 @@
 //! The metadata that one machine function refers to.
 //!
-//! Functions are read in parallel while the store is closed. So a node that the module does not
-//! have gets a stand-in id, past the store's end, which is replaced when the store takes the node.
+//! Functions are read in parallel, and while the module is. So each node first gets a stand-in id,
+//! which is replaced once the store has the node. An even stand-in is twice the node's number in the
+//! module, and an odd one counts the function's other nodes.
 
 use super::documents::Entries;
 use super::yaml;
@@ -14,18 +15,21 @@ use std::ops::Range;
 use varloc_ir::MdId;
 use varloc_ir::machine::{MachineFunction, Operand};
 
+const EMPTY: &str = "!DIExpression()";
+
 /// The nodes that a function adds to the module's.
 pub(super) struct NewNodes<'a> {
-    first_stand_in: usize,
-    /// The text that each stand-in stands for.
+    /// The text that each odd stand-in stands for.
     uses: Vec<Range<usize>>,
     by_text: FxHashMap<&'a str, MdId>,
+    /// The stand-in of [`EMPTY`].
+    empty: Option<MdId>,
     /// The `machineMetadataNodes`.
     definitions: Vec<Range<usize>>,
 }
 
 impl<'a> NewNodes<'a> {
-    pub(super) fn new(text: &'a str, entries: &Entries, module_nodes: usize) -> Result<Self> {
+    pub(super) fn new(text: &'a str, entries: &Entries) -> Result<Self> {
         const KEY: &str = "machineMetadataNodes";
         let definition = |yaml::Text(line)| match line {
             Cow::Borrowed(line) => Ok(range_in(text, line)),
@@ -40,7 +44,7 @@ impl<'a> NewNodes<'a> {
         };
         let definitions: Vec<yaml::Text> = yaml::entry(text, entries, KEY)?;
         Ok(NewNodes {
-            first_stand_in: module_nodes,
+            empty: None,
             uses: Vec::new(),
             by_text: FxHashMap::default(),
             definitions: definitions.into_iter().map(definition).collect::<Result<_>>()?,
@@ -49,32 +53,35 @@ impl<'a> NewNodes<'a> {
 
     /// Takes `!N` or an inline node.
     #[inline]
-    pub(super) fn reference(
-        &mut self,
-        cursor: &mut Cursor<'a>,
-        module: &Numbering,
-    ) -> Result<MdId> {
+    pub(super) fn reference(&mut self, cursor: &mut Cursor<'a>) -> Result<MdId> {
         let start = *cursor;
-        if let Some(id) = node_number(cursor)?.and_then(|number| module.get(number)) {
-            return Ok(id);
+        let number = node_number(cursor)?.filter(|_| self.definitions.is_empty());
+        if let Some(stand_in) = number.and_then(|number| number.checked_mul(2)) {
+            return Ok(MdId::new(stand_in as usize));
         }
         *cursor = start;
         // Most debug values have this one, and it needs no search for its end.
-        let text =
-            if cursor.eat("!DIExpression()") { "!DIExpression()" } else { skip_node(cursor)? };
-        Ok(*self.by_text.entry(text).or_insert_with(|| {
-            self.uses.push(start.position()..cursor.position());
-            MdId::new(self.first_stand_in + self.uses.len() - 1)
-        }))
+        if !cursor.eat(EMPTY) {
+            let text = skip_node(cursor)?;
+            return Ok(self.stand_in(text, start.position()));
+        }
+        let empty = self.empty.unwrap_or_else(|| self.stand_in(EMPTY, start.position()));
+        Ok(*self.empty.insert(empty))
     }
 
-    /// Adds the nodes to the store, and replaces the stand-ins in `function`.
+    fn stand_in(&mut self, text: &'a str, offset: usize) -> MdId {
+        *self.by_text.entry(text).or_insert_with(|| {
+            self.uses.push(offset..offset + text.len());
+            MdId::new(2 * self.uses.len() - 1)
+        })
+    }
+
+    /// Adds the nodes to the store, and returns those of the odd stand-ins.
     pub(super) fn commit(
         self,
         text: &'a str,
-        function: &mut MachineFunction,
         metadata: &mut MetadataReader<'a>,
-    ) -> Result<()> {
+    ) -> Result<Vec<MdId>> {
         let first_new = metadata.store.len();
         for definition in self.definitions {
             metadata.definition(&mut Cursor::new(text, definition))?;
@@ -83,28 +90,48 @@ impl<'a> NewNodes<'a> {
         let ids = self.uses.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         metadata.check_defined(text)?;
         metadata.forget_numbers_from(first_new);
-
-        let replace = |id: &mut MdId| {
-            if let Some(index) = id.index().checked_sub(self.first_stand_in) {
-                *id = ids[index];
-            }
-        };
-        for operand in &mut function.operand_arena {
-            if let Operand::Metadata(id) = operand {
-                replace(id);
-            }
-        }
-        let instructions = function.instructions.values_mut().iter_mut();
-        instructions.flat_map(|instruction| &mut instruction.debug_location).for_each(replace);
-        let in_stack = function.stack.values_mut().iter_mut().flat_map(|it| &mut it.variables);
-        let in_registers = function.entry_values.iter_mut().map(|it| &mut it.variable);
-        for home in in_stack.chain(in_registers) {
-            [&mut home.variable, &mut home.expression, &mut home.location]
-                .into_iter()
-                .for_each(replace);
-        }
-        Ok(())
+        Ok(ids)
     }
+}
+
+/// Replaces a function's stand-ins, given what [`NewNodes::commit`] returned for it.
+pub(super) fn resolve(
+    text: &str,
+    function: &mut MachineFunction,
+    own: &[MdId],
+    numbering: &Numbering,
+) -> Result<()> {
+    let mut undefined = None;
+    let mut replace = |id: &mut MdId| {
+        let half = id.index() / 2;
+        match if id.index() % 2 == 1 { Some(own[half]) } else { numbering.get(half as u32) } {
+            Some(found) => *id = found,
+            None => undefined = undefined.or(Some(half)),
+        }
+    };
+    for operand in &mut function.operand_arena {
+        if let Operand::Metadata(id) = operand {
+            replace(id);
+        }
+    }
+    let instructions = function.instructions.values_mut().iter_mut();
+    instructions.flat_map(|instruction| &mut instruction.debug_location).for_each(&mut replace);
+    let in_stack = function.stack.values_mut().iter_mut().flat_map(|it| &mut it.variables);
+    let in_registers = function.entry_values.iter_mut().map(|it| &mut it.variable);
+    for home in in_stack.chain(in_registers) {
+        [&mut home.variable, &mut home.expression, &mut home.location]
+            .into_iter()
+            .for_each(&mut replace);
+    }
+
+    let Some(number) = undefined else { return Ok(()) };
+    let (name, document) = (format!("!{number}"), function.span.range());
+    let mut mentions =
+        text[document.clone()].match_indices(&name).map(|(at, _)| document.start + at);
+    let is_whole =
+        |&at: &usize| !text[at + name.len()..].starts_with(|it: char| it.is_ascii_digit());
+    let offset = mentions.find(is_whole).unwrap_or(document.start);
+    Err(ParseError::at(text, offset, format!("`{name}` is never defined")))
 }
 
 /// Where a string borrowed from `text` is.

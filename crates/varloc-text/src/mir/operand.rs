@@ -22,7 +22,7 @@ impl<'a> BodyReader<'_, 'a> {
                 };
                 Operand::Immediate(value.ok_or_else(|| start.expected("a 64-bit integer"))?)
             }
-            Some(b'!') => Operand::Metadata(self.nodes.reference(cursor, self.numbering)?),
+            Some(b'!') => Operand::Metadata(self.nodes.reference(cursor)?),
             Some(b'@') => {
                 cursor.eat("@");
                 Operand::Global { name: cursor.name()?, offset: offset(cursor)? }
@@ -114,6 +114,18 @@ impl<'a> BodyReader<'_, 'a> {
     pub(super) fn memory_operand(&self, cursor: &mut Cursor<'a>) -> Result<MemoryOperand<'a>> {
         let mut operand = MemoryOperand::default();
         cursor.expect("(")?;
+        // Most start like this.
+        for (start, is_store, size) in [
+            ("load (s32)", false, 4),
+            ("store (s32)", true, 4),
+            ("load (s64)", false, 8),
+            ("store (s64)", true, 8),
+        ] {
+            if cursor.eat(start) {
+                (operand.load, operand.store, operand.size) = (!is_store, is_store, Some(size));
+                break;
+            }
+        }
         while !cursor.eat(")") {
             if cursor.at_line_end() {
                 return Err(cursor.expected("`)`"));

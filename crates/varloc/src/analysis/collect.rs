@@ -13,8 +13,17 @@ use varloc_target::Flow;
 impl<'a> Function<'a> {
     pub(crate) fn facts(&self, output: Output, map: CodeMap) -> FunctionFacts<'a> {
         let addresses = Addresses::new(self, &map);
-        let (frame_base, no_frame_base) = self.frame_base(&addresses);
         let mut variables = self.variables_with_homes();
+        let homes = variables.values().iter().flat_map(|it| &it.homes);
+        let needs_frame_base = homes
+            .chain(output.ranges.iter().map(|it| &it.location))
+            .any(|it| uses_frame(&it.operands))
+            || output.arguments.iter().any(|it| uses_frame(std::slice::from_ref(&it.value)));
+        let (frame_base, no_frame_base) =
+            if needs_frame_base { self.frame_base(&addresses) } else { Default::default() };
+        for own in output.ranges.chunk_by(|a, b| a.variable == b.variable) {
+            variables[own[0].variable].ranges = Vec::with_capacity(own.len());
+        }
         for range in output.ranges {
             let bytes = addresses.of(&range);
             let needs_frame = !no_frame_base.is_empty() && uses_frame(&range.location.operands);
@@ -42,21 +51,13 @@ impl<'a> Function<'a> {
             .filter_map(|call| self.call_facts(call, &output.arguments, &map))
             .collect();
 
-        let in_variable = |it: &VariableFacts| {
-            it.homes
-                .iter()
-                .chain(it.ranges.iter().map(|it| &it.location))
-                .any(|it| uses_frame(&it.operands))
-        };
-        let needs_frame_base = variables.values().iter().any(in_variable)
-            || output.arguments.iter().any(|it| uses_frame(std::slice::from_ref(&it.value)));
         FunctionFacts {
             scopes: self.scope_facts(&addresses),
             labels: self.label_facts(&map),
             variables,
             calls,
-            frame_base: if needs_frame_base { frame_base } else { Vec::new() },
-            code: map.bytes.values().to_vec(),
+            frame_base,
+            code: map.bytes.into_values(),
         }
     }
 
@@ -129,20 +130,20 @@ impl<'a> Function<'a> {
     }
 
     fn scope_facts(&self, addresses: &Addresses<'_>) -> IdVec<varloc_core::ScopeId, ScopeFacts> {
-        let runs = self.instances.runs(&self.steps);
-        let scopes = self.instances.scopes.iter().map(|(id, scope)| {
-            let bytes =
-                runs[id].iter().map(|run| addresses.starts[run.start]..addresses.ends[run.end]);
-            let entry = runs[id].first().filter(|_| id != ROOT).and_then(|run| {
+        let runs = self.instances.runs(&self.steps).into_values();
+        let scopes = self.instances.scopes.iter().zip(runs).map(|((id, scope), runs)| {
+            let entry = runs.first().filter(|_| id != ROOT).and_then(|run| {
                 let code = addresses.map.bytes[InstId::new(run.start)].as_ref()?.start.into();
                 let is_padded = addresses.starts[run.start] < code;
                 (is_padded && !self.is_entered_from_above(run.start, id)).then_some(code)
             });
-            let mut ranges: Vec<_> =
-                bytes.flat_map(|it| without(it, &addresses.uncertain)).collect();
-            if id == ROOT {
-                ranges = std::iter::once(0..addresses.map.size.into()).collect();
-            }
+            let bytes =
+                runs.into_iter().map(|run| addresses.starts[run.start]..addresses.ends[run.end]);
+            let ranges = match &addresses.uncertain[..] {
+                _ if id == ROOT => std::iter::once(0..addresses.map.size.into()).collect(),
+                [] => bytes.filter(|bytes| !bytes.is_empty()).collect(),
+                gaps => bytes.flat_map(|bytes| without(bytes, gaps)).collect(),
+            };
             ScopeFacts {
                 node: scope.node,
                 inlined_at: scope.inlined_at,
@@ -230,22 +231,24 @@ struct Addresses<'a> {
 impl<'a> Addresses<'a> {
     fn new(function: &'a Function<'a>, map: &'a CodeMap) -> Addresses<'a> {
         let count = map.bytes.len();
-        let code = |index: usize| {
-            let inst = InstId::new(index);
-            map.bytes[inst].as_ref().filter(|_| function.steps[inst].role == Role::Code)
-        };
         let (mut starts, mut ends) = (vec![u64::from(map.size); count + 1], vec![0; count + 1]);
-        for index in 0..count {
-            ends[index + 1] = code(index).map_or(ends[index], |it| it.end.into());
-            let back = count - 1 - index;
-            starts[back] = code(back).map_or(starts[back + 1], |it| it.start.into());
-        }
+        let all = || map.bytes.values().iter().zip(function.steps.iter());
+        let code =
+            || all().map(|(bytes, (_, step))| bytes.as_ref().filter(|_| step.role == Role::Code));
+        code().zip(&mut ends[1..]).fold(0, |before, (bytes, end)| {
+            *end = bytes.map_or(before, |it| it.end.into());
+            *end
+        });
+        code().zip(&mut starts[..count]).rfold(map.size.into(), |after, (bytes, start)| {
+            *start = bytes.map_or(after, |it| it.start.into());
+            *start
+        });
         // The no-ops that align a block run too, and change nothing on the way to its first code.
         let mut previous = None;
         for (inst, bytes) in
             map.bytes.iter().filter(|it| it.1.as_ref().is_none_or(|it| !it.is_empty()))
         {
-            let own = bytes.as_ref().and(code(inst.index()));
+            let own = bytes.as_ref().filter(|_| function.steps[inst].role == Role::Code);
             if let Some(((after, end), own)) = previous.zip(own)
                 && end < own.start
             {
@@ -262,8 +265,8 @@ impl<'a> Addresses<'a> {
 
     fn of(&self, range: &LiveRange) -> Range<u64> {
         let inside = |position: Position| {
-            let inst = InstId::new(position.inst().index());
-            let bytes = self.map.bytes.get(inst)?.as_ref().filter(|_| position.is_inside())?;
+            let inst = position.is_inside().then(|| InstId::new(position.inst().index()))?;
+            let bytes = self.map.bytes.get(inst)?.as_ref()?;
             let (start, end) = (u64::from(bytes.start), u64::from(bytes.end));
             let is_sequence = self.function.steps[inst].is_sequence();
             Some(if is_sequence { (start + 1).min(end) } else { position.address(start..end) })

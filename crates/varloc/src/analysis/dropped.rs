@@ -38,8 +38,8 @@ impl Function<'_> {
         let dropped = |inst: InstId, block_start: usize| {
             self.instances.variable_of[inst]?;
             DebugValue::read(self.mir, inst).filter(|it| it.operands == [Operand::NoRegister])?;
-            let record = self.only_load_record(inst)?;
-            let load = (*loads.get(&record.load?)?)?;
+            let record = self.only_plain_record(inst)?;
+            let load = (*loads.get(&self.context.file.load_before(record)?)?)?;
             let [access] = self.mir.memory_operands(load) else { return None };
             let mut written = self.steps.actions(load).iter().filter_map(Action::written);
             let result = written.next()?;

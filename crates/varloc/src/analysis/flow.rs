@@ -65,7 +65,7 @@ impl Graph {
         let spoils = |inst: InstId| {
             steps.writes(inst, equality.reg, registers)
                 || steps[inst].flow == Flow::Call
-                || inst < branch && branch_targets(function.mir, inst).next().is_some()
+                || inst < branch && steps[inst].names_block
         };
         // A second way to the same successor, by an earlier branch, would not have been tested.
         let mut before = (segment.insts.start..test.index()).map(InstId::new);
@@ -110,6 +110,8 @@ impl Cutter<'_> {
             steps[inst].role == Role::DebugValue || !steps.actions(inst).is_empty()
         };
         let last_change = function.block_instructions(block).rfind(changes);
+        let (lane_mask, registers) =
+            (self.context.target.abi().lane_mask, self.context.target.registers());
 
         for inst in function.block_instructions(block) {
             let (step, after) = (&steps[inst], inst.index() + 1);
@@ -127,11 +129,12 @@ impl Cutter<'_> {
                 self.edges
                     .extend(successors.iter().copied().filter(is_pad).map(|pad| (segment, pad)));
                 start = after;
-            } else if Some(inst) < last_change && branch_targets(function, inst).next().is_some() {
+            } else if step.names_block && Some(inst) < last_change {
                 let segment = self.push(start..after, &[1]);
                 self.edges.extend(branch_targets(function, inst).map(|target| (segment, target)));
                 start = after;
-            } else if self.changes_lanes(inst) {
+            } else if lane_mask.is_some_and(|mask| steps.writes(inst, mask, registers)) {
+                // A GPU's lanes can leave or join the path here.
                 self.push(start..after, &[1]);
                 start = after;
             }
@@ -140,12 +143,6 @@ impl Cutter<'_> {
         let remaining = successors.iter().filter(|next| invokes.is_empty() || !is_pad(next));
         self.edges.extend(remaining.map(|&next| (last, next)));
         first
-    }
-
-    /// Whether a GPU's lanes can leave or join the path after an instruction.
-    fn changes_lanes(&self, inst: InstId) -> bool {
-        let target = self.context.target;
-        target.abi().lane_mask.is_some_and(|mask| self.steps.writes(inst, mask, target.registers()))
     }
 
     /// Adds a segment whose successors are this many segments further on.
@@ -165,7 +162,7 @@ impl Cutter<'_> {
                 Role::Code if same && !step.sets_conditions => run = inst.index(),
                 _ if step.role == Role::Code && step.condition.is_some() => break,
                 _ if step.sets_conditions || !self.steps.actions(inst).is_empty() => break,
-                _ if branch_targets(self.function, inst).next().is_some() => break,
+                _ if step.names_block => break,
                 _ => {}
             }
         }

@@ -9,7 +9,8 @@ use super::Context;
 use super::flow::Graph;
 use super::steps::Steps;
 use smallvec::SmallVec;
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use varloc_core::{IdVec, Reg, RegisterFile};
 use varloc_ir::machine::{InstId, InstructionFlags, MachineFunction, StackKind, StackObject};
@@ -36,8 +37,15 @@ pub(crate) struct Frame {
 }
 
 /// The registers that point into the frame at one place.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Default, PartialEq, Eq)]
 struct Pointers(SmallVec<[Pointer; 4]>);
+
+impl Clone for Pointers {
+    /// The derived one copies item by item.
+    fn clone(&self) -> Self {
+        Pointers(SmallVec::from_slice(&self.0))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Pointer {
@@ -261,8 +269,14 @@ impl Pointers {
         self.0.iter().copied().find(|pointer| pointer.reg == reg)
     }
 
-    fn forget(&mut self, reg: Reg, registers: &RegisterFile) {
-        self.0.retain(|pointer| !registers.overlap(pointer.reg, reg));
+    /// Returns whether there was anything to forget.
+    #[inline]
+    fn forget(&mut self, reg: Reg, registers: &RegisterFile) -> bool {
+        let is_known = self.0.iter().any(|pointer| registers.overlap(pointer.reg, reg));
+        if is_known {
+            self.0.retain(|pointer| !registers.overlap(pointer.reg, reg));
+        }
+        is_known
     }
 }
 
@@ -283,13 +297,13 @@ impl Tracker<'_> {
         let mut states = vec![Pointers::default()];
         let mut before = IdVec::from(vec![0; self.steps.iter().len()]);
         let mut starts: IdVec<Block, Option<Pointers>> = vec![None; graph.blocks.len()].into();
-        let mut pending = BTreeSet::new();
+        let mut pending = BinaryHeap::new();
         if let Some(entry) = starts.values_mut().first_mut() {
             let pointer = self.kernel_frame.is_none().then(|| Pointer::at_base(abi.stack_pointer));
             *entry = Some(Pointers(pointer.into_iter().collect()));
-            pending.insert(Block::new(0));
+            pending.push(Reverse(Block::new(0)));
         }
-        while let Some(block) = pending.pop_first() {
+        while let Some(Reverse(block)) = pending.pop() {
             let mut state = starts[block].clone().unwrap_or_default();
             let mut changed = true;
             for inst in graph.blocks[block].insts.clone().map(InstId::new) {
@@ -312,11 +326,14 @@ impl Tracker<'_> {
                 let is_unwound = abi.unwinder_pops_arguments && graph.blocks[next].is_landing_pad;
                 let unwound = is_unwound.then(|| self.without_arguments(&state));
                 let state = unwound.as_ref().unwrap_or(&state);
+                if starts[next].as_ref() == Some(&state) {
+                    continue;
+                }
                 let known = starts[next].as_ref().map(|start| start.0.len());
                 let start = starts[next].get_or_insert_with(|| state.clone());
                 start.0.retain(|pointer| state.0.contains(pointer));
                 if known != Some(start.0.len()) {
-                    pending.insert(next);
+                    pending.push(Reverse(next));
                 }
             }
         }
@@ -351,9 +368,11 @@ impl Tracker<'_> {
         if actions.is_empty() && step.flow == Flow::Next {
             return false;
         }
-        let (registers, abi) = (self.context.target.registers(), self.context.target.abi());
+        let (registers, abi) = (self.context.machine_registers, self.context.abi);
         let sp = abi.stack_pointer;
+        let mut changed = false;
         if let Some(call) = self.steps.call(inst) {
+            changed = true;
             if let Some(set) = &call.clobbers {
                 state
                     .0
@@ -388,15 +407,17 @@ impl Tracker<'_> {
                     ..old
                 });
             }
-            state.forget(to, registers);
-            let value = value.filter(|_| step.condition.is_none());
-            state.0.extend(value.map(|value| Pointer { reg: to, ..value }));
+            changed |= state.forget(to, registers);
+            if let Some(value) = value.filter(|_| step.condition.is_none()) {
+                state.0.push(Pointer { reg: to, ..value });
+                changed = true;
+            }
         }
         if step.flow == Flow::Return && step.condition.is_none() {
             let is_freed =
                 |it: Pointer| if abi.stack_grows_up { it.offset <= 0 } else { it.offset >= 0 };
             self.returns_are_balanced &= state.find(sp).is_none_or(is_freed);
         }
-        true
+        changed
     }
 }

@@ -3,6 +3,7 @@
 use super::debug_value::DebugValue;
 use super::steps::{Role, Steps};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use varloc_core::{IdVec, ScopeId, VariableId};
 use varloc_ir::machine::{InstId, MachineFunction};
@@ -39,6 +40,17 @@ pub(crate) struct Variable {
     pub(super) is_boolean: bool,
 }
 
+/// What the metadata says of each variable met so far; `None` for a node that is no variable.
+#[derive(Default)]
+pub(super) struct Declarations(FxHashMap<MdId, Option<Declaration>>);
+
+#[derive(Clone, Copy)]
+struct Declaration {
+    scope: MdId,
+    bits: Option<u64>,
+    is_boolean: bool,
+}
+
 /// A variable that lives in one object of the frame throughout.
 pub(super) struct Home {
     pub(super) variable: VariableId,
@@ -51,9 +63,14 @@ impl Instances {
         metadata: &Metadata<'_>,
         function: &MachineFunction<'_>,
         steps: &Steps<'_>,
+        declared: &mut Declarations,
     ) -> Self {
         let count = function.instructions.len();
-        let mut builder = Builder::new(metadata, function.subprogram);
+        let mut builder = Builder::new(metadata, function.subprogram, declared);
+        builder.scopes.reserve(count / 8);
+        builder.variables.reserve(count / 4);
+        builder.out.scopes.reserve(count / 8);
+        builder.out.variables.reserve(count / 4);
         builder.out.scope_of = vec![None; count].into();
         builder.out.variable_of = vec![None; count].into();
         if function.subprogram.is_none() {
@@ -103,7 +120,8 @@ impl Instances {
         mentions: impl Iterator<Item = (MdId, MdId)>,
         locations: &[MdId],
     ) -> (Self, Vec<Option<VariableId>>, Vec<Option<ScopeId>>) {
-        let mut builder = Builder::new(metadata, subprogram);
+        let mut declared = Declarations::default();
+        let mut builder = Builder::new(metadata, subprogram, &mut declared);
         let variables = mentions.map(|(node, location)| builder.variable(node, location)).collect();
         let scopes = locations.iter().map(|&location| builder.scope_at(location)).collect();
         (builder.out, variables, scopes)
@@ -153,6 +171,10 @@ impl Instances {
         let code = steps.iter().filter(|(_, step)| step.role == Role::Code);
         let code = code.filter_map(|(inst, _)| Some((inst.index(), self.scope_of[inst]?)));
         for (at, scope) in code.chain([(self.scope_of.len(), ROOT)]) {
+            if scope == current {
+                end = at + 1;
+                continue;
+            }
             let common = self.common_ancestor(current, scope);
             let path = |from| {
                 std::iter::successors(Some(from), |&it| self.scopes[it].parent)
@@ -174,35 +196,67 @@ struct Builder<'a> {
     metadata: &'a Metadata<'a>,
     out: Instances,
     /// By node and inlined-at location. `None` for one that does not lead back to this function.
-    scopes: FxHashMap<(MdId, Option<MdId>), Option<ScopeId>>,
-    variables: FxHashMap<(MdId, Option<MdId>), Option<VariableId>>,
+    scopes: FxHashMap<Instance, Option<ScopeId>>,
+    variables: FxHashMap<Instance, Option<VariableId>>,
+    declared: &'a mut Declarations,
+    /// The scope that was last asked for.
+    last: Option<(Instance, ScopeId)>,
+    path: Vec<(MdId, Option<MdId>)>,
+}
+
+/// A node and the location that it was inlined at, as one word that is quick to hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Instance(u64);
+
+impl Instance {
+    fn new((node, inlined_at): (MdId, Option<MdId>)) -> Instance {
+        Instance((inlined_at.map_or(0, |it| it.index() as u64 + 1) << 32) + node.index() as u64)
+    }
 }
 
 impl<'a> Builder<'a> {
-    fn new(metadata: &'a Metadata<'a>, subprogram: Option<MdId>) -> Self {
+    fn new(
+        metadata: &'a Metadata<'a>,
+        subprogram: Option<MdId>,
+        declared: &'a mut Declarations,
+    ) -> Self {
         let (mut out, mut scopes) = (Instances::default(), FxHashMap::default());
         if let Some(node) = subprogram {
             out.scopes.push(Scope { node, inlined_at: None, parent: None, depth: 0 });
-            scopes.insert((node, None), Some(ROOT));
+            scopes.insert(Instance::new((node, None)), Some(ROOT));
         }
-        Builder { metadata, out, scopes, variables: FxHashMap::default() }
+        let (variables, path) = Default::default();
+        Builder { metadata, out, scopes, variables, declared, last: None, path }
     }
 
+    #[inline]
     fn scope_at(&mut self, location: MdId) -> Option<ScopeId> {
         let location = self.metadata.location(location)?;
         self.scope(location.scope, location.inlined_at)
     }
 
+    #[inline]
     fn scope(&mut self, node: MdId, inlined_at: Option<MdId>) -> Option<ScopeId> {
-        let mut key = (node, inlined_at);
-        let mut path = Vec::new();
+        let key = Instance::new((node, inlined_at));
+        if let Some((_, scope)) = self.last.filter(|&(last, _)| last == key) {
+            return Some(scope);
+        }
+        let known = self.scopes.get(&key).copied();
+        let scope = known.unwrap_or_else(|| self.add_scopes((node, inlined_at)))?;
+        self.last = Some((key, scope));
+        Some(scope)
+    }
+
+    /// Adds a scope, and those around it that are new too.
+    fn add_scopes(&mut self, mut key: (MdId, Option<MdId>)) -> Option<ScopeId> {
+        self.path.clear();
         let mut parent = loop {
-            if let Some(&known) = self.scopes.get(&key) {
-                break known?;
-            }
             // Until it is resolved, meeting it again means a cycle.
-            self.scopes.insert(key, None);
-            path.push(key);
+            match self.scopes.entry(Instance::new(key)) {
+                Entry::Occupied(known) => break (*known.get())?,
+                Entry::Vacant(new) => new.insert(None),
+            };
+            self.path.push(key);
             let node = self.metadata.node(key.0);
             key = match node.kind() {
                 Kind::Subprogram => {
@@ -212,32 +266,42 @@ impl<'a> Builder<'a> {
                 _ => (node.reference(Key::Scope)?, key.1),
             };
         };
-        for (node, inlined_at) in path.into_iter().rev() {
+        while let Some((node, inlined_at)) = self.path.pop() {
             if matches!(self.metadata.node(node).kind(), Kind::Subprogram | Kind::LexicalBlock) {
                 let depth = self.out.scopes[parent].depth + 1;
                 parent =
                     self.out.scopes.push(Scope { node, inlined_at, parent: Some(parent), depth });
             }
-            self.scopes.insert((node, inlined_at), Some(parent));
+            self.scopes.insert(Instance::new((node, inlined_at)), Some(parent));
         }
         Some(parent)
     }
 
     fn variable(&mut self, node: MdId, location: MdId) -> Option<VariableId> {
         let inlined_at = self.metadata.location(location)?.inlined_at;
-        if let Some(&known) = self.variables.get(&(node, inlined_at)) {
+        let key = Instance::new((node, inlined_at));
+        if let Some(&known) = self.variables.get(&key) {
             return known;
         }
-        let declared =
-            Some(self.metadata.node(node)).filter(|it| it.kind() == Kind::LocalVariable)?;
-        let scope = declared.reference(Key::Scope).and_then(|scope| self.scope(scope, inlined_at));
-        let variable = scope.map(|scope| {
-            let sized = self.metadata.sized_type(node);
-            let bits = sized.and_then(|ty| ty.uint(Key::Size));
-            let is_boolean = sized.and_then(|ty| ty.word(Key::Encoding)) == Some("DW_ATE_boolean");
+        let declared = self.declared.0.entry(node);
+        let Declaration { scope, bits, is_boolean } =
+            (*declared.or_insert_with(|| Declaration::read(self.metadata, node)))?;
+        let variable = self.scope(scope, inlined_at).map(|scope| {
             self.out.variables.push(Variable { node, scope, location, bits, is_boolean })
         });
-        self.variables.insert((node, inlined_at), variable);
+        self.variables.insert(key, variable);
         variable
+    }
+}
+
+impl Declaration {
+    fn read(metadata: &Metadata<'_>, node: MdId) -> Option<Declaration> {
+        let variable = Some(metadata.node(node)).filter(|it| it.kind() == Kind::LocalVariable)?;
+        let sized = metadata.sized_type(node);
+        Some(Declaration {
+            scope: variable.reference(Key::Scope)?,
+            bits: sized.and_then(|ty| ty.uint(Key::Size)),
+            is_boolean: sized.and_then(|ty| ty.word(Key::Encoding)) == Some("DW_ATE_boolean"),
+        })
     }
 }

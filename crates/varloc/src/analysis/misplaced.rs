@@ -93,7 +93,13 @@ impl Finder<'_> {
     /// the def that it names. The sign of that is a register with no value yet that gets one later.
     fn early_registers(&mut self, block: BlockId) {
         let Finder { context, function, steps, .. } = *self;
-        let (registers, abi) = (context.target.registers(), context.target.abi());
+        let (registers, abi) = (context.machine_registers, context.abi);
+        let has_role = |role| move |&inst: &InstId| steps[inst].role == role;
+        let first_code = function.block_instructions(block).find(has_role(Role::Code));
+        let last_value = function.block_instructions(block).rfind(has_role(Role::DebugValue));
+        if first_code.is_none() || last_value < first_code {
+            return;
+        }
         // The entry block also lists the caller's registers, which it saves.
         let is_entry = block.index() == 0 && !function.live_ins.is_empty();
         let live_ins = if is_entry { &function.live_ins } else { &function.blocks[block].live_ins };
@@ -101,10 +107,11 @@ impl Finder<'_> {
             registers.units(reg).iter().for_each(|&unit| self.has_value[unit] = Some(block));
         }
         let mut waiting: Vec<(InstId, Reg)> = Vec::new();
-        let mut after_code = false;
         for inst in function.block_instructions(block) {
-            after_code |= steps[inst].role == Role::Code;
-            if steps[inst].role == Role::DebugValue && after_code {
+            if waiting.is_empty() && Some(inst) > last_value {
+                break;
+            }
+            if steps[inst].role == Role::DebugValue && Some(inst) > first_code {
                 let named = function.operands(inst).iter().filter_map(|it| it.as_register());
                 let empty = named.filter_map(|it| context.register(it.name())).filter(|&reg| {
                     // Reserved registers are in no list of live ones.
@@ -115,8 +122,11 @@ impl Finder<'_> {
                 waiting.extend(empty.map(|reg| (inst, reg)));
             }
             for written in steps.actions(inst).iter().filter_map(Action::written) {
-                let made_true = waiting.extract_if(.., |(_, reg)| registers.overlap(*reg, written));
-                self.found.early.extend(made_true.map(|(inst, _)| inst));
+                if !waiting.is_empty() {
+                    let made_true =
+                        waiting.extract_if(.., |(_, reg)| registers.overlap(*reg, written));
+                    self.found.early.extend(made_true.map(|(inst, _)| inst));
+                }
                 registers
                     .units(written)
                     .iter()

@@ -25,16 +25,19 @@ pub(crate) use steps::Role;
 
 use crate::Error;
 use rustc_hash::FxHashSet;
-use varloc_core::{Reg, RegisterSet};
+use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_ir::machine::MachineFunction;
 use varloc_live::{End, Inst, Machine, Options, Output, Position};
-use varloc_target::Target;
+use varloc_target::{Abi, Target};
 use varloc_text::MirFile;
 
 /// What all the functions of a file share.
 pub(crate) struct Context<'a> {
     pub(crate) file: &'a MirFile<'a>,
     pub(crate) target: &'a dyn Target,
+    /// The target's, without a call.
+    abi: &'a Abi,
+    machine_registers: &'a RegisterFile,
     registers: names::RegisterNames<'a>,
     /// The functions that may use their caller's registers without saving them.
     careless_callees: FxHashSet<&'a str>,
@@ -58,6 +61,8 @@ impl<'a> Context<'a> {
             target,
             careless_callees: careless.map(|function| &*function.name).collect(),
             variables: file.module.globals.iter().map(|global| &*global.name).collect(),
+            abi: target.abi(),
+            machine_registers: known,
             registers: names::RegisterNames::new(known),
             all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
         }
@@ -75,6 +80,13 @@ impl<'a> Context<'a> {
         machine.big_endian = self.target.abi().big_endian;
         machine
     }
+}
+
+/// What one thread keeps from one function of a file to the next.
+#[derive(Default)]
+pub(crate) struct Memo {
+    described: steps::Described,
+    declared: instances::Declarations,
 }
 
 /// A MIR function in the target's neutral terms.
@@ -100,11 +112,20 @@ impl<'a> Function<'a> {
         context: &'a Context<'a>,
         mir: &'a MachineFunction<'a>,
     ) -> Result<Self, Error> {
-        let steps = steps::Steps::new(context, mir)?;
+        Function::with_memo(context, mir, &mut Memo::default())
+    }
+
+    pub(crate) fn with_memo(
+        context: &'a Context<'a>,
+        mir: &'a MachineFunction<'a>,
+        memo: &mut Memo,
+    ) -> Result<Self, Error> {
+        let steps = steps::Steps::new(context, mir, &mut memo.described)?;
         let mut graph = flow::Graph::new(context, mir, &steps);
         let frame = frame::Frame::new(context, mir, &steps, &graph);
         let skips = lanes::add_skips(context, &steps, &mut graph);
-        let instances = instances::Instances::new(&context.file.module.metadata, mir, &steps);
+        let metadata = &context.file.module.metadata;
+        let instances = instances::Instances::new(metadata, mir, &steps, &mut memo.declared);
         let misplaced = misplaced::Misplaced::find(context, mir, &steps, &frame);
         let mut function = Function {
             context,

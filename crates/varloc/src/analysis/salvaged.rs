@@ -82,11 +82,10 @@ impl Function<'_> {
         self.only(inst).filter(|it| it.expression.is_variadic())
     }
 
-    /// The same, if it makes all of the variable the result of the load before it.
-    pub(super) fn only_load_record(&self, inst: InstId) -> Option<&DebugRecord> {
-        self.only(inst).filter(|it| {
-            it.kind == RecordKind::Value && it.load.is_some() && it.expression == Expr::default()
-        })
+    /// The same, if it makes all of the variable its operand.
+    pub(super) fn only_plain_record(&self, inst: InstId) -> Option<&DebugRecord> {
+        self.only(inst)
+            .filter(|it| it.kind == RecordKind::Value && it.expression == Expr::default())
     }
 
     /// Whether the IR assigns a debug value's variable only once. Known only for a GPU.

@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::Error;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, Range};
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
@@ -15,6 +16,7 @@ pub(crate) struct Steps<'a> {
     calls: Vec<Call<'a>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) role: Role,
     pub(super) flow: Flow,
@@ -23,7 +25,16 @@ pub(crate) struct Step {
     pub(super) tests: Option<Equality>,
     pub(super) taken_if_equal: Option<bool>,
     pub(super) layout: Layout,
+    /// Whether an operand is a block.
+    pub(super) names_block: bool,
     actions: Range<u32>,
+}
+
+/// What the target has said of each form, so that it is asked once.
+#[derive(Default)]
+pub(super) struct Described {
+    steps: FxHashMap<mir::Form, Step>,
+    actions: Vec<Action>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +64,7 @@ impl<'a> Steps<'a> {
     pub(super) fn new(
         context: &'a Context<'a>,
         function: &MachineFunction<'a>,
+        described: &mut Described,
     ) -> Result<Self, Error> {
         let count = function.instructions.len();
         let mut steps = Vec::with_capacity(count);
@@ -60,6 +72,12 @@ impl<'a> Steps<'a> {
             (Vec::with_capacity(count), Vec::with_capacity(count / 8), Vec::with_capacity(16));
         for (inst, instruction) in function.instructions.iter() {
             let start = actions.len() as u32;
+            if let Some(known) = instruction.form.and_then(|form| described.steps.get(&form)) {
+                let own = known.actions.start as usize..known.actions.end as usize;
+                described.actions[own].iter().for_each(|&action| actions.push(action));
+                steps.push(Step { actions: start..actions.len() as u32, ..known.clone() });
+                continue;
+            }
             if let Some(kind) = instruction.opcode.strip_prefix("DBG_") {
                 let role = match kind {
                     "VALUE" | "VALUE_LIST" | "INSTR_REF" => Role::DebugValue,
@@ -75,6 +93,7 @@ impl<'a> Steps<'a> {
                     tests: None,
                     taken_if_equal: None,
                     layout,
+                    names_block: false,
                     actions,
                 });
                 continue;
@@ -90,12 +109,13 @@ impl<'a> Steps<'a> {
             let description =
                 context.target.describe(&Instruction::new(instruction.opcode, &operands));
             actions.extend_from_slice(&description.actions);
-            if matches!(description.flow, Flow::Call | Flow::TailCall) {
+            let is_call = matches!(description.flow, Flow::Call | Flow::TailCall);
+            if is_call {
                 let is_loaded = description.calls_through_memory;
                 calls.push(call(context, inst, function.operands(inst), &operands, is_loaded));
             }
             let runs = !matches!(description.layout, Layout::Empty | Layout::Data { .. });
-            steps.push(Step {
+            let step = Step {
                 role: if runs { Role::Code } else { Role::Other },
                 flow: description.flow,
                 condition: description.condition,
@@ -103,8 +123,16 @@ impl<'a> Steps<'a> {
                 tests: description.tests,
                 taken_if_equal: description.taken_if_equal,
                 layout: description.layout,
+                names_block: operands.contains(&Operand::Block),
                 actions: start..actions.len() as u32,
-            });
+            };
+            if let Some(form) = instruction.form.filter(|_| !is_call) {
+                let first = described.actions.len() as u32;
+                described.actions.extend_from_slice(&description.actions);
+                let actions = first..described.actions.len() as u32;
+                described.steps.insert(form, Step { actions, ..step.clone() });
+            }
+            steps.push(step);
         }
         Ok(Steps { steps: steps.into(), actions, calls })
     }
@@ -115,6 +143,7 @@ impl<'a> Steps<'a> {
         self.steps.iter()
     }
 
+    #[inline]
     pub(super) fn actions(&self, inst: InstId) -> &[Action] {
         let Range { start, end } = self.steps[inst].actions;
         &self.actions[start as usize..end as usize]
@@ -129,6 +158,7 @@ impl<'a> Steps<'a> {
         &self.calls
     }
 
+    #[inline]
     pub(super) fn call(&self, inst: InstId) -> Option<&Call<'a>> {
         if !matches!(self.steps[inst].flow, Flow::Call | Flow::TailCall) {
             return None;
@@ -140,6 +170,7 @@ impl<'a> Steps<'a> {
 impl Index<InstId> for Steps<'_> {
     type Output = Step;
 
+    #[inline]
     fn index(&self, inst: InstId) -> &Step {
         &self.steps[inst]
     }
