@@ -54,6 +54,12 @@ struct ForwardReference {
 }
 
 impl<'a> MetadataReader<'a> {
+    /// Makes room for the nodes of a module this long, as growing the tables would copy them.
+    pub(crate) fn expect_text(&mut self, bytes: usize) {
+        const BYTES_PER_NODE: usize = 96;
+        self.store.make_room((bytes / BYTES_PER_NODE).min(1 << 22));
+    }
+
     /// Reads `!N = node` or `!name = !{…}`.
     pub(crate) fn definition(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
         let start = *cursor;

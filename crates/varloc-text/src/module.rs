@@ -40,6 +40,7 @@ pub(crate) fn read_outlined<'a>(
     let mut outline = Outline::default();
     let groups = &mut outline.attribute_groups;
     let mut group_uses = Vec::new();
+    metadata.expect_text(part.len());
     let cursor = &mut Cursor::new(text, part);
     loop {
         cursor.skip_lines();

@@ -2,12 +2,14 @@
 
 use crate::analysis::facts::FunctionFacts;
 use crate::analysis::{Context, Function, Memo};
-use crate::debug_info::FunctionInput;
-use crate::{Error, code, debug_info, targets};
+use crate::debug_info::{Draft, FunctionInput, LineTable};
+use crate::object::CodeObject;
+use crate::{Error, code, targets};
 use rayon::prelude::*;
 use serde::Serialize;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tracing::info_span;
+use varloc_ir::machine::MachineFunction;
 
 /// The choices of [`emit`] and [`emit_ir`](crate::emit_ir).
 #[derive(Clone, Debug, Default)]
@@ -53,9 +55,9 @@ pub struct Stats {
 pub struct Seconds {
     /// Reading the MIR and the object.
     pub read: f64,
-    /// From MIR to location ranges at addresses.
+    /// From MIR to each variable's locations, instruction by instruction.
     pub analysis: f64,
-    /// Building and encoding the DWARF.
+    /// Finding each instruction's address, and building and encoding the DWARF.
     pub dwarf: f64,
     /// Writing the object.
     pub write: f64,
@@ -79,42 +81,74 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     for global in &mut file.module.globals {
         global.is_definition &= !object.is_undefined(&global.name);
     }
+    let functions = std::mem::take(&mut file.functions);
     let context = Context::new(&file, &*target);
     stats.seconds.read = lap();
 
-    let span = info_span!("analysis").entered();
-    let analyzed = file.functions.par_iter().map_init(Memo::default, |memo, mir| {
-        let function = Function::with_memo(&context, mir, memo)?;
-        let map = code::place(&function, &object)?;
-        let warning = mir.subprogram.and_then(|_| code::warning(&mir.name, map.as_ref()));
-        let facts = match map.filter(|_| mir.subprogram.is_some()) {
-            Some(map) => Some(function.facts(function.locate(&Default::default())?, map)),
-            None => None,
-        };
-        Ok((
-            FunctionInput { name: &mir.name, subprogram: mir.subprogram, mir: Some(mir), facts },
-            warning,
-        ))
-    });
+    let describe_all = || -> Vec<Result<_, Error>> {
+        let all = functions.into_par_iter();
+        all.map_init(Memo::default, |memo, mir| describe(&context, memo, mir, &object)).collect()
+    };
+    let draft = || {
+        let start = Instant::now();
+        (Draft::new(&file.module, &object), start.elapsed())
+    };
+    let (described, (draft, mut describing)) =
+        info_span!("analysis").in_scope(|| rayon::join(describe_all, draft));
+    let (mut functions, mut warnings, mut analyzing) = (Vec::new(), Vec::new(), Duration::ZERO);
     // Collected first, so that the error is the first function's for any number of threads.
-    let analyzed = analyzed.collect::<Vec<Result<_, Error>>>().into_iter();
-    let (functions, warnings): (Vec<_>, Vec<_>) = analyzed.collect::<Result<_, _>>()?;
-    functions.iter().filter_map(|it| it.facts.as_ref()).for_each(|facts| stats.count(facts));
-    drop(span);
-    stats.seconds.analysis = lap();
+    for described in described {
+        let described = described?;
+        described.input.facts.iter().for_each(|facts| stats.count(facts));
+        functions.push(described.input);
+        warnings.extend(described.warning);
+        analyzing += described.analyzing;
+        describing += described.describing;
+    }
+    // The two stages took turns, so each gets its share of their time.
+    let both = lap();
+    let working = (analyzing + describing).max(Duration::from_nanos(1));
+    stats.seconds.analysis = both * analyzing.div_duration_f64(working);
 
-    let dwarf = info_span!("dwarf").in_scope(|| {
-        debug_info::build(&file.module, functions, &*target, &object, options.dwarf_version)
-    })?;
-    stats.seconds.dwarf = lap();
+    let dwarf = info_span!("dwarf")
+        .in_scope(|| draft.finish(functions, &*target, options.dwarf_version))?;
+    stats.seconds.dwarf = both - stats.seconds.analysis + lap();
 
     let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
     stats.seconds.write = lap();
-    Ok(Emitted {
-        object,
-        warnings: warnings.into_iter().flatten().chain(dwarf.warnings).collect(),
-        stats,
-    })
+    Ok(Emitted { object, warnings: warnings.into_iter().chain(dwarf.warnings).collect(), stats })
+}
+
+/// One function's part of the work, and the time that each stage of that took.
+struct Described<'a> {
+    input: FunctionInput<'a>,
+    warning: Option<String>,
+    analyzing: Duration,
+    describing: Duration,
+}
+
+/// Takes the function's MIR, so that its memory serves the next.
+fn describe<'a>(
+    context: &Context<'a>,
+    memo: &mut Memo,
+    mir: MachineFunction<'a>,
+    object: &CodeObject<'_>,
+) -> Result<Described<'a>, Error> {
+    let start = Instant::now();
+    let function = Function::with_memo(context, &mir, memo)?;
+    let output = mir.subprogram.map(|_| function.locate(&Default::default())).transpose()?;
+    let analyzing = start.elapsed();
+
+    let map = code::place(&function, object)?;
+    let warning = mir.subprogram.and_then(|_| code::warning(&mir.name, map.as_ref()));
+    let facts = output.zip(map).map(|(output, map)| function.facts(&mir, output, map));
+    let metadata = &context.file.module.metadata;
+    let lines = facts.as_ref().zip(mir.subprogram);
+    let lines = lines.map(|(facts, subprogram)| LineTable::new(metadata, &mir, subprogram, facts));
+    let input = FunctionInput { name: mir.name.clone(), subprogram: mir.subprogram, lines, facts };
+    drop(function);
+    drop(mir);
+    Ok(Described { input, warning, analyzing, describing: start.elapsed() - analyzing })
 }
 
 impl Stats {

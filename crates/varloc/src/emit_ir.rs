@@ -2,7 +2,7 @@
 
 use crate::analysis::Instances;
 use crate::analysis::facts::{FunctionFacts, ScopeFacts, VariableFacts};
-use crate::debug_info::{self, FunctionInput};
+use crate::debug_info::{Draft, FunctionInput};
 use crate::frame::{Home, IrFrame, homes};
 use crate::object::{self, CodeObject};
 use crate::{EmitOptions, Emitted, Error, Stats, opt, ptx, targets};
@@ -47,7 +47,7 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
         }
         let function = function_of(body);
         let (name, subprogram) = (&*function.name, function.subprogram);
-        Ok(FunctionInput { name, subprogram, mir: None, facts: Some(facts) })
+        Ok(FunctionInput { name: name.into(), subprogram, lines: None, facts: Some(facts) })
     });
     // Collected first, so that the error is the first function's for any number of threads.
     let functions = info_span!("analysis").in_scope(|| functions.collect::<Vec<_>>());
@@ -58,7 +58,7 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let empty = object::without_code(module, target.abi())?;
     let object = CodeObject::parse(&empty)?;
     let dwarf = info_span!("dwarf").in_scope(|| {
-        debug_info::build(module, functions, &*target, &object, options.dwarf_version)
+        Draft::new(module, &object).finish(functions, &*target, options.dwarf_version)
     })?;
     stats.seconds.dwarf = lap();
 

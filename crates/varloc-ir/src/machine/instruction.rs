@@ -95,6 +95,10 @@ flags! {
         BUNDLE_HEADER = 2,
         /// It is inside a bundle's braces.
         BUNDLED = 3,
+        /// Its opcode is one of LLVM's own that only inform the compiler, and have no code.
+        MARKER = 4,
+        /// It is such a marker for debug information: its opcode starts with `DBG_`.
+        DEBUG = 5,
     }
 }
 

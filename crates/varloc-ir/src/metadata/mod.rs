@@ -162,6 +162,14 @@ impl<'a> Metadata<'a> {
         id
     }
 
+    /// Makes room for about this many more nodes.
+    pub fn make_room(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes);
+        self.locations.reserve(nodes);
+        self.keys.reserve(2 * nodes);
+        self.values.reserve(2 * nodes);
+    }
+
     /// Adds an empty tuple to be defined later, so that nodes can refer ahead and in cycles.
     pub fn reserve(&mut self) -> MdId {
         let contents = Contents::Fields { start: 0, end: 0 };

@@ -59,16 +59,8 @@ impl<'m> Node<'m> {
     /// A field's value.
     #[inline]
     pub fn get(self, key: Key) -> Option<&'m Value<'m>> {
-        const LANES: usize = 16;
-        let (fields, keys) = (self.field_range(), &self.metadata.keys);
-        let index = match keys[fields.start..].first_chunk::<LANES>() {
-            // Without a branch, this compares all the keys at once.
-            Some(chunk) if fields.len() <= LANES => {
-                let matches = u128::from_le_bytes(chunk.map(|each| u8::from(each == key)));
-                matches.trailing_zeros() as usize / 8
-            }
-            _ => keys[fields.clone()].iter().position(|&each| each == key)?,
-        };
+        let fields = self.field_range();
+        let index = position(&self.metadata.keys[fields.start..], fields.len(), key)?;
         self.metadata.values[fields].get(index).filter(|value| !matches!(value, Value::Null))
     }
 
@@ -145,6 +137,27 @@ impl<'m> Node<'m> {
             _ => 0..0,
         }
     }
+}
+
+/// Where a key is, if among the first `count`. It may also find one a little beyond those.
+#[inline]
+fn position(keys: &[Key], count: usize, key: Key) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let mut done = 0;
+    while done < count {
+        let Some(&[a, b, c, d, e, f, g, h]) = keys[done..].first_chunk() else {
+            return Some(done + keys[done..].iter().position(|&each| each == key)?);
+        };
+        // Eight at once: a byte of this is zero where the key is.
+        let bytes = [a as u8, b as u8, c as u8, d as u8, e as u8, f as u8, g as u8, h as u8];
+        let difference = u64::from_le_bytes(bytes) ^ (ONES * key as u64);
+        let zeros = difference.wrapping_sub(ONES) & !difference & ONES << 7;
+        if zeros != 0 {
+            return Some(done + zeros.trailing_zeros() as usize / 8);
+        }
+        done += 8;
+    }
+    None
 }
 
 impl fmt::Debug for Node<'_> {

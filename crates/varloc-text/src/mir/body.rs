@@ -72,8 +72,11 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let start = *cursor;
         let lines = memchr::memchr_iter(b'\n', start.rest()).count();
         self.number_blocks(text, start.position()..end)?;
-        self.function.instructions = Vec::with_capacity(lines).into();
-        self.function.operand_arena.reserve(lines * 4);
+        // A block has a label, and mostly successors, live registers and two empty lines.
+        let blocks = self.blocks.0.len();
+        self.function.instructions = Vec::with_capacity(lines.saturating_sub(4 * blocks)).into();
+        self.function.blocks.reserve(blocks);
+        self.function.operand_arena = std::mem::take(&mut self.forms.spare_arena);
         while skip_comments(cursor) {
             let block = self.block(cursor)?;
             self.function.blocks.push(block);
@@ -81,7 +84,9 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         if self.function.blocks.len() != self.blocks.0.len() {
             return Err(start.error("a bracket, string or comment here runs over a block's label"));
         }
-        self.function.operand_arena.shrink_to_fit();
+        let exact = self.function.operand_arena.clone();
+        self.forms.spare_arena = std::mem::replace(&mut self.function.operand_arena, exact);
+        self.forms.spare_arena.clear();
         Ok(self.blocks)
     }
 
@@ -160,12 +165,12 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let first_memory_operand = self.function.memory_arena.len();
         let mut instruction = Instruction::default();
 
-        let may_repeat = self.register_sigil == '$' && !cursor.at("DBG_");
-        let head = may_repeat.then(|| self.forms.head(cursor.rest())).flatten();
+        let head = (self.register_sigil == '$').then(|| self.forms.head(cursor.rest())).flatten();
         let head_end = head.map_or(start, |head| start + head.len() - 1);
-        if let Some((known, operands)) = head.and_then(|head| self.forms.get(head)) {
+        let mut number = head.and_then(|head| self.forms.find(head));
+        if let Some((known, operands)) = number.map(|number| self.forms.get(number)) {
             (instruction.opcode, instruction.flags) = (known.opcode, known.flags);
-            instruction.form = Some(known.form);
+
             self.function.operand_arena.extend_from_slice(operands);
             cursor.advance_to(head_end);
         } else {
@@ -176,7 +181,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             if let Some(head) = head.filter(|_| is_plain && cursor.position() == head_end) {
                 let form = (Form::new(start), instruction.opcode, instruction.flags);
                 let operands = &self.function.operand_arena[first_operand..];
-                instruction.form = self.forms.add(head, form, operands).then_some(form.0);
+                number = self.forms.add(head, form, operands);
             }
         }
         let formed = self.function.operand_arena.len();
@@ -184,7 +189,12 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         if instruction.opcode == "DBG_INSTR_REF" {
             self.modernize_reference(first_operand);
         }
-        instruction.form.take_if(|_| self.function.operand_arena.len() > formed);
+        instruction.operands = Run::new(first_operand..self.function.operand_arena.len());
+        if let Some(number) = number.filter(|_| self.function.operand_arena.len() == formed)
+            && self.forms.share(number, self.function.span, &mut instruction)
+        {
+            self.function.operand_arena.truncate(first_operand);
+        }
 
         let mut more = cursor.eat("::");
         while more {
@@ -193,7 +203,6 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             more = cursor.eat(",");
         }
 
-        instruction.operands = Run::new(first_operand..self.function.operand_arena.len());
         instruction.memory_operands =
             Run::new(first_memory_operand..self.function.memory_arena.len());
         instruction.span = cursor.span_since(start);
@@ -219,6 +228,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             }
         };
 
+        instruction.flags |= opcode_flags(instruction.opcode);
         if instruction.opcode == "CFI_INSTRUCTION" {
             self.function.operand_arena.push(Operand::Cfi(cfi(cursor)?));
         }
@@ -386,6 +396,25 @@ fn live_ins<'a>(cursor: &mut Cursor<'a>, registers: &mut Vec<&'a str>) -> Result
         cursor.eat(",");
     }
     Ok(())
+}
+
+fn opcode_flags(opcode: &str) -> InstructionFlags {
+    match opcode {
+        _ if opcode.starts_with("DBG_") => InstructionFlags::MARKER | InstructionFlags::DEBUG,
+        "CFI_INSTRUCTION"
+        | "EH_LABEL"
+        | "GC_LABEL"
+        | "IMPLICIT_DEF"
+        | "KILL"
+        | "LIFETIME_START"
+        | "LIFETIME_END"
+        | "PSEUDO_PROBE"
+        | "ARITH_FENCE"
+        | "MEMBARRIER"
+        | "FAKE_USE"
+        | "JUMP_TABLE_DEBUG_INFO" => InstructionFlags::MARKER,
+        _ => InstructionFlags::default(),
+    }
 }
 
 /// Whether a word before the opcode is a flag that says nothing about where values are.

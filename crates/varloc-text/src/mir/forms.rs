@@ -3,29 +3,41 @@
 
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
-use varloc_ir::machine::{Form, InstructionFlags, Operand};
+
+use varloc_core::{IdVec, define_id};
+use varloc_ir::Span;
+use varloc_ir::machine::{Form, Instruction, InstructionFlags, Operand, Run};
 
 /// One thread's memory of opcodes with their operands.
 pub(super) struct Forms<'a> {
-    known: FxHashMap<&'a [u8], Known<'a>>,
+    numbers: FxHashMap<&'a [u8], Number>,
+    known: IdVec<Number, Known<'a>>,
     operands: Vec<Operand<'a>>,
+    /// Empty room for a function's operands, whose number is not known until they are read.
+    pub(super) spare_arena: Vec<Operand<'a>>,
     annotation: Finder<'static>,
     memory: Finder<'static>,
 }
 
-#[derive(Clone)]
+define_id! {
+    pub(super) struct Number;
+}
+
 pub(super) struct Known<'a> {
-    pub(super) form: Form,
+    form: Form,
     pub(super) opcode: &'a str,
     pub(super) flags: InstructionFlags,
-    operands: Range<usize>,
+    operands: Run,
+    /// The function that last had it, and the operands there.
+    last: (Span, Run),
 }
 
 impl<'a> Forms<'a> {
     pub(super) fn new() -> Self {
         Forms {
-            known: FxHashMap::default(),
+            numbers: FxHashMap::default(),
+            known: IdVec::default(),
+            spare_arena: Vec::new(),
             operands: Vec::new(),
             annotation: Finder::new("debug-"),
             memory: Finder::new(":: ("),
@@ -33,35 +45,63 @@ impl<'a> Forms<'a> {
     }
 
     /// The start of a text, up to and including the first byte after what seem to be its operands.
+    /// For a debug value, that is the start of its metadata.
     #[inline]
     pub(super) fn head(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        if text.starts_with(b"DBG_") {
+            return Some(&text[..=memchr::memchr2(b'!', b'\n', text)?]);
+        }
         let line = &text[..memchr::memchr(b'\n', text)?];
         let end = self.annotation.find(line).or_else(|| self.memory.find(line));
         Some(&text[..=end.unwrap_or(line.len())])
     }
 
     #[inline]
-    pub(super) fn get(&self, head: &[u8]) -> Option<(&Known<'a>, &[Operand<'a>])> {
-        self.known.get(head).map(|known| (known, &self.operands[known.operands.clone()]))
+    pub(super) fn find(&self, head: &[u8]) -> Option<Number> {
+        self.numbers.get(head).copied()
     }
 
-    /// Returns whether the operands mean the same in every function, and so are kept.
+    #[inline]
+    pub(super) fn get(&self, number: Number) -> (&Known<'a>, &[Operand<'a>]) {
+        (&self.known[number], &self.operands[self.known[number].operands.range()])
+    }
+
+    /// Gives an instruction its form. Returns whether it also got the operands of an earlier one.
+    #[inline]
+    pub(super) fn share(
+        &mut self,
+        number: Number,
+        function: Span,
+        instruction: &mut Instruction<'a>,
+    ) -> bool {
+        let Known { form, last, .. } = &mut self.known[number];
+        let is_repeat = last.0 == function;
+        if !is_repeat {
+            *last = (function, instruction.operands);
+        }
+        (instruction.form, instruction.operands) = (Some(*form), last.1);
+        is_repeat
+    }
+
+    /// Keeps an instruction if its operands mean the same in every function.
     pub(super) fn add(
         &mut self,
         head: &'a [u8],
         (form, opcode, flags): (Form, &'a str, InstructionFlags),
         operands: &[Operand<'a>],
-    ) -> bool {
+    ) -> Option<Number> {
         let is_local = |it: &Operand<'_>| {
             matches!(it, Operand::Block(_) | Operand::Stack(_) | Operand::Metadata(_))
         };
         if operands.iter().any(is_local) {
-            return false;
+            return None;
         }
         let start = self.operands.len();
         self.operands.extend_from_slice(operands);
-        self.known
-            .insert(head, Known { form, opcode, flags, operands: start..self.operands.len() });
-        true
+        let operands = Run::new(start..self.operands.len());
+        let number =
+            self.known.push(Known { form, opcode, flags, operands, last: Default::default() });
+        self.numbers.insert(head, number);
+        Some(number)
     }
 }

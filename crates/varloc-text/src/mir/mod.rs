@@ -33,7 +33,7 @@ pub struct MirFile<'a> {
     text: &'a str,
     numbering: Numbering,
     module_end: usize,
-    /// Whether the IR has `llvm.dbg` calls in place of records.
+    /// Whether the IR has no records, and so may have `llvm.dbg` calls.
     has_debug_calls: bool,
     layouts: Vec<function::Layout>,
 }
@@ -77,9 +77,7 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     resolved.find_first(Result::is_err).transpose()?;
     module.metadata = metadata.store;
     let (numbering, module_end) = (metadata.numbering, module_text.end);
-    let ir = &text.as_bytes()[module_text];
-    let has_debug_calls = module.functions.iter().any(|it| it.name.starts_with("llvm.dbg."))
-        && memchr::memmem::find(ir, b"#dbg_").is_none();
+    let has_debug_calls = memchr::memmem::find(&text.as_bytes()[module_text], b"#dbg_").is_none();
     Ok(MirFile { module, functions, text, numbering, module_end, has_debug_calls, layouts })
 }
 

@@ -10,8 +10,14 @@ use varloc_ir::machine::{self as mir, InstId};
 use varloc_live::{Argument, LiveRange, Output, Position};
 use varloc_target::Flow;
 
-impl<'a> Function<'a> {
-    pub(crate) fn facts(&self, output: Output, map: CodeMap) -> FunctionFacts<'a> {
+impl Function<'_> {
+    /// `mir` is the function's own. It is asked for again so that the facts can outlive it.
+    pub(crate) fn facts<'t>(
+        &self,
+        mir: &mir::MachineFunction<'t>,
+        output: Output,
+        map: CodeMap,
+    ) -> FunctionFacts<'t> {
         let addresses = Addresses::new(self, &map);
         let mut variables = self.variables_with_homes();
         let homes = variables.values().iter().flat_map(|it| &it.homes);
@@ -48,7 +54,7 @@ impl<'a> Function<'a> {
             .steps
             .calls()
             .iter()
-            .filter_map(|call| self.call_facts(call, &output.arguments, &map))
+            .filter_map(|call| self.call_facts(mir, call, &output.arguments, &map))
             .collect();
 
         FunctionFacts {
@@ -186,12 +192,13 @@ impl<'a> Function<'a> {
         labels.collect()
     }
 
-    fn call_facts(
+    fn call_facts<'t>(
         &self,
+        mir: &mir::MachineFunction<'t>,
         call: &Call<'_>,
         values: &[Argument],
         map: &CodeMap,
-    ) -> Option<CallFacts<'a>> {
+    ) -> Option<CallFacts<'t>> {
         let code = map.bytes[call.inst].clone()?;
         let first = values.partition_point(|it| it.inst.index() < call.inst.index());
         let value_of = |register| {
@@ -199,7 +206,7 @@ impl<'a> Function<'a> {
                 values[first..].iter().take_while(|it| it.inst.index() == call.inst.index());
             own.find(|it| it.register == register).map(|it| Location::of(it.value.clone()))
         };
-        let name = self.mir.operands(call.inst).iter().find_map(|operand| match operand {
+        let name = mir.operands(call.inst).iter().find_map(|operand| match operand {
             mir::Operand::Global { name, .. } | mir::Operand::External(name) => Some(name.decode()),
             _ => None,
         });

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, Range};
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
-use varloc_ir::machine::{self as mir, InstId, MachineFunction, RegisterFlags};
+use varloc_ir::machine::{self as mir, InstId, InstructionFlags, MachineFunction, RegisterFlags};
 use varloc_target::{Action, Condition, Equality, Flow, Instruction, Layout, Operand};
 use varloc_text::ParseError;
 
@@ -78,10 +78,10 @@ impl<'a> Steps<'a> {
                 steps.push(Step { actions: start..actions.len() as u32, ..known.clone() });
                 continue;
             }
-            if let Some(kind) = instruction.opcode.strip_prefix("DBG_") {
-                let role = match kind {
-                    "VALUE" | "VALUE_LIST" | "INSTR_REF" => Role::DebugValue,
-                    "LABEL" => Role::DebugLabel,
+            if instruction.flags.contains(InstructionFlags::DEBUG) {
+                let role = match instruction.opcode {
+                    "DBG_VALUE" | "DBG_VALUE_LIST" | "DBG_INSTR_REF" => Role::DebugValue,
+                    "DBG_LABEL" => Role::DebugLabel,
                     _ => Role::Other,
                 };
                 let (flow, layout, actions) = (Flow::Next, Layout::Empty, start..start);

@@ -30,25 +30,27 @@ impl<'m> Builder<'m> {
     pub(super) fn add_function(&mut self, input: FunctionInput<'_>) {
         let Some(node) = input.subprogram.map(|id| self.metadata.node(id)) else { return };
         let (Kind::Subprogram, Some(unit)) = (node.kind(), self.unit_of(node)) else { return };
-        let without_code = || Some((self.symbols.address(input.name)?, 0));
-        let Some((address, size)) = self.symbols.defined(input.name).or_else(without_code) else {
+        let without_code = || Some((self.symbols.address(&input.name)?, 0));
+        let Some((address, size)) = self.symbols.defined(&input.name).or_else(without_code) else {
             self.warnings.insert(format!("the object has no code for function `{}`", input.name));
             return;
         };
         let Some(subprogram) = self.item(node) else { return };
         let mut function = Function::new(subprogram, address, size);
+        let has_code = input.lines.is_some();
+        function.lines =
+            input.lines.map(|table| table.rows(|file| self.file(file))).unwrap_or_default();
         if let Some(facts) = input.facts {
-            if let Some(mir) = input.mir {
-                function.lines = self.line_table(mir, node, &facts);
-            }
             self.add_facts(&mut function, node, facts);
-            function.has_all_calls &= input.mir.is_some();
+            function.has_all_calls &= has_code;
         }
         self.program.units[unit].functions.push(function);
     }
 
     fn add_facts(&mut self, function: &mut Function, node: Node<'m>, mut facts: FunctionFacts<'_>) {
         let subprogram = function.scopes[Function::OUTERMOST].item;
+        function.scopes.reserve(facts.scopes.len());
+        function.variables.reserve_exact(facts.variables.len());
         for scope in facts.scopes.values_mut().iter_mut().skip(1) {
             let scope = self.scope(scope, subprogram);
             function.scopes.push(scope);
@@ -91,12 +93,12 @@ impl<'m> Builder<'m> {
         scope
     }
 
-    pub(super) fn position(&mut self, location: &DebugLoc) -> Position {
+    fn position(&mut self, location: &DebugLoc) -> Position {
         let file = self.file_of(self.metadata.node(location.scope));
         Position { file, line: location.line, column: location.column }
     }
 
-    pub(super) fn discriminator(&self, location: &DebugLoc) -> u32 {
+    fn discriminator(&self, location: &DebugLoc) -> u32 {
         number(self.metadata.node(location.scope), Key::Discriminator)
     }
 

@@ -14,15 +14,17 @@ mod tests;
 mod types;
 mod units;
 
+pub(crate) use lines::LineTable;
 pub(crate) use symbols::Symbols;
 
 use crate::analysis::facts::FunctionFacts;
 use crate::object::{CodeObject, DebugSection};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 use varloc_core::source::{FileId, GlobalPiece, ItemId, Program};
-use varloc_ir::machine::MachineFunction;
-use varloc_ir::{MdId, Metadata, Module, Node};
+
+use varloc_ir::{Kind, MdId, Metadata, Module, Node};
 use varloc_target::Target;
 
 /// The version that LLVM writes when a module names none.
@@ -38,38 +40,53 @@ pub(crate) struct DebugInfo {
 /// A function to describe. Without facts it gets only its extent.
 pub(crate) struct FunctionInput<'a> {
     /// Its name in the IR.
-    pub(crate) name: &'a str,
+    pub(crate) name: Cow<'a, str>,
     /// Its `DISubprogram`, without which it is left out.
     pub(crate) subprogram: Option<MdId>,
-    /// Its instructions, without which it has no lines or calls.
-    pub(crate) mir: Option<&'a MachineFunction<'a>>,
+    /// Only a function with instructions has these, and calls.
+    pub(crate) lines: Option<LineTable>,
     pub(crate) facts: Option<FunctionFacts<'a>>,
 }
 
-/// Describes a module whose symbols are in `object`.
-pub(crate) fn build(
-    module: &Module<'_>,
-    functions: Vec<FunctionInput<'_>>,
-    target: &dyn Target,
-    object: &CodeObject<'_>,
-    version: Option<u16>,
-) -> Result<DebugInfo, varloc_dwarf::Error> {
-    let mut builder = Builder::new(module, object);
-    let mut options = varloc_dwarf::Options::new(target.registers(), object.address_size());
-    options.address_spaces.frame = target.abi().frame_space;
-    options.big_endian = object.is_big_endian();
-    let version = version.unwrap_or_else(|| builder.module_version());
-    options.version = version.max(2);
-    options.address_spaces.left_out = version == 1;
+/// A module being described, whose symbols are in an object.
+pub(crate) struct Draft<'m> {
+    builder: Builder<'m>,
+    object: &'m CodeObject<'m>,
+}
 
-    builder.add_module(module, functions);
-    let Builder { program, warnings, .. } = builder;
+impl<'m> Draft<'m> {
+    /// Takes in what needs no analysis: globals, types and declarations.
+    pub(crate) fn new(module: &'m Module<'m>, object: &'m CodeObject<'m>) -> Self {
+        Draft { builder: Builder::new(module, object), object }
+    }
 
-    let sections = varloc_dwarf::write_program(&program, &options)?;
-    Ok(DebugInfo {
-        sections: sections.into_iter().map(|section| symbols::resolve(object, section)).collect(),
-        warnings: warnings.into_iter().collect(),
-    })
+    /// Adds the functions, and writes the DWARF.
+    pub(crate) fn finish(
+        self,
+        functions: Vec<FunctionInput<'_>>,
+        target: &dyn Target,
+        version: Option<u16>,
+    ) -> Result<DebugInfo, varloc_dwarf::Error> {
+        let Draft { mut builder, object } = self;
+        let mut options = varloc_dwarf::Options::new(target.registers(), object.address_size());
+        options.address_spaces.frame = target.abi().frame_space;
+        options.big_endian = object.is_big_endian();
+        let version = version.unwrap_or_else(|| builder.module_version());
+        options.version = version.max(2);
+        options.address_spaces.left_out = version == 1;
+
+        builder.add_functions(functions);
+        let Builder { program, warnings, .. } = builder;
+
+        let sections = varloc_dwarf::write_program(&program, &options)?;
+        Ok(DebugInfo {
+            sections: sections
+                .into_iter()
+                .map(|section| symbols::resolve(object, section))
+                .collect(),
+            warnings: warnings.into_iter().collect(),
+        })
+    }
 }
 
 /// The source model of a module, for a caller that writes it by itself, and what was left out.
@@ -79,7 +96,7 @@ pub(crate) fn source_model<'m>(
     symbols: &'m dyn Symbols,
 ) -> (Program<'m>, BTreeSet<String>) {
     let mut builder = Builder::new(module, symbols);
-    builder.add_module(module, functions);
+    builder.add_functions(functions);
     (builder.program, builder.warnings)
 }
 
@@ -98,13 +115,12 @@ struct Builder<'m> {
     /// The storage of each `DIGlobalVariable`.
     global_pieces: FxHashMap<MdId, Vec<GlobalPiece>>,
     callees: functions::Callees<'m>,
-    keyed_scopes: lines::KeyedScopes,
     warnings: BTreeSet<String>,
 }
 
 impl<'m> Builder<'m> {
     fn new(module: &'m Module<'m>, symbols: &'m dyn Symbols) -> Self {
-        Builder {
+        let mut builder = Builder {
             metadata: &module.metadata,
             program: Program::default(),
             symbols,
@@ -115,14 +131,21 @@ impl<'m> Builder<'m> {
             units: units::Units::default(),
             global_pieces: FxHashMap::default(),
             callees: functions::Callees::new(module),
-            keyed_scopes: lines::KeyedScopes::default(),
             warnings: BTreeSet::new(),
+        };
+        builder.find_globals(module);
+        builder.add_units();
+        let defined = module.functions.iter().filter(|function| function.body.is_some());
+        for node in defined.filter_map(|it| it.subprogram).map(|id| module.metadata.node(id)) {
+            if node.kind() == Kind::Subprogram && builder.unit_of(node).is_some() {
+                builder.item(node);
+            }
         }
+        builder.convert_pending();
+        builder
     }
 
-    fn add_module(&mut self, module: &'m Module<'m>, functions: Vec<FunctionInput<'_>>) {
-        self.find_globals(module);
-        self.add_units();
+    fn add_functions(&mut self, functions: Vec<FunctionInput<'_>>) {
         for function in functions {
             self.add_function(function);
         }

@@ -7,7 +7,7 @@ use varloc_core::source::{Address, SymbolId};
 use varloc_dwarf::Section;
 
 /// Where the functions and globals of a module are, by their IR names.
-pub(crate) trait Symbols {
+pub(crate) trait Symbols: Sync {
     /// The address and size of something whose extent is known.
     fn defined(&self, name: &str) -> Option<(Address, u64)>;
 

@@ -1,6 +1,6 @@
 //! Metadata that today's clang does not write: older forms, several units, and broken graphs.
 
-use super::{Builder, build};
+use super::{Builder, Draft};
 use crate::object::CodeObject;
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolKind, SymbolScope};
@@ -35,14 +35,12 @@ fn check(text: &str, judge: impl FnOnce(&Program<'_>)) {
     let (module, bytes) = (varloc_text::read_module(&text).unwrap(), object());
     let object = CodeObject::parse(&bytes).unwrap();
     let mut builder = Builder::new(&module, &object);
-    builder.add_module(&module, Vec::new());
+    builder.add_functions(Vec::new());
     judge(&builder.program);
     for version in [2, 5] {
-        let info = build(
-            &module,
+        let info = Draft::new(&module, &object).finish(
             Vec::new(),
             &varloc_target_arm::Arm::little_endian(),
-            &object,
             Some(version),
         );
         assert!(info.unwrap().sections.iter().any(|section| section.name == ".debug_info"));

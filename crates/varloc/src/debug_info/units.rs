@@ -48,10 +48,13 @@ fn md5(file: Node<'_>) -> Option<[u8; 16]> {
 impl<'m> Builder<'m> {
     /// The file that a node's `file` field names.
     pub(super) fn file_of(&mut self, node: Node<'m>) -> FileId {
-        let node = node.child(Key::File);
-        *self.files.entry(node.map(Node::id)).or_insert_with(|| {
+        self.file(node.reference(Key::File))
+    }
+
+    pub(super) fn file(&mut self, node: Option<MdId>) -> FileId {
+        *self.files.entry(node).or_insert_with(|| {
             let mut file = File::default();
-            if let Some(node) = node {
+            if let Some(node) = node.map(|id| self.metadata.node(id)) {
                 file = File::new(text(node, Key::Directory), text(node, Key::Filename));
                 file.md5 = md5(node);
                 file.content = node.string(Key::Source);

@@ -87,7 +87,7 @@ pub(crate) fn emit(
             None => it.in_outline(),
         };
         let (name, subprogram) = (&*it.symbol.name, it.symbol.subprogram);
-        Ok(FunctionInput { name, subprogram, mir: None, facts: Some(facts) })
+        Ok(FunctionInput { name: name.into(), subprogram, lines: None, facts: Some(facts) })
     });
     // Collected first, so that the error is the first function's for any number of threads.
     let described = described.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>, Error>>()?;

@@ -2,23 +2,33 @@
 //! addresses with either's DWARF.
 
 mod prologue;
+mod scopes;
 mod statements;
 
-use super::Builder;
 use super::items::number;
 use crate::analysis::facts::FunctionFacts;
-use rustc_hash::FxHashMap;
+use fixedbitset::FixedBitSet;
+use scopes::Scopes;
+use std::borrow::Cow;
 use varloc_core::IdVec;
-use varloc_core::source::{LineRow, Position};
+use varloc_core::source::{FileId, LineRow, Position};
 use varloc_ir::machine::{BlockId, InstId, InstructionFlags, MachineFunction, Operand};
-use varloc_ir::{DebugLoc, Key, Kind, MdId, Metadata, Node};
+use varloc_ir::{DebugLoc, Key, MdId, Metadata};
+
+/// A function's rows, made apart from the program that will number their files.
+pub(crate) struct LineTable {
+    rows: Vec<LineRow>,
+    /// The `DIFile` of each number that the rows use.
+    files: IdVec<FileId, Option<MdId>>,
+}
 
 /// A machine function as the line table sees it.
 struct Code<'a> {
     mir: &'a MachineFunction<'a>,
     metadata: &'a Metadata<'a>,
     facts: &'a FunctionFacts<'a>,
-    successors: IdVec<BlockId, Vec<BlockId>>,
+    successors: IdVec<BlockId, Cow<'a, [BlockId]>>,
+    calls: FixedBitSet,
 }
 
 impl<'a> Code<'a> {
@@ -27,9 +37,16 @@ impl<'a> Code<'a> {
         metadata: &'a Metadata<'a>,
         facts: &'a FunctionFacts<'a>,
     ) -> Self {
-        let mut code = Code { mir, metadata, facts, successors: IdVec::default() };
+        let mut calls = FixedBitSet::with_capacity(mir.instructions.len());
+        let mut ends = facts.calls.iter().map(|call| call.code.end).peekable();
+        for (index, bytes) in facts.code.iter().enumerate() {
+            let end = bytes.as_ref().filter(|it| !it.is_empty()).map(|it| u64::from(it.end));
+            while ends.next_if(|&next| Some(next) < end).is_some() {}
+            calls.set(index, end.is_some() && ends.peek() == end.as_ref());
+        }
+        let mut code = Code { mir, metadata, facts, successors: IdVec::default(), calls };
         let successors = mir.blocks.iter().map(|(id, block)| match &block.successors {
-            Some(successors) => successors.clone(),
+            Some(successors) => Cow::from(successors),
             None => mir.block_instructions(id).filter_map(|it| code.branch_target(it)).collect(),
         });
         code.successors = successors.collect();
@@ -50,29 +67,13 @@ impl<'a> Code<'a> {
     }
 
     fn is_debug(&self, instruction: InstId) -> bool {
-        self.mir.instructions[instruction].opcode.starts_with("DBG_")
+        self.has_flag(instruction, InstructionFlags::DEBUG)
     }
 
     /// Whether it can start a row: it is neither a marker for the compiler nor inside a bundle.
     fn is_real(&self, instruction: InstId) -> bool {
-        let is_marker = matches!(
-            self.mir.instructions[instruction].opcode,
-            "CFI_INSTRUCTION"
-                | "EH_LABEL"
-                | "GC_LABEL"
-                | "IMPLICIT_DEF"
-                | "KILL"
-                | "LIFETIME_START"
-                | "LIFETIME_END"
-                | "PSEUDO_PROBE"
-                | "ARITH_FENCE"
-                | "MEMBARRIER"
-                | "FAKE_USE"
-                | "JUMP_TABLE_DEBUG_INFO"
-        );
-        !(is_marker
-            || self.is_debug(instruction)
-            || self.has_flag(instruction, InstructionFlags::BUNDLED))
+        !self.has_flag(instruction, InstructionFlags::MARKER)
+            && !self.has_flag(instruction, InstructionFlags::BUNDLED)
     }
 
     fn real_instructions(&self, block: BlockId) -> impl DoubleEndedIterator<Item = InstId> {
@@ -85,10 +86,7 @@ impl<'a> Code<'a> {
     }
 
     fn is_call(&self, instruction: InstId) -> bool {
-        self.bytes(instruction).is_some_and(|bytes| {
-            let found = self.facts.calls.binary_search_by_key(&bytes.end, |call| call.code.end);
-            !bytes.is_empty() && found.is_ok()
-        })
+        self.calls.contains(instruction.index())
     }
 
     fn branch_target(&self, instruction: InstId) -> Option<BlockId> {
@@ -100,7 +98,6 @@ impl<'a> Code<'a> {
 }
 
 /// What the rows so far leave behind.
-#[derive(Default)]
 struct Progress<'a> {
     rows: Vec<LineRow>,
     /// The last location that had a line and got a row.
@@ -130,42 +127,37 @@ fn is_same_place(a: &DebugLoc, b: &DebugLoc) -> bool {
     (a.line, a.column, a.scope, a.inlined_at) == (b.line, b.column, b.scope, b.inlined_at)
 }
 
-/// Whether each scope's subprogram marks key instructions.
-#[derive(Default)]
-pub(super) struct KeyedScopes(FxHashMap<MdId, bool>);
+impl LineTable {
+    pub(crate) fn new(
+        metadata: &Metadata<'_>,
+        mir: &MachineFunction<'_>,
+        subprogram: MdId,
+        facts: &FunctionFacts<'_>,
+    ) -> LineTable {
+        let mut scopes = Scopes::new(metadata);
+        let rows = scopes.line_table(&Code::new(mir, metadata, facts), subprogram);
+        LineTable { rows, files: scopes.into_files() }
+    }
 
-impl KeyedScopes {
-    fn contains(&mut self, mut scope: Node<'_>) -> bool {
-        let mut chain = Vec::new();
-        let is_keyed = loop {
-            if let Some(&known) = self.0.get(&scope.id()) {
-                break known;
-            }
-            // Noted at once, so that a cycle of scopes ends.
-            self.0.insert(scope.id(), false);
-            chain.push(scope.id());
-            match scope.child(Key::Scope) {
-                Some(parent) if scope.kind() != Kind::Subprogram => scope = parent,
-                _ => break scope.bool(Key::KeyInstructions) == Some(true),
-            }
-        };
-        self.0.extend(chain.into_iter().map(|scope| (scope, is_keyed)));
-        is_keyed
+    /// The rows, with the numbers that `number_of` gives their `DIFile`s.
+    pub(super) fn rows(mut self, number_of: impl FnMut(Option<MdId>) -> FileId) -> Vec<LineRow> {
+        let numbers: IdVec<FileId, _> =
+            self.files.into_values().into_iter().map(number_of).collect();
+        for position in self.rows.iter_mut().filter_map(|row| row.position.as_mut()) {
+            position.file = numbers[position.file];
+        }
+        self.rows
     }
 }
 
-impl<'m> Builder<'m> {
-    pub(super) fn line_table(
-        &mut self,
-        mir: &MachineFunction<'_>,
-        subprogram: Node<'m>,
-        facts: &FunctionFacts<'_>,
-    ) -> Vec<LineRow> {
-        let code = Code::new(mir, self.metadata, facts);
-        let (keys, jumped_to) = (statements::keys(&code), statements::jumped_to(&code));
-        let prologue = prologue::find(&code);
-        let opening = Position::new(self.file_of(subprogram), number(subprogram, Key::ScopeLine));
-        let mut progress = Progress::default();
+impl Scopes<'_> {
+    fn line_table(&mut self, code: &Code<'_>, subprogram: MdId) -> Vec<LineRow> {
+        let (mir, first_line) = (code.mir, number(code.metadata.node(subprogram), Key::ScopeLine));
+        let (keys, jumped_to) = (statements::keys(code), statements::jumped_to(code));
+        let prologue = prologue::find(code);
+        let opening = Position::new(self.get(subprogram).file, first_line);
+        let mut progress =
+            Progress { rows: Vec::with_capacity(mir.instructions.len() / 2), previous: None };
         if !prologue.is_empty {
             progress.rows.push(LineRow::statement(0, opening));
         }
@@ -186,8 +178,7 @@ impl<'m> Builder<'m> {
                 };
                 certain_until = Some(bytes.end);
                 let location = code.location(instruction);
-                let is_keyed =
-                    |it: &&DebugLoc| self.keyed_scopes.contains(self.metadata.node(it.scope));
+                let is_keyed = |it: &&DebugLoc| self.get(it.scope).is_keyed;
                 let begins_epilogue = !in_epilogue
                     && location.is_some()
                     && code.has_flag(instruction, InstructionFlags::FRAME_DESTROY);
@@ -252,7 +243,7 @@ impl<'m> Builder<'m> {
             let changes_line = location.line != old_line || marks.is_jumped_to;
             row.ends_prologue = marks.ends_prologue;
             row.is_statement = marks.ends_prologue || marks.is_key.unwrap_or(changes_line);
-            row.discriminator = self.discriminator(location);
+            row.discriminator = self.get(location.scope).discriminator;
             progress.previous = Some(location);
         }
         progress.rows.push(row);

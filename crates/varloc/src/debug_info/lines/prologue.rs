@@ -32,7 +32,11 @@ pub(super) fn find(code: &Code<'_>) -> Prologue {
 fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
     let first = code.mir.blocks.iter().next().map(|(block, _)| block);
     let mut entries = vec![0u32; code.mir.blocks.len()];
-    code.successors.values().iter().flatten().for_each(|block| entries[block.index()] += 1);
+    code.successors
+        .values()
+        .iter()
+        .flat_map(|it| &it[..])
+        .for_each(|block| entries[block.index()] += 1);
     std::iter::successors(first, move |&block| {
         let next = BlockId::new(block.index() + 1);
         let Some(last) = code.mir.block_instructions(block).next_back() else {

@@ -3,12 +3,13 @@
 use super::Code;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use varloc_ir::machine::{BlockId, InstId};
 
 /// The instructions that stand for one source construct, and the rank that won them the place.
 struct Atom {
     rank: u8,
-    marked: Vec<InstId>,
+    marked: SmallVec<[InstId; 2]>,
 }
 
 /// The key instructions: every call, and those of the best rank in each group that the front end
@@ -17,6 +18,7 @@ struct Atom {
 pub(super) fn keys(code: &Code<'_>) -> FixedBitSet {
     let mut keys = FixedBitSet::with_capacity(code.mir.instructions.len());
     let mut atoms = FxHashMap::<_, Atom>::default();
+    atoms.reserve(code.mir.instructions.len() / 8);
     for (block, _) in code.mir.blocks.iter() {
         let mut run_start: Option<InstId> = None;
         let mut run_group = None;
@@ -40,7 +42,7 @@ pub(super) fn keys(code: &Code<'_>) -> FixedBitSet {
             }
             let atom = atoms
                 .entry((location.inlined_at, group))
-                .or_insert(Atom { rank, marked: Vec::new() });
+                .or_insert(Atom { rank, marked: SmallVec::new() });
             if rank < atom.rank {
                 atom.marked.clear();
             } else if rank > atom.rank && !atom.marked.is_empty() {
