@@ -37,7 +37,7 @@ enum Task {
         list: bool,
     },
     /// Measures our speed against LLVM's.
-    Bench,
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         Task::Conformance { checks, skip, skip_shared, .. } => {
             conformance::run(&checks, &skip, skip_shared)
         }
-        Task::Bench => bench::run(),
+        Task::Bench(options) => bench::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -14,6 +14,7 @@ pub(crate) const CHROMIUM: &str = "chromium";
 pub(crate) const DOT: &str = "dot";
 pub(crate) const GDB: &str = "gdb-multiarch";
 pub(crate) const LLDB: &str = "lldb-22";
+pub(crate) const TIME: &str = "/usr/bin/time";
 pub(crate) const QEMU: &str = "qemu-arm";
 pub(crate) const QEMU_X86: &str = "qemu-x86_64";
 
@@ -31,6 +32,7 @@ const NEEDED: &[(&str, &str)] = &[
     (QEMU, "qemu-user"),
     (QEMU_X86, "qemu-user"),
     ("make", "make"),
+    (TIME, "time"),
     ("git", "git"),
     ("pip3", "python3-pip"),
     ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),

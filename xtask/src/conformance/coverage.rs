@@ -25,7 +25,9 @@ const BELOW: (Mode, &str, u64) = (Mode::X86, "linit", 1);
 
 /// Part of the output of `llvm-dwarfdump --statistics`.
 #[derive(Clone, Copy, Default, Deserialize)]
-pub(super) struct Statistics {
+pub(crate) struct Statistics {
+    #[serde(rename = "#source variables with location")]
+    pub(crate) located_variables: u64,
     #[serde(rename = "sum_all_variables(#bytes in parent scope)")]
     pub(super) scope: u64,
     #[serde(rename = "sum_all_variables(#bytes in parent scope covered by DW_AT_location)")]
@@ -35,12 +37,12 @@ pub(super) struct Statistics {
 }
 
 impl Statistics {
-    pub(super) fn of(object: &Path) -> Result<Self> {
+    pub(crate) fn of(object: &Path) -> Result<Self> {
         Ok(serde_json::from_str(&Command::new(DWARFDUMP).arg("--statistics").arg(object).read()?)?)
     }
 
     /// Entry values are left out, since a debugger can seldom evaluate them.
-    pub(super) fn covered(self) -> u64 {
+    pub(crate) fn covered(self) -> u64 {
         self.located.saturating_sub(self.entry_values)
     }
 

@@ -20,6 +20,8 @@ mod report;
 mod salvage;
 mod units;
 
+pub(crate) use coverage::Statistics;
+
 use anyhow::{Result, bail, ensure};
 use context::{Context, SharedSkipped};
 use std::time::Instant;
