@@ -15,12 +15,22 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Adds the rows for SQLite, whose input takes llc some minutes to make the first time.
-    #[arg(long)]
-    sqlite: bool,
+    /// The rows to measure.
+    #[arg(default_values = ["lua", "growth"])]
+    groups: Vec<Group>,
     /// Redraws the chart in the docs.
     #[arg(long)]
     chart: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Group {
+    /// All of Lua as one unit.
+    Lua,
+    /// Inputs that are large in one way.
+    Growth,
+    /// SQLite as one unit, which takes llc some minutes the first time.
+    Sqlite,
 }
 
 struct Bench {
@@ -61,11 +71,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut bench = Bench { varloc: workspace.build_varloc()?, directory, rows: Vec::new() };
 
     println!("| Work | Measured | Ratio | Goal |\n|---|---|---|---|");
-    let lua = bench.lua(&Sources::fetch(&workspace)?)?;
-    if options.sqlite {
-        bench.sqlite(workspace.package_directory("libsqlite3-sys")?, &lua)?;
+    let sources = Sources::fetch(&workspace)?;
+    for group in &options.groups {
+        match group {
+            Group::Lua => bench.lua(&sources)?,
+            Group::Growth => bench.growth()?,
+            Group::Sqlite => {
+                bench.sqlite(workspace.package_directory("libsqlite3-sys")?, &sources)?
+            }
+        }
     }
-    bench.growth()?;
     if options.chart {
         std::fs::write(root().join("docs/images/speed.svg"), chart::draw(&bench.rows))?;
     }

@@ -15,8 +15,7 @@ use std::process::Command;
 const RUNS: usize = 7;
 
 impl Bench {
-    /// Returns the unit for ARM.
-    pub(super) fn lua(&mut self, sources: &Sources) -> Result<Unit> {
+    pub(super) fn lua(&mut self, sources: &Sources) -> Result<()> {
         let (arm, x86) = (self.lua_unit(sources, Mode::Arm)?, self.lua_unit(sources, Mode::X86)?);
         self.against_llc("ARM", &arm, [Goal::AtLeast(5.0), Goal::AtLeast(1.5)])?;
         self.against_llc("x86-64", &x86, [Goal::None; 2])?;
@@ -48,10 +47,11 @@ impl Bench {
             let work = format!("Lua on {name}: location lists, ours against LLVM's");
             self.add(&work, figures, Measure::Other("bytes per 1,000 covered"), Goal::AtMost(1.0));
         }
-        Ok(arm)
+        Ok(())
     }
 
-    pub(super) fn sqlite(&mut self, package: &Path, lua: &Unit) -> Result<()> {
+    pub(super) fn sqlite(&mut self, package: &Path, sources: &Sources) -> Result<()> {
+        let lua = &self.lua_unit(sources, Mode::Arm)?;
         let source = package.join("sqlite3/sqlite3.c");
         let unit = Unit::compile(&source, &[Mode::Arm.flag()], &self.directory)?;
         let per_megabyte = |it: &Unit| {
