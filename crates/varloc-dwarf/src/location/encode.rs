@@ -26,7 +26,7 @@ pub(super) struct Encoder<'a> {
     pub(super) assembler: Option<&'a dyn Assembler>,
     pub(super) frame_symbol: Option<Address>,
     /// The entry of each [`BaseType`], once it has been needed.
-    base_types: [Option<UnitEntryId>; 3],
+    pub(super) base_types: [Option<UnitEntryId>; 3],
 }
 
 impl<'a> Encoder<'a> {

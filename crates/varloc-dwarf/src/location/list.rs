@@ -3,7 +3,7 @@
 use super::Code;
 use super::piece::{self, Pieces};
 use gimli::leb128::write::uleb128_size;
-use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Unit};
+use gimli::write::{Address, Expression, Location, LocationList, Unit};
 use std::ops::Range;
 
 pub(super) struct Entry {
@@ -60,12 +60,12 @@ pub(super) fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Opti
     covering.all(|pieces| pieces == Some(first)).then_some(first)
 }
 
-/// Adds a list of ordered entries to the unit.
-pub(super) fn attribute(
-    unit: &mut Unit,
+/// The shortest list of ordered entries.
+pub(super) fn shortest(
+    unit: &Unit,
     code: Code,
     mut entries: Vec<(Range<u64>, Expression)>,
-) -> Option<AttributeValue> {
+) -> Option<LocationList> {
     let first = entries.first()?.0.start;
     let compact = unit.version() >= 5;
     let pairs_size = |offset_of: &dyn Fn(u64) -> u64| -> usize {
@@ -97,22 +97,21 @@ pub(super) fn attribute(
         end: from_base(range.end),
         data,
     }));
-    Some(AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
+    Some(LocationList(list))
 }
 
-/// Adds a list that needs no base address.
+/// A list that needs no base address.
 pub(super) fn of_whole_addresses(
-    unit: &mut Unit,
     code: Code,
     entries: Vec<(Range<u64>, Expression)>,
-) -> Option<AttributeValue> {
+) -> Option<LocationList> {
     entries.first()?;
     let list = entries.into_iter().map(|(range, data)| Location::StartEnd {
         begin: offset(code.function, range.start),
         end: offset(code.function, range.end),
         data,
     });
-    Some(AttributeValue::LocationListRef(unit.locations.add(LocationList(list.collect()))))
+    Some(LocationList(list.collect()))
 }
 
 /// How far `to` is after `from`, if that is known before linking. A base of zero may be a unit's

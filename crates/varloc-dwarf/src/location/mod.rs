@@ -36,7 +36,7 @@ mod tests;
 
 use crate::Assembler;
 use encode::Encoder;
-use gimli::write::{Address, AttributeValue, Expression, Unit};
+use gimli::write::{Address, AttributeValue, Expression, LocationList, Unit};
 use gimli::{DwAt, Endianity, RunTimeEndian};
 use list::Entry;
 use piece::{Describer, Piece, Pieces, Place};
@@ -107,6 +107,23 @@ pub enum Storage {
     ThreadLocal(Address),
 }
 
+/// A variable's whereabouts, not yet part of a unit.
+pub(crate) enum Encoded {
+    Attribute(DwAt, AttributeValue),
+    List(LocationList),
+}
+
+impl Encoded {
+    pub(crate) fn add_to(self, unit: &mut Unit) -> (DwAt, AttributeValue) {
+        match self {
+            Encoded::Attribute(name, value) => (name, value),
+            Encoded::List(list) => {
+                (gimli::DW_AT_location, AttributeValue::LocationListRef(unit.locations.add(list)))
+            }
+        }
+    }
+}
+
 impl<'a> Locations<'a> {
     /// A writer for one unit of a machine with these registers and this byte order.
     pub fn new(registers: &'a RegisterFile, endian: RunTimeEndian) -> Locations<'a> {
@@ -137,23 +154,39 @@ impl<'a> Locations<'a> {
         code: Code,
         variable: &Variable<'_>,
     ) -> Option<(DwAt, AttributeValue)> {
+        Some(self.encode(unit, code, variable)?.add_to(unit))
+    }
+
+    /// Whether anything that it has written refers to an entry of its unit.
+    #[cfg(feature = "rayon")]
+    pub(crate) fn refers_to_unit(&self) -> bool {
+        self.encoder.base_types.iter().any(Option::is_some)
+    }
+
+    pub(crate) fn encode(
+        &mut self,
+        unit: &mut Unit,
+        code: Code,
+        variable: &Variable<'_>,
+    ) -> Option<Encoded> {
         let describer = self.describer(unit);
         let entries = list::merge(variable.ranges.iter().map(|range| Entry {
             code: range.start..range.end,
             pieces: describer.location(&range.location, variable.bits),
         }));
         if let Some(pieces) = list::throughout(&entries, variable.scope) {
-            return self.single(unit, pieces, variable.bits, variable.signed);
+            let (name, value) = self.single(unit, pieces, variable.bits, variable.signed)?;
+            return Some(Encoded::Attribute(name, value));
         }
         let expressions = entries.into_iter().filter_map(|entry| {
             Some((entry.code, self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
         });
         let expressions = expressions.collect();
         let list = match self.encoder.assembler {
-            Some(_) => list::of_whole_addresses(unit, code, expressions),
-            None => list::attribute(unit, code, expressions),
+            Some(_) => list::of_whole_addresses(code, expressions),
+            None => list::shortest(unit, code, expressions),
         };
-        Some((gimli::DW_AT_location, list?))
+        list.map(Encoded::List)
     }
 
     /// One location description, for an object of `bits` if that is known.
@@ -197,7 +230,7 @@ impl<'a> Locations<'a> {
             Some((entry.code, self.encoder.pieces(unit, &entry.pieces, None)?))
         });
         let expressions = expressions.collect();
-        list::attribute(unit, code, expressions)
+        Some(Encoded::List(list::shortest(unit, code, expressions)?).add_to(unit).1)
     }
 
     /// A global variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.

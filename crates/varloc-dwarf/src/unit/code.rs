@@ -161,7 +161,12 @@ impl UnitWriter<'_> {
         list
     }
 
-    pub(super) fn write_function(&mut self, function: &Function) -> Result {
+    /// Adds the entry of each of its variables to `variables`.
+    pub(super) fn write_function(
+        &mut self,
+        function: &Function,
+        variables: &mut Vec<Option<UnitEntryId>>,
+    ) -> Result {
         let mut instances = IdVec::<ScopeId, Option<Instance>>::default();
         let mut copies = FxHashMap::default();
         for (id, scope) in function.scopes.iter() {
@@ -197,13 +202,7 @@ impl UnitWriter<'_> {
             let is_own = writer.item(item).ok()?.parent == Some(function.scopes[scope].item);
             writer.node(item).filter(|_| is_own).map(|node| node.entry)
         };
-        for variable in &function.variables {
-            if let Some(entry) = entry_of(self, variable.scope, variable.item)
-                && let ItemKind::Local(local) = &self.item(variable.item)?.kind
-            {
-                self.locate_variable(entry, function, variable, local.ty);
-            }
-        }
+        variables.extend(function.variables.iter().map(|it| entry_of(self, it.scope, it.item)));
         for label in &function.labels {
             if let Some(entry) = entry_of(self, label.scope, label.item) {
                 let address = AttributeValue::Address(at(function.address, label.offset));

@@ -14,6 +14,7 @@ mod places;
 mod tests;
 mod tree;
 mod types;
+mod variables;
 
 use crate::Assembler;
 use crate::location::{AddressSpaces, Locations};
@@ -44,6 +45,14 @@ impl<'a> Options<'a> {
     pub fn new(registers: &'a RegisterFile, address_size: u8) -> Self {
         let address_spaces = AddressSpaces::default();
         Options { registers, address_size, big_endian: false, version: 5, address_spaces }
+    }
+
+    fn endian(&self) -> RunTimeEndian {
+        if self.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
+    }
+
+    fn locations(&self) -> Locations<'a> {
+        Locations::new(self.registers, self.endian()).with_address_spaces(self.address_spaces)
     }
 
     fn encoding(&self) -> Encoding {
@@ -106,7 +115,7 @@ pub(crate) fn write_sections(
     if !matches!(options.address_size, 4 | 8) {
         return Err(Error::AddressSize(options.address_size));
     }
-    let endian = if options.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    let endian = options.endian();
     let mut dwarf = write::Dwarf::new();
     let mut macros = macros::MacroSection::new(endian, options.version);
     let contents = tree::LocalContents::new(program);
@@ -123,9 +132,7 @@ pub(crate) fn write_sections(
             line_strings: &mut dwarf.line_strings,
             unit: write::Unit::new(options.encoding(), line_program),
             files,
-            locations: Locations::new(options.registers, endian)
-                .with_address_spaces(options.address_spaces)
-                .for_assembler(assembler),
+            locations: options.locations().for_assembler(assembler),
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,
@@ -138,6 +145,9 @@ pub(crate) fn write_sections(
 
     let mut buffers = write::Sections::new(Buffer::new(endian));
     with_stack_for(depth, || dwarf.write(&mut buffers))??;
+    // Freeing all the entries takes a third as long as writing them.
+    #[cfg(feature = "rayon")]
+    rayon::spawn(move || drop(dwarf));
     let macros = macros.finish(&buffers.debug_info);
     let mut sections = Vec::new();
     buffers.for_each_mut(|id, buffer| -> Result {
@@ -190,18 +200,7 @@ impl UnitWriter<'_> {
         self.set_text(root, dw::DW_AT_comp_dir, &file.directory);
 
         self.survey_code(&source.functions)?;
-        for &item in &source.items {
-            self.entry(item);
-        }
-        self.describe_pending()?;
-        for function in &source.functions {
-            self.write_function(function)?;
-            self.write_lines(function)?;
-        }
-        for (index, function) in source.functions.iter().enumerate() {
-            self.write_calls(index, function)?;
-        }
-        self.describe_pending()?;
+        self.with_variables(&source.functions, |writer| writer.write_entries(source))?;
         if self.assembler.is_some() {
             // gimli points only to a line table that has something in it.
             self.unit.line_program.begin_sequence(None);
@@ -209,5 +208,23 @@ impl UnitWriter<'_> {
             return Ok(());
         }
         self.write_macros(&source.macros, macros)
+    }
+
+    /// Returns the entry of each variable of each function.
+    fn write_entries(&mut self, source: &CompileUnit<'_>) -> Result<Vec<Option<UnitEntryId>>> {
+        let mut variables = Vec::new();
+        for &item in &source.items {
+            self.entry(item);
+        }
+        self.describe_pending()?;
+        for function in &source.functions {
+            self.write_function(function, &mut variables)?;
+            self.write_lines(function)?;
+        }
+        for (index, function) in source.functions.iter().enumerate() {
+            self.write_calls(index, function)?;
+        }
+        self.describe_pending()?;
+        Ok(variables)
     }
 }

@@ -6,88 +6,16 @@ use crate::location::{self, GlobalPart};
 use crate::{Keeper, sections};
 use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{DwAt, constants as dw};
-use varloc_core::source::{
-    Address, Argument, BaseEncoding, Function, Global, ItemId, Modifier, Storage, SymbolId, Type,
-    TypeKind, Variable, Whereabouts,
-};
-use varloc_core::{Location, LocationRange, Operand, Source};
-use varloc_expr::{Expr, Kind, Op};
-
-/// What holds a local variable. Its class only says which memory an address is in, so a frame counts
-/// even if registers hold the variable at other times.
-fn keeper(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<Keeper> {
-    let locations = || ranges.iter().map(|range| &range.location);
-    let mut sources = locations().flat_map(|it| &it.operands).map(|operand| &operand.source);
-    if sources.clone().any(|source| matches!(source, Source::Frame(_) | Source::FrameBase)) {
-        return frame.map(Keeper::Symbol);
-    }
-    let is_in_memory = locations().any(|location| location.expr.kind() == Kind::Memory);
-    (!is_in_memory && sources.any(|source| matches!(source, Source::Register(_))))
-        .then_some(Keeper::Registers)
-}
+use varloc_core::source::{Argument, Function, Global, Storage};
+use varloc_core::{Location, Operand, Source};
+use varloc_expr::{Expr, Op};
 
 impl UnitWriter<'_> {
-    fn code_of(&self, function: &Function) -> location::Code {
-        location::Code {
-            function: sections::address(function.address),
-            unit_base: self.code.base.map_or(write::Address::Constant(0), sections::address),
-        }
-    }
-
-    /// The size of a value of the type, and whether it has a sign.
-    fn shape(&self, ty: Option<ItemId>) -> (Option<u64>, bool) {
-        match self.underlying(ty) {
-            Some(Type { bits, kind: TypeKind::Base(encoding), .. }) => {
-                (*bits, matches!(*encoding, BaseEncoding::SIGNED | BaseEncoding::SIGNED_CHAR))
-            }
-            Some(Type {
-                kind:
-                    TypeKind::Modified(
-                        Modifier::Pointer { address_class: None | Some(0) }
-                        | Modifier::Reference
-                        | Modifier::RvalueReference,
-                        _,
-                    ),
-                bits: None,
-                ..
-            }) => (Some(u64::from(self.options.address_size) * 8), false),
-            ty => (ty.and_then(|ty| ty.bits), false),
-        }
-    }
-
-    pub(super) fn locate_variable(
+    pub(super) fn set_address_class(
         &mut self,
         entry: UnitEntryId,
-        function: &Function,
-        variable: &Variable,
-        ty: Option<ItemId>,
+        keeper: impl FnOnce() -> Option<Keeper>,
     ) {
-        // Code of no size has no ranges to list, but a fixed place is still one expression.
-        let all = 0..function.size.max(1);
-        let everywhere: Vec<_>;
-        let ranges = match &variable.whereabouts {
-            Whereabouts::Ranges(ranges) => ranges,
-            Whereabouts::Fixed(homes) => {
-                let whole = |location| LocationRange { start: 0, end: all.end, location };
-                everywhere = homes.iter().cloned().map(whole).collect();
-                &everywhere
-            }
-        };
-        let ((bits, signed), code) = (self.shape(ty), self.code_of(function));
-        let scope = match function.size {
-            0 => std::slice::from_ref(&all),
-            _ => &function.scopes[variable.scope].ranges,
-        };
-        let variable = location::Variable { bits, signed, ranges, scope };
-        let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
-        self.locations.set_frame_symbol(frame.map(|symbol| sections::address(Address::of(symbol))));
-        if let Some((name, value)) = self.locations.variable(&mut self.unit, code, &variable) {
-            self.set(entry, name, value);
-            self.set_address_class(entry, || keeper(ranges, frame));
-        }
-    }
-
-    fn set_address_class(&mut self, entry: UnitEntryId, keeper: impl FnOnce() -> Option<Keeper>) {
         if let Some(class) = self.assembler.and_then(|it| it.address_class(keeper()?)) {
             self.set(entry, dw::DW_AT_address_class, AttributeValue::Data1(class));
         }
@@ -104,7 +32,7 @@ impl UnitWriter<'_> {
             },
             expr: piece.expr.clone(),
         });
-        let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.shape(global.ty));
+        let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.locator().shape(global.ty));
         if let Some((name, value)) = self.locations.global(&mut self.unit, &parts, bits, signed) {
             self.set(entry, name, value);
             self.set_address_class(entry, || {
@@ -122,7 +50,7 @@ impl UnitWriter<'_> {
             let base = write::Expression::raw(vec![dw::DW_OP_call_frame_cfa.0]);
             return self.set(entry, dw::DW_AT_frame_base, AttributeValue::Exprloc(base));
         }
-        let code = self.code_of(function);
+        let code = self.locator().code_of(function);
         if let Some(base) = self.locations.frame_base(&mut self.unit, code, &function.frame_base) {
             self.set(entry, dw::DW_AT_frame_base, base);
         }

@@ -6,7 +6,7 @@ use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use gimli::{DwAt, DwTag, constants as dw};
 use varloc_core::source::{
     Array, Bound, Composite, CompositeKind, Field, Inheritance, InheritanceOffset, ItemId,
-    ItemKind, Modifier, RefQualifier, Signature, Type, TypeKind,
+    ItemKind, Modifier, Program, RefQualifier, Signature, Type, TypeKind,
 };
 
 /// How many typedefs and qualifiers are looked through; a longer chain is most likely a cycle.
@@ -39,19 +39,44 @@ pub(super) fn tag(ty: &Type) -> DwTag {
     }
 }
 
-impl<'a> UnitWriter<'a> {
-    fn as_type(&self, id: ItemId) -> Option<&'a Type> {
-        match &self.program.items.get(id)?.kind {
-            ItemKind::Type(ty) => Some(ty),
-            _ => None,
-        }
+fn as_type<'a>(program: &'a Program<'_>, id: ItemId) -> Option<&'a Type> {
+    match &program.items.get(id)?.kind {
+        ItemKind::Type(ty) => Some(ty),
+        _ => None,
     }
+}
 
+/// The type behind any typedefs, qualifiers and enumerations.
+pub(super) fn underlying<'a>(program: &'a Program<'_>, id: Option<ItemId>) -> Option<&'a Type> {
+    let mut ty = as_type(program, id?)?;
+    for _ in 0..LONGEST_CHAIN {
+        let base = match &ty.kind {
+            TypeKind::Modified(
+                Modifier::Typedef
+                | Modifier::Const
+                | Modifier::Volatile
+                | Modifier::Restrict
+                | Modifier::Atomic
+                | Modifier::Immutable,
+                base,
+            ) => (*base)?,
+            TypeKind::Composite(composite) => match composite.kind {
+                CompositeKind::Enum { underlying: Some(base), .. } => base,
+                _ => return Some(ty),
+            },
+            _ => return Some(ty),
+        };
+        ty = as_type(program, base)?;
+    }
+    None
+}
+
+impl UnitWriter<'_> {
     /// Looks through the qualifiers that came after the unit's version.
     pub(super) fn without_unknown_modifiers(&self, mut id: ItemId) -> ItemId {
         for _ in 0..LONGEST_CHAIN {
             let Some(TypeKind::Modified(modifier, Some(base))) =
-                self.as_type(id).map(|ty| &ty.kind)
+                as_type(self.program, id).map(|ty| &ty.kind)
             else {
                 break;
             };
@@ -62,31 +87,6 @@ impl<'a> UnitWriter<'a> {
             }
         }
         id
-    }
-
-    /// The type behind any typedefs, qualifiers and enumerations.
-    pub(super) fn underlying(&self, id: Option<ItemId>) -> Option<&'a Type> {
-        let mut ty = self.as_type(id?)?;
-        for _ in 0..LONGEST_CHAIN {
-            let base = match &ty.kind {
-                TypeKind::Modified(
-                    Modifier::Typedef
-                    | Modifier::Const
-                    | Modifier::Volatile
-                    | Modifier::Restrict
-                    | Modifier::Atomic
-                    | Modifier::Immutable,
-                    base,
-                ) => (*base)?,
-                TypeKind::Composite(composite) => match composite.kind {
-                    CompositeKind::Enum { underlying: Some(base), .. } => base,
-                    _ => return Some(ty),
-                },
-                _ => return Some(ty),
-            };
-            ty = self.as_type(base)?;
-        }
-        None
     }
 
     pub(super) fn describe_type(&mut self, node: Node, ty: &Type) -> Result {
@@ -214,7 +214,7 @@ impl<'a> UnitWriter<'a> {
         }
         // Earlier versions count from the most significant bit of a word that holds the field. In
         // a packed structure the field may stick out of that word.
-        let bits = self.underlying(field.ty).and_then(|ty| ty.bits).unwrap_or(32);
+        let bits = underlying(self.program, field.ty).and_then(|ty| ty.bits).unwrap_or(32);
         let bytes = bits.div_ceil(8).clamp(1, 1 << 16);
         let within = field.offset % (bytes * 8);
         let from_top = match self.options.big_endian {

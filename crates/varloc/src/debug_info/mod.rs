@@ -76,16 +76,16 @@ impl<'m> Draft<'m> {
         options.address_spaces.left_out = version == 1;
 
         builder.add_functions(functions);
-        let Builder { program, warnings, .. } = builder;
+        let Builder { mut program, warnings, .. } = builder;
 
         let sections = varloc_dwarf::write_program(&program, &options)?;
-        Ok(DebugInfo {
-            sections: sections
-                .into_iter()
-                .map(|section| symbols::resolve(object, section))
-                .collect(),
-            warnings: warnings.into_iter().collect(),
-        })
+        let sections =
+            sections.into_iter().map(|section| symbols::resolve(object, section)).collect();
+        // Freeing the ranges takes as long as anything that is left.
+        let functions = program.units.iter_mut().flat_map(|unit| unit.functions.drain(..));
+        let functions: Vec<_> = functions.collect();
+        rayon::spawn(move || drop(functions));
+        Ok(DebugInfo { sections, warnings: warnings.into_iter().collect() })
     }
 }
 

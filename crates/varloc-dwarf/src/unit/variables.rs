@@ -1,0 +1,167 @@
+//! The locations of local variables.
+//!
+//! Encoding them needs nothing of the tree of entries, so another thread may do it meanwhile.
+
+use super::types::underlying;
+use super::{Options, Result, UnitWriter};
+use crate::location::{self, Encoded, Locations};
+use crate::{Keeper, sections};
+use gimli::write::{self, UnitEntryId};
+use std::borrow::Cow;
+use varloc_core::source::{
+    Address, BaseEncoding, Function, ItemId, ItemKind, Modifier, Program, SymbolId, Type, TypeKind,
+    Variable, Whereabouts,
+};
+use varloc_core::{LocationRange, Source};
+use varloc_expr::Kind;
+
+/// What a location depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Locator<'a> {
+    program: &'a Program<'a>,
+    options: &'a Options<'a>,
+    /// The unit's base address.
+    base: Option<Address>,
+}
+
+/// A variable's location as encoded ahead of time; `None` if that has to be done in its unit.
+type Early = Option<Option<Encoded>>;
+
+impl<'a> UnitWriter<'a> {
+    pub(super) fn locator(&self) -> Locator<'a> {
+        Locator { program: self.program, options: self.options, base: self.code.base }
+    }
+
+    /// Locates the variables of functions. `write` makes their entries, and returns that of each
+    /// variable in turn.
+    pub(super) fn with_variables(
+        &mut self,
+        functions: &[Function],
+        write: impl FnOnce(&mut Self) -> Result<Vec<Option<UnitEntryId>>>,
+    ) -> Result {
+        let (locator, ahead) =
+            (self.locator(), if self.assembler.is_none() { functions } else { &[] });
+        let (entries, early) = locator.encode_during(ahead, || write(self));
+        let (mut entries, mut early) = (entries?.into_iter(), early.into_iter().flatten());
+        for function in functions {
+            let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
+            self.locations.set_frame_symbol(frame.map(|it| sections::address(Address::of(it))));
+            for (variable, entry) in function.variables.iter().zip(&mut entries) {
+                let (early, Some(entry)) = (early.next().flatten(), entry) else { continue };
+                let encode =
+                    || locator.encode(&mut self.locations, &mut self.unit, function, variable);
+                if let Some(encoded) = early.unwrap_or_else(encode) {
+                    let (name, value) = encoded.add_to(&mut self.unit);
+                    self.set(entry, name, value);
+                    self.set_address_class(entry, || keeper(&ranges(function, variable), frame));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Locator<'_> {
+    #[cfg(not(feature = "rayon"))]
+    fn encode_during<T>(self, _: &[Function], work: impl FnOnce() -> T) -> (T, Vec<Vec<Early>>) {
+        (work(), Vec::new())
+    }
+
+    #[cfg(feature = "rayon")]
+    fn encode_during<T>(
+        self,
+        functions: &[Function],
+        work: impl FnOnce() -> T,
+    ) -> (T, Vec<Vec<Early>>) {
+        use rayon::prelude::*;
+        let new_unit = || write::Unit::new(self.options.encoding(), write::LineProgram::none());
+        let encode_all = |unit: &mut write::Unit, function: &Function| {
+            let encode = |variable| {
+                let mut locations = self.options.locations();
+                let encoded = self.encode(&mut locations, unit, function, variable);
+                (!locations.refers_to_unit()).then_some(encoded)
+            };
+            function.variables.iter().map(encode).collect()
+        };
+        let mut early = Vec::new();
+        let done = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| early = functions.par_iter().map_init(new_unit, encode_all).collect());
+            work()
+        });
+        (done, early)
+    }
+
+    fn encode(
+        self,
+        locations: &mut Locations<'_>,
+        unit: &mut write::Unit,
+        function: &Function,
+        variable: &Variable,
+    ) -> Option<Encoded> {
+        let ItemKind::Local(local) = &self.program.items.get(variable.item)?.kind else {
+            return None;
+        };
+        // Code of no size has no ranges to list, but a fixed place is still one expression.
+        let scope = match function.size {
+            0 => std::slice::from_ref(&(0..1)),
+            _ => &function.scopes.get(variable.scope)?.ranges,
+        };
+        let ((bits, signed), ranges) = (self.shape(local.ty), &ranges(function, variable));
+        locations.encode(
+            unit,
+            self.code_of(function),
+            &location::Variable { bits, signed, ranges, scope },
+        )
+    }
+
+    pub(super) fn code_of(self, function: &Function) -> location::Code {
+        location::Code {
+            function: sections::address(function.address),
+            unit_base: self.base.map_or(write::Address::Constant(0), sections::address),
+        }
+    }
+
+    /// The size of a value of the type, and whether it has a sign.
+    pub(super) fn shape(self, ty: Option<ItemId>) -> (Option<u64>, bool) {
+        match underlying(self.program, ty) {
+            Some(Type { bits, kind: TypeKind::Base(encoding), .. }) => {
+                (*bits, matches!(*encoding, BaseEncoding::SIGNED | BaseEncoding::SIGNED_CHAR))
+            }
+            Some(Type {
+                kind:
+                    TypeKind::Modified(
+                        Modifier::Pointer { address_class: None | Some(0) }
+                        | Modifier::Reference
+                        | Modifier::RvalueReference,
+                        _,
+                    ),
+                bits: None,
+                ..
+            }) => (Some(u64::from(self.options.address_size) * 8), false),
+            ty => (ty.and_then(|ty| ty.bits), false),
+        }
+    }
+}
+
+fn ranges<'v>(function: &Function, variable: &'v Variable) -> Cow<'v, [LocationRange]> {
+    match &variable.whereabouts {
+        Whereabouts::Ranges(ranges) => ranges.into(),
+        Whereabouts::Fixed(homes) => {
+            let whole = |location| LocationRange { start: 0, end: function.size.max(1), location };
+            homes.iter().cloned().map(whole).collect()
+        }
+    }
+}
+
+/// What holds a local variable. Its class only says which memory an address is in, so a frame counts
+/// even if registers hold the variable at other times.
+fn keeper(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<Keeper> {
+    let locations = || ranges.iter().map(|range| &range.location);
+    let mut sources = locations().flat_map(|it| &it.operands).map(|operand| &operand.source);
+    if sources.clone().any(|source| matches!(source, Source::Frame(_) | Source::FrameBase)) {
+        return frame.map(Keeper::Symbol);
+    }
+    let is_in_memory = locations().any(|location| location.expr.kind() == Kind::Memory);
+    (!is_in_memory && sources.any(|source| matches!(source, Source::Register(_))))
+        .then_some(Keeper::Registers)
+}
