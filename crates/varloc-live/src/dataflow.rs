@@ -11,16 +11,20 @@
 //! from blocks not yet visited are ignored, and later sweeps withdraw what they disprove. Except
 //! at the head of a loop, a root that an edge knows to be a constant counts as that constant.
 //!
+//! **Loops.** The head of a loop compares its back edges with its own state on the sweep before. Only
+//! the cells that ever differ there go through the meet; the rest just take their value from the
+//! forward edges. So a change in an outer loop costs the inner ones nothing.
+//!
 //! **Soundness.** Blocks are visited in reverse post-order, and a state keeps a root only if a
 //! forward edge brings it. So no state holds the root of a later block, and a name is never
 //! confused with the value that it had on an earlier trip round a loop.
 //!
-//! **Termination.** A block with a back edge also meets its own earlier state, so its classes of
-//! related cells only ever split. The rest of the graph is acyclic.
+//! **Termination.** The head of a loop also meets its own earlier state, so the cells that vary only
+//! ever grow in number, and their classes only ever split. The rest of the graph is acyclic.
 
 use crate::Block;
 use crate::body::Body;
-use crate::meet::{Edge, Meet};
+use crate::meet::{Edge, Meet, Ways};
 use crate::program::{Program, Values};
 use crate::store::{State, Store};
 use crate::value::{Cell, Value};
@@ -57,7 +61,7 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
 
     let mut states: IdVec<Block, Option<BlockStates>> = vec![None; body.blocks.len()].into();
     let mut meet = Meet::new(program);
-    let mut inputs = Vec::new();
+    let mut ways = Ways::default();
     let mut pending = FixedBitSet::with_capacity(order.len());
     pending.insert_range(..);
     let mut position = 0;
@@ -70,20 +74,26 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
         let start = if let ([only], false) = (from, has_back_edge || is_entry) {
             states[*only].map_or(State::EMPTY, |states| states.end)
         } else {
-            inputs.clear();
-            let own = old.filter(|_| has_back_edge).map(|old| old.start);
-            for state in [own, is_entry.then_some(on_entry)].into_iter().flatten() {
-                inputs.push(Edge::new(state, None, &store));
-            }
-            for &from in from {
+            let (forward, back) = from.split_at(from.partition_point(|&it| rank[it] < next));
+            let edge = |&from: &Block| {
                 let fact = program.facts[from].filter(|it| it.successor == block && !has_back_edge);
-                inputs.extend(states[from].map(|states| Edge::new(states.end, fact, &store)));
-            }
-            meet.run(block, &inputs, &mut store)
+                Some(Edge::new(states[from]?.end, fact, &store))
+            };
+            ways.edges.clear();
+            let own = old.filter(|_| has_back_edge);
+            ways.edges.extend(own.map(|own| Edge::new(own.start, None, &store)));
+            let first = ways.edges.len();
+            ways.edges.extend(is_entry.then(|| Edge::new(on_entry, None, &store)));
+            ways.edges.extend(forward.iter().filter_map(edge));
+            ways.forward = first..ways.edges.len();
+            ways.edges.extend(back.iter().filter_map(edge));
+            meet.run(block, &ways, &mut store)
         };
         if old.is_some_and(|old| store.same(old.start, start)) {
             continue;
         }
+        // What has newly come in at the head of a loop is yet to be held to the back edges.
+        pending.set(next, has_back_edge);
         let end = run_block(body, program, block, start, &mut store);
         states[block] = Some(BlockStates { start, end });
         if !old.is_some_and(|old| store.same(old.end, end)) {

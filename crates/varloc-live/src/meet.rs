@@ -6,6 +6,7 @@ use crate::store::{State, Store};
 use crate::value::{Cell, Root, Value, Width};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// One way into a block.
 #[derive(Clone, Copy)]
@@ -13,6 +14,14 @@ pub(crate) struct Edge {
     state: State,
     /// A root, and the constant that it equals on this edge.
     equal: Option<(Root, Value)>,
+}
+
+/// All the ways into a block. The head of a loop that was visited before has its own state from
+/// then first, and its back edges last.
+#[derive(Default)]
+pub(crate) struct Ways {
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) forward: Range<usize>,
 }
 
 impl Edge {
@@ -42,7 +51,9 @@ impl Edge {
 pub(crate) struct Meet<'a> {
     program: &'a Program,
     roots: FxHashMap<(Block, Cell), Root>,
-    /// The cells known in the first input that another input disagrees on.
+    /// For the head of each loop, the cells that a trip round it was ever seen to change.
+    varying: FxHashMap<Block, Vec<Cell>>,
+    /// The cells that do not simply keep their value from the first forward edge.
     disputed: Vec<Cell>,
     is_disputed: FixedBitSet,
     candidates: Vec<Candidate>,
@@ -64,6 +75,7 @@ impl<'a> Meet<'a> {
         Meet {
             program,
             roots: FxHashMap::default(),
+            varying: FxHashMap::default(),
             disputed: Vec::new(),
             is_disputed: FixedBitSet::with_capacity(program.cell_count()),
             candidates: Vec::new(),
@@ -75,16 +87,27 @@ impl<'a> Meet<'a> {
         self.program.root_count() + self.roots.len()
     }
 
-    pub(crate) fn run(&mut self, block: Block, inputs: &[Edge], store: &mut Store) -> State {
-        let Some((&Edge { state: first, .. }, others)) = inputs.split_first() else {
+    pub(crate) fn run(&mut self, block: Block, ways: &Ways, store: &mut Store) -> State {
+        let inputs = &ways.edges[..];
+        let [Edge { state: first, .. }, ref others @ ..] = inputs[ways.forward.clone()] else {
             return State::EMPTY;
         };
+        let mut dispute = |cell: Cell| {
+            let is_new = !self.is_disputed.put(cell.index());
+            self.disputed.extend(is_new.then_some(cell));
+            is_new
+        };
+        if let [earlier] = inputs[..ways.forward.start] {
+            let varying = self.varying.entry(block).or_default();
+            varying.iter().for_each(|&cell| _ = dispute(cell));
+            for back in &inputs[ways.forward.end..] {
+                store.disagreements(earlier.state, back.state, |cell| {
+                    varying.extend(dispute(cell).then_some(cell));
+                });
+            }
+        }
         for other in others {
-            store.differences(first, other.state, &mut |cell, value, _| {
-                if value.is_known() && !self.is_disputed.put(cell.index()) {
-                    self.disputed.push(cell);
-                }
-            });
+            store.disagreements(first, other.state, |cell| _ = dispute(cell));
         }
         let mut result = first;
         self.candidates.clear();

@@ -107,11 +107,22 @@ impl Store {
         visit: &mut impl FnMut(Cell, Value, Value),
     ) {
         if a != b {
-            self.compare(a.0, b.0, self.depth, 0, visit);
+            self.compare::<false>(a.0, b.0, self.depth, 0, visit);
         }
     }
 
-    fn compare(
+    /// Visits each cell that is known in `a`, and has another value in `b`.
+    pub(crate) fn disagreements(&self, a: State, b: State, mut visit: impl FnMut(Cell)) {
+        if a != b {
+            self.compare::<true>(a.0, b.0, self.depth, 0, &mut |cell, value, _| {
+                if value.is_known() {
+                    visit(cell);
+                }
+            });
+        }
+    }
+
+    fn compare<const SKIPS_EMPTY: bool>(
         &self,
         a: u32,
         b: u32,
@@ -120,10 +131,10 @@ impl Store {
         visit: &mut impl FnMut(Cell, Value, Value),
     ) {
         let (a, b) = (&self.branches[a as usize], &self.branches[b as usize]);
-        for slot in unequal(a, b) {
+        for slot in unequal(a, b).filter(|&slot| !SKIPS_EMPTY || a[slot] != 0) {
             let prefix = prefix << SHIFT | slot;
             if level > 1 {
-                self.compare(a[slot], b[slot], level - 1, prefix, visit);
+                self.compare::<SKIPS_EMPTY>(a[slot], b[slot], level - 1, prefix, visit);
                 continue;
             }
             let (a, b) = (&self.leaves[a[slot] as usize], &self.leaves[b[slot] as usize]);
