@@ -85,6 +85,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let context = Context::new(&file, &*target);
     stats.seconds.read = lap();
 
+    let count = functions.iter().filter(|function| function.subprogram.is_some()).count();
     let describe_all = || -> Vec<Result<_, Error>> {
         let all = functions.into_par_iter();
         all.map_init(Memo::default, |memo, mir| describe(&context, memo, mir, &object)).collect()
@@ -94,7 +95,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
         (Draft::new(&file.module, &object), start.elapsed())
     };
     let (described, (draft, mut describing)) =
-        info_span!("analysis").in_scope(|| rayon::join(describe_all, draft));
+        info_span!("analysis", count).in_scope(|| rayon::join(describe_all, draft));
     let (mut functions, mut warnings, mut analyzing) = (Vec::new(), Vec::new(), Duration::ZERO);
     // Collected first, so that the error is the first function's for any number of threads.
     for described in described {

@@ -51,9 +51,12 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let count = documents.functions.len();
     let read_functions = || -> Vec<Result<_>> {
         let documents = documents.functions.into_par_iter();
-        documents.map_init(Forms::new, |forms, document| {
- let _span = tracing::trace_span!("function").entered();
- function::read(text, document, forms) }).collect()
+        documents
+            .map_init(Forms::new, |forms, document| {
+                let _span = tracing::trace_span!("function").entered();
+                function::read(text, document, forms)
+            })
+            .collect()
     };
     let (module, read) = rayon::join(
         || tracing::info_span!("module").in_scope(read_module),
