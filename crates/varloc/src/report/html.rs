@@ -119,7 +119,7 @@ fn details(function: &FunctionReport) -> Value {
         })
     };
     let instructions: Vec<_> = (function.instructions.iter())
-        .map(|it| (it.offset, number(&it.text), it.source.file, it.source.line))
+        .map(|it| (it.offset, number(&it.text), it.source.file, it.source.line, it.inlined))
         .collect();
     let (mut states, mut variables) = (Vec::new(), Vec::new());
     for it in &function.variables {

@@ -1,10 +1,9 @@
 //! Lays a function's ranges over its scopes: a lane for each variable.
 
 use super::gaps::Gaps;
+use super::inlined::Inlined;
 use super::listing::{Listing, Sizes};
-use super::model::{
-    Coverage, FunctionReport, Gap, InlinedCall, LocationKind, Span, State, Variable,
-};
+use super::model::{Coverage, FunctionReport, Gap, LocationKind, Span, State, Variable};
 use super::sources::Files;
 use crate::Error;
 use crate::analysis::{CodeMap, Function};
@@ -26,10 +25,10 @@ pub(super) fn function(
     everywhere.prune_by_scope = false;
     let unpruned = function.locate(&everywhere)?.ranges;
 
-    let listing = Listing::new(function, map, files);
+    let inlined = Inlined::new(function, files);
+    let listing = Listing::new(function, map, files, &inlined);
     let sizes = Sizes::new(&listing.instructions);
     let mut gaps = Gaps::new(function, &listing);
-    let (inlined, call_of) = inlined_calls(function, files);
     let runs = instances.runs(&function.steps);
     let runs_of = |scope: ScopeId| {
         runs[scope].iter().map(|run| listing.indices(run)).filter(|run| !run.is_empty())
@@ -45,7 +44,7 @@ pub(super) fn function(
             name: name(node),
             declared: files.declaration(node),
             parameter: node.uint(Key::Arg).filter(|&number| number > 0),
-            inlined: call_of[scope],
+            inlined: inlined.call_at(instances.scopes[scope].inlined_at),
             coverage: spans.iter().map(coverage).sum(),
             spans,
         }
@@ -87,7 +86,7 @@ pub(super) fn function(
         object: None,
         blocks: gaps.blocks(),
         instructions: listing.instructions,
-        inlined,
+        inlined: inlined.calls,
         variables,
     })
 }
@@ -166,30 +165,6 @@ fn uses_entry_value(operands: &[Operand]) -> bool {
         Source::Parts(parts) => uses_entry_value(parts),
         source => matches!(source, Source::EntryValue(_)),
     })
-}
-
-/// The function's inlined calls, and the one that each scope is in.
-fn inlined_calls(
-    function: &Function<'_>,
-    files: &Files,
-) -> (Vec<InlinedCall>, IdVec<ScopeId, Option<usize>>) {
-    let metadata = &function.context.file.module.metadata;
-    let (mut calls, mut call_of) = (Vec::new(), IdVec::<ScopeId, _>::default());
-    let mut copies = FxHashMap::default();
-    // A parent has a lower id than its children.
-    for scope in function.instances.scopes.values() {
-        let mut call = scope.parent.and_then(|parent| call_of[parent]);
-        let node = metadata.node(scope.node);
-        if node.kind() == Kind::Subprogram && scope.inlined_at.is_some() {
-            let copy = copies.entry(name(node)).or_insert(0);
-            *copy += 1;
-            let at = files.location(metadata, scope.inlined_at);
-            calls.push(InlinedCall { function: name(node), copy: *copy, call: at, parent: call });
-            call = Some(calls.len() - 1);
-        }
-        call_of.push(call);
-    }
-    (calls, call_of)
 }
 
 /// The variables that only their subprogram's list has, each with its scope and `true`; or, if no

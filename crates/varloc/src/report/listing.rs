@@ -1,5 +1,6 @@
 //! The instructions that a report shows: those that have code.
 
+use super::inlined::Inlined;
 use super::model::{Block, Instruction};
 use super::sources::Files;
 use crate::analysis::{CodeMap, Function, Role};
@@ -13,7 +14,12 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub(super) fn new(function: &Function<'_>, map: Option<&CodeMap>, files: &Files) -> Listing {
+    pub(super) fn new(
+        function: &Function<'_>,
+        map: Option<&CodeMap>,
+        files: &Files,
+        inlined: &Inlined,
+    ) -> Listing {
         let file = function.context.file;
         let (mut instructions, mut before) = (Vec::new(), Vec::new());
         for (inst, step) in function.steps.iter() {
@@ -26,7 +32,10 @@ impl Listing {
                 let instruction = &function.mir.instructions[inst];
                 let text = shorten(&file.text()[instruction.span.range()]);
                 let source = files.location(&file.module.metadata, instruction.debug_location);
-                instructions.push(Instruction { offset, size, text, source });
+                let location =
+                    instruction.debug_location.and_then(|it| file.module.metadata.location(it));
+                let inlined = inlined.call_at(location.and_then(|it| it.inlined_at));
+                instructions.push(Instruction { offset, size, text, source, inlined });
             }
         }
         before.push(instructions.len());

@@ -2,6 +2,7 @@
 
 mod gaps;
 mod html;
+mod inlined;
 mod lanes;
 mod listing;
 mod model;

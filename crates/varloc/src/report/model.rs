@@ -67,6 +67,7 @@ pub(super) struct Instruction {
     pub(super) text: String,
     #[serde(flatten)]
     pub(super) source: SourceLine,
+    pub(super) inlined: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize)]

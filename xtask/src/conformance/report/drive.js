@@ -44,7 +44,12 @@ async function drive(scenario) {
       expect("elements made of names", all("img, i, #source b, #source-path b").length, 0);
       await navigate(() => press("c"));
       expect("at the cause", text(chosen("instructions")), /0x2c.*MOVr \$r8.*r5$/);
-      expect("its line", text(chosen("source")), /^5static int clamp/);
+      expect("its line in this frame", text(chosen("source")), /^12 +sum \+= clamp/);
+      press("ArrowDown");
+      expect("its line in the callee's", text(chosen("source")), /^5static int clamp/);
+      await navigate(() => history.back());
+      expect("back at the gap", text("#answer"), /^<\/script> is optimized out at 0x30/);
+      press("ArrowLeft");
       press("ArrowRight");
       expect("next instruction", text(chosen("instructions")), /^0x30.*overwritten$/);
       press("p");
@@ -72,7 +77,7 @@ async function drive(scenario) {
 
     missing() {
       expect("note", all("#source-note:not([hidden])")[0]?.textContent, /absent\.c was not found/);
-      expect("line numbers", texts("#source .line > :first-child"), ["5", "9", "10", "11", "12", "14", "15"]);
+      expect("line numbers", texts("#source .line > :first-child"), ["9", "10", "11", "12", "14", "15"]);
     },
 
     async large() {
@@ -90,11 +95,13 @@ async function drive(scenario) {
 
       press("Home");
       const reasons = new Set();
-      for (let gaps = 0; gaps < 150; gaps++) {
+      for (let gaps = 0; gaps < 150 && reasons.size < 3; gaps++) {
         press("n");
         reasons.add(text("#answer").match(/is optimized out.*(overwritten|meet at|dropped)/)?.[1]);
       }
       expect("reasons", [...reasons].sort(), ["dropped", "meet at", "overwritten"]);
+      press("End");
+      press("p");
       const view = all("#lanes")[0], gap = all("#lanes .current")[0].getBoundingClientRect();
       expect("zoomed to the gap", [view.scrollWidth > view.clientWidth, gap.width > 10], [true, true]);
       expect("gap in view", gap.left > 400 && gap.left < view.getBoundingClientRect().right, true);

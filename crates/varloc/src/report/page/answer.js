@@ -24,7 +24,9 @@ function linkTo(at, className, ...children) {
 }
 
 function describe(instruction) {
-  return [address(instruction), sourceLine(instruction)].filter(Boolean).join(", ");
+  const place = lineInFrame(instruction, current.variable), own = sourceLine(instruction);
+  const inside = place !== instruction && `inside ${instruction.inlined.name}${own && ` at ${own}`}`;
+  return [address(instruction), sourceLine(place), inside].filter(Boolean).join(", ");
 }
 
 function reason(span) {

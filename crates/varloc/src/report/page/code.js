@@ -10,7 +10,7 @@ const instructionList = new VirtualList("instructions", {
     const row = make("div", "instruction",
       make("span", "quiet", instruction.opens ? `bb.${instruction.opens.number}` : ""),
       make("span", "quiet number", address(instruction)),
-      titled(make("span", "quiet number", instruction.line || ""), sourceLine(instruction)),
+      titled(make("span", "quiet number", lineInFrame(instruction, current.variable).line || ""), describe(instruction)),
       titled(make("code", "", isCause ? "▶ " : "", instruction.text)),
       current.variable ? badge(spanAt(current.variable, at)) : "");
     row.classList.toggle("block-start", Boolean(instruction.opens));
@@ -46,10 +46,10 @@ const sourceList = new VirtualList("source", {
 });
 
 /** The lines of a file that the page has or that have code, with a row for each stretch left out. */
-function linesOf(file, instructions) {
+function linesOf(file, places) {
   const texts = Object.entries(report.files[file]?.lines ?? {});
   const lines = new Map(texts.map(([number, text]) => [Number(number), { number: Number(number), text, code: [] }]));
-  instructions.forEach(({ file: own, line: number }, at) => {
+  places.forEach(({ file: own, line: number }, at) => {
     if (own !== file || !number) return;
     if (!lines.has(number)) lines.set(number, { number, text: "", code: [] });
     lines.get(number).code.push(at);
@@ -69,13 +69,17 @@ function showCode() {
   byId("instructions-note").textContent = beside;
   instructionList.show(instructions, at);
 
+  const frame = variable?.inlined;
+  if (!current.function.source || current.function.source.frame !== frame) {
+    current.function.source = { frame, places: instructions.map((it) => lineInFrame(it, variable)), files: new Map() };
+  }
+  const { places, files } = current.function.source;
   // Code without a line shows the source of the code after it.
-  const source = [...instructions.slice(at), declared].find((it) => it.line) ?? declared;
-  const file = report.files[source.file], note = SOURCE_NOTES[file?.status];
-  titled(byId("source-path"), file?.path ?? "").textContent = fileName(source.file) ?? "";
+  const place = places.find((it, index) => index >= at && it.line) ?? places.findLast((it) => it.line) ?? declared;
+  const file = report.files[place.file], note = SOURCE_NOTES[file?.status];
+  titled(byId("source-path"), file?.path ?? "").textContent = fileName(place.file) ?? "";
   Object.assign(byId("source-note"), { hidden: !note, textContent: note ? `${file.path} ${note}` : "" });
-  const cache = (current.function.lines ??= new Map());
-  if (!cache.has(source.file)) cache.set(source.file, linesOf(source.file, instructions));
-  const lines = cache.get(source.file);
-  sourceList.show(lines, lines.findIndex((it) => it.number === source.line));
+  if (!files.has(place.file)) files.set(place.file, linesOf(place.file, places));
+  const lines = files.get(place.file);
+  sourceList.show(lines, lines.findIndex((it) => it.number === place.line));
 }

@@ -27,8 +27,8 @@ report.functions = report.functions.map(
 /** Adds a function's instructions and variables to its summary. */
 function loadFunction(summary) {
   const data = readData(`function-${summary.index}`);
-  const instructions = data.instructions.map(([offset, text, file, line]) =>
-    ({ offset, text: data.texts[text], file, line }));
+  const instructions = data.instructions.map(([offset, text, file, line, inlined]) =>
+    ({ offset, text: data.texts[text], file, line, inlined: data.inlined[inlined] }));
   const blocks = data.blocks.map(([number, start, end, predecessors]) => ({ number, start, end, predecessors }));
   for (const block of blocks.filter((it) => it.start < it.end)) instructions[block.start].opens = block;
 
@@ -66,6 +66,15 @@ const OUT_OF_SCOPE = { state: "out_of_scope" };
 function spanAt(variable, at) {
   const span = variable.spans[firstWhere(variable.spans, (it) => it.end > at)];
   return span?.start <= at ? span : OUT_OF_SCOPE;
+}
+
+/** An instruction's line as a variable's own frame has it: in code inlined below that, the call's. */
+function lineInFrame(instruction, variable) {
+  const frames = new Set();
+  for (let call = variable?.inlined; call; call = call.parent) frames.add(call);
+  let line = instruction;
+  for (let call = instruction.inlined; call && !frames.has(call); call = call.parent) line = call;
+  return line;
 }
 
 const isLost = (span) => "cause" in span && span.state !== "unassigned";

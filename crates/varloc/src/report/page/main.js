@@ -43,7 +43,16 @@ function go({ summary, variable, at }) {
   showLanes();
   showCode();
   showAnswer();
-  history.replaceState(null, "", fragment(current));
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(updateAddress, 300);
+}
+
+/** Browsers refuse changes of address that come as fast as a held key repeats. */
+let addressTimer;
+
+function updateAddress() {
+  clearTimeout(addressTimer);
+  if (current.function) history.replaceState(null, "", fragment(current));
 }
 
 /** `#function=NAME`, with perhaps `variable`, as a name or an index, and `at`; or just `#NAME`. */
@@ -118,6 +127,8 @@ byId("order").addEventListener("input", () => {
 byId("zoom-fit").addEventListener("click", KEYS[0]);
 byId("zoom-in").addEventListener("click", KEYS["+"]);
 byId("zoom-out").addEventListener("click", KEYS["-"]);
+// Back returns to the address that a link is followed from.
+byId("answer").addEventListener("click", updateAddress);
 window.addEventListener("hashchange", followAddress);
 
 showTotals();
