@@ -326,7 +326,7 @@ impl Tracker<'_> {
                 let is_unwound = abi.unwinder_pops_arguments && graph.blocks[next].is_landing_pad;
                 let unwound = is_unwound.then(|| self.without_arguments(&state));
                 let state = unwound.as_ref().unwrap_or(&state);
-                if starts[next].as_ref() == Some(&state) {
+                if starts[next].as_ref() == Some(state) {
                     continue;
                 }
                 let known = starts[next].as_ref().map(|start| start.0.len());
