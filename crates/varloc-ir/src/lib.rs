@@ -22,6 +22,6 @@ mod module;
 pub mod ssa;
 mod text;
 
-pub use metadata::{Constant, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Node, Value};
+pub use metadata::{Constant, Cycle, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Node, Value};
 pub use module::{DebugRecord, Function, Global, Linkage, Module, RecordKind};
 pub use text::{Escaped, Span};

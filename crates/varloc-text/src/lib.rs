@@ -64,7 +64,7 @@ pub fn decode(bytes: &[u8]) -> Result<&str, ParseError> {
 pub fn read_module(text: &str) -> Result<Module<'_>, ParseError> {
     let mut metadata = metadata::MetadataReader::default();
     let mut module = module::read(text, content_start(text)?..text.len(), &mut metadata)?;
-    module.metadata = metadata.store;
+    module.metadata = metadata.finish(text)?.0;
     Ok(module)
 }
 

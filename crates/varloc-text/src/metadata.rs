@@ -4,6 +4,7 @@ use crate::MAX_NESTING;
 use crate::cursor::Cursor;
 use crate::error::{ParseError, Result};
 use rustc_hash::FxHashMap;
+use std::ops::RangeInclusive;
 use varloc_expr::Expr;
 use varloc_ir::{Constant, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Value};
 
@@ -94,6 +95,15 @@ impl<'a> MetadataReader<'a> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Returns the store, unless its nodes form a cycle that no program can mean.
+    pub(crate) fn finish(self, text: &str) -> Result<(Metadata<'a>, Numbering)> {
+        let Some(cycle) = self.store.forbidden_cycle() else {
+            return Ok((self.store, self.numbering));
+        };
+        let message = format!("a cycle: following `{}` leads back to this node", cycle.key.name());
+        Err(ParseError::at(text, self.store.node(cycle.node).span().range().start, message))
     }
 
     /// Forgets the numbers of the nodes from `first` on, which were one machine function's own.
@@ -238,7 +248,12 @@ impl<'a> MetadataReader<'a> {
                 Kind::Tuple | Kind::ArgList => Key::Other,
                 _ => field_name(cursor, kind)?,
             };
+            let start = *cursor;
             let value = self.value(cursor, depth)?;
+            if let Some(range) = exceeded_range(key, &value) {
+                let (name, least, most) = (key.name(), range.start(), range.end());
+                return Err(start.error(format!("expected a `{name}` from {least} to {most}")));
+            }
             self.fields.push((key, value));
             if !has_more_fields(cursor, close)? {
                 return Ok(());
@@ -257,6 +272,18 @@ impl<'a> MetadataReader<'a> {
             scalar(cursor)
         }
     }
+}
+
+/// The numbers that a field may hold, if its value is another.
+fn exceeded_range(key: Key, value: &Value) -> Option<RangeInclusive<i128>> {
+    let range = match key {
+        Key::Size | Key::Offset => 0..=u64::MAX.into(),
+        Key::Align | Key::Line | Key::ScopeLine | Key::Column | Key::Arg => 0..=u32::MAX.into(),
+        Key::Count | Key::LowerBound | Key::UpperBound => i64::MIN.into()..=i64::MAX.into(),
+        _ => return None,
+    };
+    let is_number = matches!(value, Value::Int(_) | Value::WideInt(_));
+    (is_number && !value.as_int().is_some_and(|it| range.contains(&it))).then_some(range)
 }
 
 /// Takes the comma or the closing bracket after a field.

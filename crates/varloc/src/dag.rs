@@ -1,6 +1,6 @@
 //! `varloc dag`: takes an IR module through the selection DAG.
 
-use crate::{Error, opt, targets};
+use crate::{Error, Warning, lint, opt, targets};
 use varloc_passes::Drawing;
 
 /// What [`dag`] does.
@@ -21,12 +21,15 @@ pub struct Selected {
     pub text: String,
     /// The drawings, if they were asked for.
     pub drawings: Vec<Drawing>,
+    /// What is wrong with the input's debug information.
+    pub warnings: Vec<Warning>,
 }
 
 /// Builds, combines, legalizes and schedules each block of an `.ll` file.
 pub fn dag(text: &str, options: &DagOptions) -> Result<Selected, Error> {
     let mut file = opt::read_verified(text)?;
     targets::require_layout(&mut file, options.target.as_deref())?;
+    let warnings = lint::ir(&file);
     let drawings = varloc_passes::select(&mut file.program, options.draw)?;
-    Ok(Selected { text: file.print(None), drawings })
+    Ok(Selected { text: file.print(None), drawings, warnings })
 }

@@ -4,7 +4,7 @@ use crate::analysis::facts::FunctionFacts;
 use crate::analysis::{Context, Function, Memo};
 use crate::debug_info::{Draft, FunctionInput, LineTable};
 use crate::object::CodeObject;
-use crate::{Error, code, targets};
+use crate::{Error, Warning, code, lint, targets};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ pub struct Emitted {
     /// The ELF object.
     pub object: Vec<u8>,
     /// What was left out of it, and why.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Times and counts.
     pub stats: Stats,
 }
@@ -81,6 +81,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     for global in &mut file.module.globals {
         global.is_definition &= !object.is_undefined(&global.name);
     }
+    let mut warnings = lint::mir(&file);
     let functions = std::mem::take(&mut file.functions);
     let context = Context::new(&file, &*target);
     stats.seconds.read = lap();
@@ -96,13 +97,13 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     };
     let (described, (draft, mut describing)) =
         info_span!("analysis", count).in_scope(|| rayon::join(describe_all, draft));
-    let (mut functions, mut warnings, mut analyzing) = (Vec::new(), Vec::new(), Duration::ZERO);
+    let (mut functions, mut analyzing) = (Vec::new(), Duration::ZERO);
     // Collected first, so that the error is the first function's for any number of threads.
     for described in described {
         let described = described?;
         described.input.facts.iter().for_each(|facts| stats.count(facts));
         functions.push(described.input);
-        warnings.extend(described.warning);
+        warnings.extend(described.warning.map(Warning::LeftOut));
         analyzing += described.analyzing;
         describing += described.describing;
     }
@@ -117,7 +118,8 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
 
     let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
     stats.seconds.write = lap();
-    Ok(Emitted { object, warnings: warnings.into_iter().chain(dwarf.warnings).collect(), stats })
+    warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));
+    Ok(Emitted { object, warnings, stats })
 }
 
 /// One function's part of the work, and the time that each stage of that took.

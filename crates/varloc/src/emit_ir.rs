@@ -5,7 +5,7 @@ use crate::analysis::facts::{FunctionFacts, ScopeFacts, VariableFacts};
 use crate::debug_info::{Draft, FunctionInput};
 use crate::frame::{Home, IrFrame, homes};
 use crate::object::{self, CodeObject};
-use crate::{EmitOptions, Emitted, Error, Stats, opt, ptx, targets};
+use crate::{EmitOptions, Emitted, Error, Stats, Warning, lint, opt, ptx, targets};
 use rayon::prelude::*;
 use std::time::Instant;
 use tracing::info_span;
@@ -30,7 +30,7 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let (program, module) = (&file.program, &file.program.module);
     stats.seconds.read = lap();
     if let Some(nvptx) = ptx::target(triple) {
-        return ptx::emit(program, (triple, &nvptx), None, options, stats);
+        return ptx::emit(&file, (triple, &nvptx), None, options, stats);
     }
 
     let function_of = |body: &Body<'_>| &module.functions[body.function()];
@@ -39,7 +39,7 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
         function.subprogram.is_some() && function.linkage != Linkage::AvailableExternally
     });
     let functions = bodies.map(|body| {
-        let frame = IrFrame::new(program, body, triple, &*target)?;
+        let frame = IrFrame::new(&file, body, triple, &*target)?;
         let mut facts =
             facts(program, body, &frame, |home| location(home, &frame.layout, &*target));
         if facts.variables.values().iter().any(|variable| !variable.homes.is_empty()) {
@@ -64,7 +64,9 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
 
     let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
     stats.seconds.write = lap();
-    Ok(Emitted { object, warnings: dwarf.warnings, stats })
+    let mut warnings = lint::ir(&file);
+    warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));
+    Ok(Emitted { object, warnings, stats })
 }
 
 /// Every variable that the function's records mention, with the locations that `locate` gives its

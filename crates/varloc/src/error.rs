@@ -84,6 +84,8 @@ pub enum Error {
     Frame {
         /// Its name.
         function: String,
+        /// Where the object at fault, or else the function, is in the text.
+        offset: usize,
         /// What is wrong with it.
         source: varloc_target::FrameError,
     },

@@ -1,6 +1,6 @@
 //! `varloc opt`: runs passes over an IR module.
 
-use crate::Error;
+use crate::{Error, Warning, lint};
 use rayon::prelude::*;
 use varloc_ir::ssa::{Fault, verify};
 use varloc_passes::{Pass, Stats};
@@ -26,13 +26,16 @@ pub struct Optimized {
     pub text: String,
     /// How often each pass fired.
     pub stats: Stats,
+    /// What is wrong with the input's debug information.
+    pub warnings: Vec<Warning>,
 }
 
 /// Reads an `.ll` file, verifies it, runs passes and prints it.
 pub fn opt(text: &str, options: &OptOptions) -> Result<Optimized, Error> {
     let mut file = read_verified(text)?;
+    let warnings = lint::ir(&file);
     let stats = varloc_passes::run(&mut file.program, &options.passes, &options.pass_options)?;
-    Ok(Optimized { text: file.print(options.debug_format), stats })
+    Ok(Optimized { text: file.print(options.debug_format), stats, warnings })
 }
 
 /// Fails at the first fault, since passes rely on valid IR.

@@ -216,7 +216,10 @@ fn private_and_lanes(context: &Context) -> Result<()> {
     let emitted = varloc::emit(&mir, &fs::read(build.file("llvm.o"))?, &Default::default())?;
     fs::write(build.file("v1.o"), emitted.object)?;
     let dump = Command::new(DWARFDUMP).arg(build.file("v1.o")).read()?;
-    ensure!(emitted.warnings.iter().any(|it| it.contains("DWARF 1")), "DWARF 1 gives no warning");
+    ensure!(
+        emitted.warnings.iter().any(|it| it.to_string().contains("DWARF 1")),
+        "DWARF 1 gives no warning"
+    );
     let is_located = |name| entry_named(&dump, name).map(|it| it.contains("DW_AT_location"));
     ensure!(dump.contains("version = 0x0002") && !dump.contains("xderef"), "for DWARF 1: {dump}");
     ensure!(is_located("x")? && !is_located("buf")?, "for DWARF 1: {dump}");

@@ -1,9 +1,11 @@
 //! The metadata store: an append-only graph of generic nodes in flat arenas.
 
+mod cycles;
 mod names;
 mod node;
 mod value;
 
+pub use cycles::Cycle;
 pub use names::{Key, Kind};
 pub use node::Node;
 pub use value::{Constant, Value};
@@ -119,7 +121,7 @@ impl<'a> Metadata<'a> {
 
     /// A variable's type, or the first one with a size that its typedefs and qualifiers lead to.
     pub fn sized_type(&self, variable: MdId) -> Option<Node<'_>> {
-        // Real chains are short, and this ends one that is a cycle.
+        // Real chains are short, and a long one must not be walked for each variable.
         const LONGEST_CHAIN: usize = 1000;
         let types = std::iter::successors(self.node(variable).child(Key::Type), |ty| {
             ty.child(Key::BaseType).filter(|_| ty.kind() == Kind::DerivedType)

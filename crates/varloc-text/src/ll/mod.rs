@@ -166,7 +166,7 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
 
     let (node_count, named_count) = (metadata.store.len(), metadata.store.named_lists().len());
     program.module = module;
-    program.module.metadata = metadata.store;
+    program.module.metadata = metadata.finish(text)?.0;
     block_address::mark_taken(text, &mut program);
     Ok(LlFile {
         program,
@@ -179,7 +179,12 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
     })
 }
 
-impl LlFile<'_> {
+impl<'a> LlFile<'a> {
+    /// The text that was read, which every span indexes.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
     /// Makes it a module for another machine. False if the triple has no [`standard_layout`].
     #[must_use]
     pub fn set_target(&mut self, triple: &str) -> bool {

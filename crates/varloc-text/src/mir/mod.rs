@@ -40,8 +40,8 @@ pub struct MirFile<'a> {
 
 /// Reads a MIR file. Functions are read in parallel, on the current rayon pool.
 ///
-/// Every node, block and frame object that is referred to exists. Whether a node is of the kind
-/// that its use needs, and whether nodes form a cycle, is not checked.
+/// Every node, block and frame object that is referred to exists, and no scope, inlined call or
+/// base type leads back to itself. Whether a node is of the kind that its use needs is not checked.
 pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let documents = documents::split(text, content_start(text)?)?;
     let module_text = documents.module.unwrap_or_default();
@@ -78,8 +78,9 @@ pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
     let resolved = (functions.par_iter_mut().zip(&own_nodes))
         .map(|(function, own)| nodes::resolve(text, function, own, &metadata.numbering));
     resolved.find_first(Result::is_err).transpose()?;
-    module.metadata = metadata.store;
-    let (numbering, module_end) = (metadata.numbering, module_text.end);
+    let (store, numbering) = metadata.finish(text)?;
+    module.metadata = store;
+    let module_end = module_text.end;
     let has_debug_calls = memchr::memmem::find(&text.as_bytes()[module_text], b"#dbg_").is_none();
     Ok(MirFile { module, functions, text, numbering, module_end, has_debug_calls, layouts })
 }

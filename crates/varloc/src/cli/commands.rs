@@ -7,6 +7,7 @@ use clap::Args;
 use std::path::PathBuf;
 use std::time::Instant;
 use varloc::{EmitOptions, Error, LiveOptions, ReportOptions};
+use varloc_text::ParseError;
 
 #[derive(Args)]
 pub(super) struct Emit {
@@ -91,7 +92,7 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
         (Some(code), _) => varloc::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
-    emitted.warnings.iter().for_each(diagnostics::warning);
+    diagnostics::warn(&input, &emitted.warnings);
 
     let start = Instant::now();
     files::write(Some(&arguments.output), &emitted.object)?;
@@ -119,8 +120,9 @@ pub(super) fn live(arguments: &Live) -> Result<()> {
     let mir = Input::read(&arguments.input)?;
     let mut options = LiveOptions::default();
     options.scope_pruning = !arguments.no_scope_pruning;
-    let printed = varloc::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
-    files::write(arguments.output.as_deref(), printed.as_bytes())
+    let live = varloc::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
+    diagnostics::warn(&mir, &live.warnings);
+    files::write(arguments.output.as_deref(), live.text.as_bytes())
 }
 
 pub(super) fn text(input: &Input) -> Result<&str, SourceError> {
@@ -131,6 +133,10 @@ pub(super) fn text(input: &Input) -> Result<&str, SourceError> {
 pub(super) fn locate(error: Error, mir: &Input, code: Option<&Input>) -> anyhow::Error {
     let culprit = match (&error, code) {
         (Error::Parse(error), _) => return SourceError::new(mir, error).into(),
+        (Error::Frame { offset, .. }, _) => {
+            let fault = ParseError::at(text(mir).unwrap_or_default(), *offset, error.to_string());
+            return SourceError::new(mir, &fault).into();
+        }
         (Error::Ptx(error), Some(code)) => return SourceError::new(code, error).into(),
         (Error::Object(_) | Error::Mismatch { .. } | Error::ForeignPtx { .. }, Some(code)) => code,
         _ => mir,

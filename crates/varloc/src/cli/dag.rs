@@ -1,6 +1,7 @@
 //! The `dag` command.
 
 use super::commands::{locate, text};
+use super::diagnostics;
 use super::files::{self, Input};
 use anyhow::{Context, Result};
 use clap::Args;
@@ -38,6 +39,7 @@ pub(super) fn run(arguments: &Dag) -> Result<()> {
     options.draw = arguments.dot.is_some();
     let selected =
         varloc::dag(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
+    diagnostics::warn(&input, &selected.warnings);
     if let Some(directory) = &arguments.dot {
         write_drawings(directory, &selected.drawings)?;
     }

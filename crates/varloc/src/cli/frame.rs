@@ -1,6 +1,7 @@
 //! `varloc frame`.
 
 use super::commands::{locate, text};
+use super::diagnostics;
 use super::files::{self, Input};
 use anyhow::Result;
 use clap::Args;
@@ -28,6 +29,7 @@ pub(super) fn run(arguments: &Frame) -> Result<()> {
     options.target.clone_from(&arguments.target);
     let lay_out = if input.is_mir() { varloc::frames_of_mir } else { varloc::frames_of_ir };
     let frames = lay_out(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
+    diagnostics::warn(&input, &frames.warnings);
     let printed = match arguments.json {
         true => serde_json::to_string_pretty(&frames)? + "\n",
         false => frames.to_string(),

@@ -1,6 +1,7 @@
 //! The `opt` command.
 
 use super::commands::{locate, text};
+use super::diagnostics;
 use super::files::{self, Input};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -49,6 +50,7 @@ pub(super) fn run(arguments: &Opt) -> Result<()> {
     });
     let optimized =
         varloc::opt(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
+    diagnostics::warn(&input, &optimized.warnings);
     files::write(arguments.output.as_deref(), optimized.text.as_bytes())?;
 
     let Some(path) = &arguments.stats else { return Ok(()) };

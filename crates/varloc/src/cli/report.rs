@@ -41,7 +41,7 @@ pub(super) fn run(arguments: &Report) -> Result<()> {
     options.function.clone_from(&arguments.function);
     let report = varloc::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
         .map_err(|error| locate(error, &mir, code.as_ref()))?;
-    report.warnings.iter().for_each(diagnostics::warning);
+    diagnostics::warn(&mir, &report.warnings);
 
     if let Some(output) = &arguments.html {
         let title = Path::new(&mir.name).file_name().unwrap_or_default().to_string_lossy();

@@ -7,7 +7,7 @@ use varloc_core::source::{
 };
 use varloc_ir::{Key, Kind, Node, Value};
 
-/// How many links of a chain that is short in any real module are followed; more is a cycle.
+/// How many links of a chain that is short in any real module are followed.
 pub(super) const LONGEST_CHAIN: usize = 256;
 
 pub(super) fn text(node: Node<'_>, key: Key) -> Text<'_> {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use varloc_core::IdVec;
 use varloc_ir::ssa::{Body, InstId, Op, Program, TypeId, ValueId};
 use varloc_target::{FrameLayout, FrameObject, FrameRequest, ObjectId, ObjectKind, Target};
+use varloc_text::LlFile;
 
 /// A function's frame, laid out by a target.
 pub(crate) struct IrFrame {
@@ -18,11 +19,12 @@ pub(crate) struct IrFrame {
 
 impl IrFrame {
     pub(crate) fn new(
-        program: &Program<'_>,
+        file: &LlFile<'_>,
         body: &Body<'_>,
         triple: &str,
         target: &dyn Target,
     ) -> Result<IrFrame, Error> {
+        let program = &file.program;
         let function = &program.module.functions[body.function()];
         let mut request = FrameRequest::default();
         request.has_calls = body.all_insts().any(|id| {
@@ -44,7 +46,16 @@ impl IrFrame {
             pointers.push(pointer);
             request.objects.push(object);
         }
-        let layout = super::lay_out(target, &request, &function.name)?;
+        let span = |object: ObjectId| {
+            let alloca = body.all_insts().find(|&id| body.result(id) == pointers[object])?;
+            file.span(
+                program.bodies.iter().position(|it| it.function() == body.function())?,
+                alloca,
+            )
+        };
+        let layout = super::lay_out(target, &request, &function.name, |object| {
+            object.and_then(span).or(function.body).unwrap_or_default()
+        })?;
         let objects = pointers.iter().map(|(object, &pointer)| (pointer, object)).collect();
         Ok(IrFrame { request, layout, pointers, objects })
     }

@@ -10,15 +10,26 @@ pub(crate) use ir::IrFrame;
 pub use report::{FrameOptions, Frames, frames_of_ir, frames_of_mir};
 
 use crate::Error;
-use varloc_ir::Function;
-use varloc_target::{FrameLayout, FrameRequest, Target};
+use varloc_ir::{Function, Span};
+use varloc_target::{FrameError, FrameLayout, FrameRequest, ObjectId, Target};
 
+/// `span` gives the text of the object that is most to blame for an error, or else of the function.
 pub(crate) fn lay_out(
     target: &dyn Target,
     request: &FrameRequest,
     name: &str,
+    span: impl FnOnce(Option<ObjectId>) -> Span,
 ) -> Result<FrameLayout, Error> {
-    target.lay_out_frame(request).map_err(|source| Error::Frame { function: name.into(), source })
+    target.lay_out_frame(request).map_err(|source| {
+        let culprit = match source {
+            FrameError::Alignment(object) | FrameError::VariableSize(object) => Some(object),
+            FrameError::TooLarge => {
+                request.objects.iter().max_by_key(|it| it.1.size).map(|it| it.0)
+            }
+            _ => None,
+        };
+        Error::Frame { function: name.into(), offset: span(culprit).range().start, source }
+    })
 }
 
 fn keeps_frame_pointer(function: &Function<'_>, has_calls: bool) -> bool {

@@ -1,7 +1,7 @@
 //! What `varloc frame` shows.
 
 use super::{IrFrame, homes, lay_out, mir};
-use crate::{Error, opt, targets};
+use crate::{Error, Warning, lint, opt, targets};
 use serde::Serialize;
 use std::fmt;
 use varloc_core::RegisterFile;
@@ -21,6 +21,9 @@ pub struct FrameOptions {
 pub struct Frames {
     target: String,
     functions: Vec<Frame>,
+    /// What is wrong with the input's debug information.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,7 +80,7 @@ pub fn frames_of_ir(text: &str, options: &FrameOptions) -> Result<Frames, Error>
     let (program, module) = (&file.program, &file.program.module);
     let _span = tracing::info_span!("frames").entered();
     let functions = program.bodies.iter().map(|body| {
-        let laid_out = IrFrame::new(program, body, triple, &*target)?;
+        let laid_out = IrFrame::new(&file, body, triple, &*target)?;
         let name = &module.functions[body.function()].name;
         let mut frame = Frame::new(name, &laid_out.request, &laid_out.layout, target.registers());
         for (object, &pointer) in frame.objects.iter_mut().zip(laid_out.pointers.values()) {
@@ -89,7 +92,8 @@ pub fn frames_of_ir(text: &str, options: &FrameOptions) -> Result<Frames, Error>
         }
         Ok(frame)
     });
-    Ok(Frames { target: triple.into(), functions: functions.collect::<Result<_, Error>>()? })
+    let functions = functions.collect::<Result<_, Error>>()?;
+    Ok(Frames { target: triple.into(), functions, warnings: lint::ir(&file) })
 }
 
 /// Says how each frame object of a `.mir` file is reached. Offsets that the MIR has are kept.
@@ -104,7 +108,7 @@ pub fn frames_of_mir(text: &str, options: &FrameOptions) -> Result<Frames, Error
     let _span = tracing::info_span!("frames").entered();
     let functions = file.functions.iter().map(|function| {
         let request = mir::request(&file.module, function, triple, &*target);
-        let layout = lay_out(&*target, &request, &function.name)?;
+        let layout = lay_out(&*target, &request, &function.name, |_| function.span)?;
         let mut frame = Frame::new(&function.name, &request, &layout, target.registers());
         for (object, own) in frame.objects.iter_mut().zip(function.stack.values()) {
             let prefix = if own.fixed { "fixed-" } else { "" };
@@ -115,7 +119,8 @@ pub fn frames_of_mir(text: &str, options: &FrameOptions) -> Result<Frames, Error
         }
         Ok(frame)
     });
-    Ok(Frames { target: triple.into(), functions: functions.collect::<Result<_, Error>>()? })
+    let functions = functions.collect::<Result<_, Error>>()?;
+    Ok(Frames { target: triple.into(), functions, warnings: lint::mir(&file) })
 }
 
 impl Frame {

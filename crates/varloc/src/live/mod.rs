@@ -3,7 +3,7 @@
 mod spell;
 
 use crate::analysis::{Context, DebugValue as Written, Function, Role};
-use crate::{Error, targets};
+use crate::{Error, Warning, lint, targets};
 use rayon::prelude::*;
 use spell::spell;
 use tracing::info_span;
@@ -26,13 +26,23 @@ impl Default for LiveOptions {
     }
 }
 
+/// What [`live`] makes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Propagated {
+    /// The MIR.
+    pub text: String,
+    /// What is wrong with the input's debug information.
+    pub warnings: Vec<Warning>,
+}
+
 /// Returns the MIR with a `DBG_VALUE` at the start of each block for each variable that has a
 /// location there, and one wherever a variable moves. All else is printed as it came.
 ///
 /// # Errors
 ///
 /// If the MIR is malformed or for an unknown target.
-pub fn live(mir: &str, options: &LiveOptions) -> Result<String, Error> {
+pub fn live(mir: &str, options: &LiveOptions) -> Result<Propagated, Error> {
     let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
@@ -50,7 +60,8 @@ pub fn live(mir: &str, options: &LiveOptions) -> Result<String, Error> {
         found?.into_iter().for_each(|(at, value)| edits.insert(index, at, value));
     }
     drop(span);
-    Ok(info_span!("print").in_scope(|| edits.print()))
+    let text = info_span!("print").in_scope(|| edits.print());
+    Ok(Propagated { text, warnings: lint::mir(&file) })
 }
 
 fn insertions<'a>(

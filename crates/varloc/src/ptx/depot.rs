@@ -43,7 +43,9 @@ impl Depot {
                 object.kind = ObjectKind::Local;
             }
         }
-        let layout = crate::frame::lay_out(target, &request, &function.name)?;
+        let layout = crate::frame::lay_out(target, &request, &function.name, |_| {
+            function.body.unwrap_or_default()
+        })?;
         let is_unoptimized = function.has_attribute("optnone");
         let may_hide_a_copy = arguments.into_iter().any(|id| {
             let mut request = request.clone();

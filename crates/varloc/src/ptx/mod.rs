@@ -8,7 +8,7 @@ mod scopes;
 
 use crate::debug_info::{self, FunctionInput};
 use crate::frame::IrFrame;
-use crate::{EmitOptions, Emitted, Error, Stats, opt, targets};
+use crate::{EmitOptions, Emitted, Error, Stats, Warning, lint, opt, targets};
 use assembler::Names;
 use function::IrFunction;
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ use varloc_ir::{Key, Linkage};
 use varloc_target::{Machine, Target};
 use varloc_target_nvptx::variables::Variables;
 use varloc_target_nvptx::{Nvptx, ptx};
-use varloc_text::ParseError;
+use varloc_text::{LlFile, ParseError};
 
 /// The only version that NVIDIA's tools read.
 const VERSION: u16 = 2;
@@ -37,7 +37,7 @@ pub fn emit_ptx(text: &str, code: &[u8], options: &EmitOptions) -> Result<Emitte
     let target = target(triple).ok_or_else(|| Error::NotNvptx { triple: triple.into() })?;
     let mut stats = Stats::default();
     stats.seconds.read = start.elapsed().as_secs_f64();
-    emit(&file.program, (triple, &target), Some(code), options, stats)
+    emit(&file, (triple, &target), Some(code), options, stats)
 }
 
 pub(crate) fn target(triple: &str) -> Option<Nvptx> {
@@ -46,7 +46,7 @@ pub(crate) fn target(triple: &str) -> Option<Nvptx> {
 
 /// Gives the PTX `code` new debug sections. Without code, describes an outline of the module.
 pub(crate) fn emit(
-    program: &Program<'_>,
+    ir: &LlFile<'_>,
     (triple, target): (&str, &Nvptx),
     code: Option<&[u8]>,
     options: &EmitOptions,
@@ -54,11 +54,12 @@ pub(crate) fn emit(
 ) -> Result<Emitted, Error> {
     let mut clock = Instant::now();
     let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
+    let program = &ir.program;
     let function_of = |body: &Body<'_>| &program.module.functions[body.function()];
     let bodies = program.bodies.iter();
     let bodies = bodies.filter(|body| function_of(body).linkage != Linkage::AvailableExternally);
     let functions = bodies.map(|body| {
-        IrFunction::new(program, body, IrFrame::new(program, body, triple, target)?, target)
+        IrFunction::new(program, body, IrFrame::new(ir, body, triple, target)?, target)
     });
     let functions = functions.collect::<Result<Vec<_>, Error>>()?;
 
@@ -117,7 +118,8 @@ pub(crate) fn emit(
 
     let object = assembler.finish(&sections).into_bytes();
     stats.seconds.write = lap();
-    Ok(Emitted { object, warnings, stats })
+    let warnings = lint::ir(ir).into_iter().chain(warnings.into_iter().map(Warning::LeftOut));
+    Ok(Emitted { object, warnings: warnings.collect(), stats })
 }
 
 /// Whether the module asks for `.loc` and `.file` alone. With sections, `ptxas` would not optimize.

@@ -11,7 +11,7 @@ mod sources;
 mod text;
 
 use crate::analysis::{Context, Function};
-use crate::{Error, code, targets};
+use crate::{Error, Warning, code, lint, targets};
 use model::{Coverage, FunctionReport, ObjectCoverage, Unit};
 use object_dwarf::ObjectDwarf;
 use rayon::prelude::*;
@@ -41,7 +41,7 @@ pub struct Report {
     coverage: Coverage,
     object: Option<ObjectCoverage>,
     /// What was left out, and why.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     files: Vec<SourceFile>,
     functions: Vec<FunctionReport>,
 }
@@ -72,10 +72,10 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     }
     wanted.retain(|mir| mir.subprogram.is_some());
 
-    let mut warnings = Vec::new();
+    let mut warnings = lint::mir(&file);
     let dwarf = code.and_then(|code| {
         info_span!("object").in_scope(|| ObjectDwarf::read(code)).unwrap_or_else(|error| {
-            warnings.push(format!("the object's own DWARF is left out: {error}"));
+            warnings.push(Warning::LeftOut(format!("the object's own DWARF is left out: {error}")));
             None
         })
     });
@@ -99,7 +99,7 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     let reports = reports.collect::<Vec<Result<_, Error>>>().into_iter();
     let (functions, uncertain): (Vec<_>, Vec<_>) = reports.collect::<Result<_, _>>()?;
     let functions: Vec<_> = functions.into_iter().flatten().collect();
-    warnings.extend(uncertain.into_iter().flatten());
+    warnings.extend(uncertain.into_iter().flatten().map(Warning::LeftOut));
     Ok(Report {
         version: JSON_VERSION,
         unit: if object.is_some() { Unit::Bytes } else { Unit::Instructions },

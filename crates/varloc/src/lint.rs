@@ -1,0 +1,132 @@
+//! Points at debug information that can be read but makes no sense. The later stages pass over it.
+
+use crate::Warning;
+use crate::analysis::DebugValue;
+use rayon::prelude::*;
+use varloc_expr::{Expr, Invalid};
+use varloc_ir::machine::{InstructionFlags, MachineFunction};
+use varloc_ir::ssa::RecordKind;
+use varloc_ir::{Key, Kind, MdId, Metadata, Node, Span};
+use varloc_text::{LlFile, MirFile, ParseError};
+
+/// How many faults are shown one by one.
+const MOST_SHOWN: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("expected a subprogram or a lexical block as this `scope`")]
+    Scope,
+    #[error("expected a `DILocation` as this `inlinedAt`")]
+    InlinedAt,
+    #[error("expected a `DILocalVariable` as the variable")]
+    Variable,
+    #[error("expected a `DILocation` as the location")]
+    Location,
+    #[error("expected a `DIExpression` of known operations, each with its arguments")]
+    Expression,
+    #[error("in the expression, {0}")]
+    Invalid(Invalid),
+    #[error("the fragment ends at bit {end}, past the end of `{name}`, which has {size}")]
+    Fragment { name: String, end: u64, size: u64 },
+}
+
+pub(crate) fn mir(file: &MirFile<'_>) -> Vec<Warning> {
+    let metadata = &file.module.metadata;
+    let in_code = file.functions.par_iter().flat_map_iter(|it| machine_function(metadata, it));
+    warnings(file.text(), metadata, in_code.collect())
+}
+
+pub(crate) fn ir(file: &LlFile<'_>) -> Vec<Warning> {
+    let metadata = &file.program.module.metadata;
+    let in_code = file.program.bodies.par_iter().enumerate().flat_map_iter(|(index, body)| {
+        body.all_records().filter_map(move |id| {
+            let record = Some(body.record(id)).filter(|it| it.kind != RecordKind::Label)?;
+            let fault =
+                mention(metadata, record.variable, record.expression.as_ref(), record.location)?;
+            Some((file.span(index, id)?, fault))
+        })
+    });
+    warnings(file.text(), metadata, in_code.collect())
+}
+
+fn warnings(text: &str, metadata: &Metadata<'_>, mut faults: Vec<(Span, Fault)>) -> Vec<Warning> {
+    faults.extend(metadata.nodes().filter_map(|it| Some((it.span(), node(metadata, it)?))));
+    faults.sort_by_key(|(span, _)| span.start);
+    let shown = faults.iter().take(MOST_SHOWN).map(|(span, fault)| {
+        Warning::Ignored(ParseError::at(text, span.range().start, fault.to_string()))
+    });
+    let rest = faults.get(MOST_SHOWN).map(|(span, _)| {
+        let message = format!("{} more faults from here on", faults.len() - MOST_SHOWN);
+        Warning::Ignored(ParseError::at(text, span.range().start, message))
+    });
+    shown.chain(rest).collect()
+}
+
+fn node(metadata: &Metadata<'_>, node: Node<'_>) -> Option<Fault> {
+    let scope = match node.kind() {
+        Kind::Location => {
+            let location = metadata.location(node.id())?;
+            if location.inlined_at.is_some_and(|call| metadata.location(call).is_none()) {
+                return Some(Fault::InlinedAt);
+            }
+            Some(location.scope)
+        }
+        Kind::LocalVariable | Kind::LexicalBlock | Kind::LexicalBlockFile => {
+            node.reference(Key::Scope)
+        }
+        Kind::GlobalVariableExpression => {
+            let expr = metadata.expr(node.reference(Key::Expr)?);
+            return expression(metadata, node.reference(Key::Var)?, expr);
+        }
+        _ => return None,
+    };
+    let kind = scope.map(|id| metadata.node(id).kind());
+    let is_local =
+        matches!(kind, Some(Kind::Subprogram | Kind::LexicalBlock | Kind::LexicalBlockFile));
+    (!is_local).then_some(Fault::Scope)
+}
+
+fn machine_function(metadata: &Metadata<'_>, mir: &MachineFunction<'_>) -> Vec<(Span, Fault)> {
+    let debug =
+        mir.instructions.iter().filter(|(_, it)| it.flags.contains(InstructionFlags::DEBUG));
+    let in_code = debug.filter_map(|(id, instruction)| {
+        let value = DebugValue::read(mir, id)?;
+        let expr = metadata.expr(value.expression);
+        Some((
+            instruction.span,
+            mention(metadata, value.variable, expr, instruction.debug_location)?,
+        ))
+    });
+    let in_frame = mir.stack.values().iter().flat_map(|it| &it.variables).filter_map(|home| {
+        let expr = metadata.expr(home.expression);
+        let fault = mention(metadata, home.variable, expr, Some(home.location))?;
+        Some((metadata.node(home.expression).span(), fault))
+    });
+    in_code.chain(in_frame).collect()
+}
+
+/// What is wrong with a record, or with its like in MIR.
+fn mention(
+    metadata: &Metadata<'_>,
+    variable: MdId,
+    expr: Option<&Expr>,
+    location: Option<MdId>,
+) -> Option<Fault> {
+    if metadata.node(variable).kind() != Kind::LocalVariable {
+        Some(Fault::Variable)
+    } else if location.and_then(|id| metadata.location(id)).is_none() {
+        Some(Fault::Location)
+    } else {
+        expression(metadata, variable, expr)
+    }
+}
+
+fn expression(metadata: &Metadata<'_>, variable: MdId, expr: Option<&Expr>) -> Option<Fault> {
+    let Some(expr) = expr else { return Some(Fault::Expression) };
+    if let Err(invalid) = expr.validate() {
+        return Some(Fault::Invalid(invalid));
+    }
+    let (end, size) = (expr.fragment()?.end(), metadata.variable_bits(variable)?);
+    let name = || metadata.node(variable).string(Key::Name).unwrap_or_default().into_owned();
+    (end > size).then(|| Fault::Fragment { name: name(), end, size })
+}
