@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod corpus;
+mod fuzz;
 mod machine;
 #[cfg(test)]
 mod tidy;
@@ -38,6 +39,8 @@ enum Task {
     },
     /// Measures our speed against LLVM's.
     Bench(bench::Options),
+    /// Looks for input that causes a panic or a hang. Needs cargo-fuzz.
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
             conformance::run(&checks, &skip, skip_shared)
         }
         Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
