@@ -45,6 +45,44 @@ fn a_file_saved_another_way_gives_the_same_object() {
 }
 
 #[test]
+fn a_name_may_be_written_with_escapes_or_without() {
+    let named = |name| written(&inputs(&MIR.replace("\"limit\"", name), CODE), EMIT, "out.o");
+    let object = named("\"límite_限\"");
+    assert!(object == named(r#""l\C3\ADmite_\E9\99\90""#));
+    assert!(String::from_utf8_lossy(&object).contains("\0límite_限\0"));
+
+    let directory = inputs(MIR, CODE);
+    fs::write(directory.path().join("größe.mir"), MIR).unwrap();
+    let renamed = written(&directory, "emit größe.mir --code in.o -o 出力.o", "出力.o");
+    assert!(renamed == written(&directory, EMIT, "out.o"));
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_unread() {
+    let directory = inputs(MIR, CODE);
+    // Sparse, so it takes no room.
+    fs::File::create(directory.path().join("in.mir")).unwrap().set_len(1 << 36).unwrap();
+    let output = varloc(&directory, EMIT).output().unwrap();
+    let message = "error: cannot read in.mir: it is larger than the limit of 4 GiB\n";
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(1), message.as_bytes()));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_process_killed_while_it_writes_leaves_the_old_output() {
+    use std::os::unix::process::ExitStatusExt;
+    let directory = inputs(MIR, CODE);
+    fs::write(directory.path().join("out.o"), "old").unwrap();
+    // The system kills a process when its file grows past the first block.
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("ulimit -c 0; ulimit -f 1; exec \"$0\" {EMIT}")]);
+    let status = shell.arg(env!("CARGO_BIN_EXE_varloc")).current_dir(&directory).status().unwrap();
+    // Where the caller ignores that signal, the write fails halfway instead.
+    assert!(status.signal().is_some() || status.code() == Some(1), "{status}");
+    assert_eq!(fs::read(directory.path().join("out.o")).unwrap(), b"old");
+}
+
+#[test]
 fn the_output_may_replace_the_input() {
     let directory = inputs(MIR, CODE);
     let expected = written(&directory, EMIT, "out.o");

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
 use std::time::Instant;
-use varloc::{EmitOptions, Error, LiveOptions, ReportOptions};
+use varloc::{EmitOptions, Error, LiveOptions, ReportOptions, Warning};
 use varloc_text::ParseError;
 
 #[derive(Args)]
@@ -38,10 +38,14 @@ pub(super) struct Emit {
     /// Also prints where each variable lives, as `report` does
     #[arg(long, requires = "code")]
     report: bool,
+
+    /// The input is a temporary file, whose lines mean nothing to the user.
+    #[arg(skip)]
+    is_generated: bool,
 }
 
 impl Emit {
-    pub(super) fn new(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
+    pub(super) fn of_generated(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
         Emit {
             input,
             code: Some(code),
@@ -50,6 +54,7 @@ impl Emit {
             dwarf_version: None,
             stats: None,
             report: false,
+            is_generated: true,
         }
     }
 }
@@ -92,6 +97,9 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
         (Some(code), _) => varloc::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
+    if arguments.is_generated {
+        emitted.warnings.retain(|warning| !matches!(warning, Warning::Ignored(_)));
+    }
     diagnostics::warn(&input, &emitted.warnings);
 
     let start = Instant::now();

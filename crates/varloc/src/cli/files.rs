@@ -13,15 +13,14 @@ pub(super) struct Input {
 
 impl Input {
     pub(super) fn read(path: &Path) -> Result<Input> {
-        if path == "-" {
-            let mut bytes = Vec::new();
-            io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
-            return Ok(Input { name: "<stdin>".to_owned(), bytes });
-        }
-        let name = path.display().to_string();
         let _span = tracing::info_span!("load").entered();
-        let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
-        Ok(Input { name, bytes })
+        let (name, bytes) = if path == "-" {
+            ("<stdin>".to_owned(), read_within_limit(io::stdin(), 0))
+        } else {
+            let read = |file: fs::File| read_within_limit(&file, file.metadata()?.len());
+            (path.display().to_string(), fs::File::open(path).and_then(read))
+        };
+        Ok(Input { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name })
     }
 
     /// Whether it is MIR rather than IR: by its name, or else by a line that starts a YAML document.
@@ -31,6 +30,18 @@ impl Input {
             || text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"---"));
         self.name.ends_with(".mir") || (!self.name.ends_with(".ll") && has_document())
     }
+}
+
+/// A stream's `known_length` is 0.
+fn read_within_limit(source: impl Read, known_length: u64) -> io::Result<Vec<u8>> {
+    let limit = varloc_text::MAX_LENGTH as u64;
+    let too_large = || io::Error::other("it is larger than the limit of 4 GiB");
+    if known_length > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(known_length as usize);
+    let length = source.take(limit + 1).read_to_end(&mut bytes)?;
+    if length as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// Writes a file whole or not at all. Without a path, writes to standard output.

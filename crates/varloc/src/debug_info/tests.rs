@@ -122,20 +122,19 @@ fn writes_each_unit_that_asks_for_it() {
 }
 
 #[test]
-fn cycles_end() {
+fn the_cycles_that_the_reader_allows_end() {
     let text = r#"
 !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug, retainedTypes: !{!3, !4}, macros: !{!9})
-!3 = !DIDerivedType(tag: DW_TAG_typedef, name: "loop", baseType: !3, scope: !7)
-!4 = !DICompositeType(tag: DW_TAG_structure_type, scope: !4, elements: !{!4, !5, !8}, templateParams: !{!6})
-!5 = !DIDerivedType(tag: DW_TAG_member, baseType: !3, scope: !5, size: 1, flags: DIFlagBitField)
+!3 = !DIDerivedType(tag: DW_TAG_typedef, name: "loop", baseType: !4, scope: !4)
+!4 = !DICompositeType(tag: DW_TAG_structure_type, name: "ring", elements: !{!4, !5, !8}, templateParams: !{!6})
+!5 = !DIDerivedType(tag: DW_TAG_member, baseType: !3, scope: !4, size: 1, flags: DIFlagBitField)
 !6 = !DITemplateValueParameter(tag: DW_TAG_GNU_template_parameter_pack, value: !{!6})
-!7 = !DILexicalBlockFile(scope: !7, discriminator: 1)
 !8 = !DICompositeType(tag: DW_TAG_variant_part, elements: !{!8, !5}, discriminator: !5)
 !9 = !DIMacroFile(file: !1, nodes: !{!9})"#;
     check(text, |program| {
         let ItemKind::Type(ty) = kind(program, "loop") else { panic!("no type") };
         assert!(
-            matches!(ty.kind, TypeKind::Modified(_, Some(id)) if program.items[id].name == "loop")
+            matches!(ty.kind, TypeKind::Modified(_, Some(id)) if program.items[id].name == "ring")
         );
         assert_eq!(program.units[0].macros.len(), 2);
     });

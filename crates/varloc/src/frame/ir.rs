@@ -4,7 +4,7 @@ use super::keeps_frame_pointer;
 use crate::{Error, targets};
 use rustc_hash::FxHashMap;
 use varloc_core::IdVec;
-use varloc_ir::ssa::{Body, InstId, Op, Program, TypeId, ValueId};
+use varloc_ir::ssa::{Body, InstId, Op, Program, Type, TypeId, ValueId};
 use varloc_target::{FrameLayout, FrameObject, FrameRequest, ObjectId, ObjectKind, Target};
 use varloc_text::LlFile;
 
@@ -84,11 +84,28 @@ fn alloca(program: &Program<'_>, body: &Body<'_>, id: InstId) -> Option<FrameObj
 fn local(program: &Program<'_>, ty: TypeId, count: u128, align: Option<u64>) -> FrameObject {
     let align = align.filter(|&align| align != 0);
     let Some(layout) = program.layout.of(&program.types, ty) else {
-        return FrameObject::new(ObjectKind::VariableSized, 0, align.unwrap_or(1));
+        return match is_sized_at_run_time(program, ty) {
+            true => FrameObject::new(ObjectKind::VariableSized, 0, align.unwrap_or(1)),
+            // Its size overflows, or it holds itself.
+            false => FrameObject::new(ObjectKind::Local, u64::MAX, 1),
+        };
     };
     let size = u64::try_from(count.saturating_mul(layout.size.into())).unwrap_or(u64::MAX);
     // Even an empty object has an address of its own.
     FrameObject::new(ObjectKind::Local, size.max(1), align.unwrap_or(layout.align))
+}
+
+/// A scalable vector, a target's own type, or an aggregate of them. Those may not be mixed.
+fn is_sized_at_run_time(program: &Program<'_>, ty: TypeId) -> bool {
+    let first_part = |&ty: &TypeId| match program.types.get(ty) {
+        Type::Array { element, .. } => Some(element),
+        Type::Struct { fields, .. } => fields.first().copied(),
+        _ => None,
+    };
+    let mut parts = std::iter::successors(Some(ty), first_part).take(varloc_text::MAX_NESTING);
+    parts.any(|ty| {
+        matches!(program.types.get(ty), Type::Vector { scalable: true, .. } | Type::Other(_))
+    })
 }
 
 /// The number after `align` among an argument's attributes.

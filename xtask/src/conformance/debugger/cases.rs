@@ -1,7 +1,8 @@
 //! Small programs from `testdata/cases`, whose right values are known.
 
-use super::debug;
+use super::{debug, expect_in_order};
 use crate::conformance::Context;
+use crate::conformance::salvage::{Machine, build};
 use crate::corpus::{Mode, TARGET};
 use crate::tools::CommandExt;
 use crate::workspace::testdata;
@@ -21,7 +22,16 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         ensure!(right == 400 && spilled.len() == 400, "{right} of 400 are 3: {spilled:?}");
         println!("{}: {right} spilled variables are 3", mode.name());
     }
-    Ok(())
+    [Machine::X86Emitted, Machine::Arm].into_iter().try_for_each(|it| far_fragment(context, it))
+}
+
+/// A fragment's offset does not wrap at 32 bits.
+fn far_fragment(context: &Context, machine: Machine) -> Result<()> {
+    let module = std::fs::read_to_string(testdata("cases/fragment-huge-offset.ll"))?;
+    let executable = build(context, machine, "fragment-huge-offset", &module, &[])?;
+    let stop = ["set max-value-size unlimited", "break stop", "continue", "finish"];
+    let commands = [&stop[..], &["print table[134217728]", "print table[0]"]].concat();
+    expect_in_order(&debug(&executable, &[], &commands)?, &["$1 = 77", "$2 = <optimized out>"])
 }
 
 /// The lines of `info locals`, after stopping in `stop` and then giving gdb `command`.

@@ -81,7 +81,7 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
     drop(span);
     warnings?.lines().for_each(super::diagnostics::print);
     final_mir?;
-    commands::emit(&commands::Emit::new(mir, code, output.into()))?;
+    commands::emit(&commands::Emit::of_generated(mir, code, output.into()))?;
     Ok(status)
 }
 

@@ -1,0 +1,1 @@
+!0 = !DIDerivedType(tag: DW_TAG_typedef, name: "lost", baseType: !7)

@@ -1,0 +1,1 @@
+!0 = !DIBasicType(name: "vast", size: 18446744073709551616)

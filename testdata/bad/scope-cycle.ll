@@ -1,0 +1,2 @@
+!0 = distinct !DILexicalBlock(scope: !1, line: 2)
+!1 = distinct !DILexicalBlock(scope: !0, line: 3)
