@@ -3,10 +3,12 @@
 use crate::Warning;
 use crate::analysis::DebugValue;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 use varloc_expr::{Expr, Invalid};
 use varloc_ir::machine::{InstructionFlags, MachineFunction};
 use varloc_ir::ssa::RecordKind;
-use varloc_ir::{Key, Kind, MdId, Metadata, Node, Span};
+use varloc_ir::{DebugRecord, Key, Kind, MdId, Metadata, Node, Span};
 use varloc_text::{LlFile, MirFile, ParseError};
 
 /// How many faults are shown one by one.
@@ -32,7 +34,7 @@ enum Fault {
 
 pub(crate) fn mir(file: &MirFile<'_>) -> Vec<Warning> {
     let metadata = &file.module.metadata;
-    let in_code = file.functions.par_iter().flat_map_iter(|it| machine_function(metadata, it));
+    let in_code = file.functions.par_iter().flat_map_iter(|it| machine_function(file, it));
     warnings(file.text(), metadata, in_code.collect())
 }
 
@@ -86,16 +88,17 @@ fn node(metadata: &Metadata<'_>, node: Node<'_>) -> Option<Fault> {
     (!is_local).then_some(Fault::Scope)
 }
 
-fn machine_function(metadata: &Metadata<'_>, mir: &MachineFunction<'_>) -> Vec<(Span, Fault)> {
+fn machine_function(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> Vec<(Span, Fault)> {
+    let (metadata, split) = (&file.module.metadata, OnceCell::new());
     let debug =
         mir.instructions.iter().filter(|(_, it)| it.flags.contains(InstructionFlags::DEBUG));
     let in_code = debug.filter_map(|(id, instruction)| {
         let value = DebugValue::read(mir, id)?;
         let expr = metadata.expr(value.expression);
-        Some((
-            instruction.span,
-            mention(metadata, value.variable, expr, instruction.debug_location)?,
-        ))
+        let fault = mention(metadata, value.variable, expr, instruction.debug_location)?;
+        let is_usual = matches!(fault, Fault::Fragment { .. })
+            && split.get_or_init(|| with_wider_values(file, mir)).contains(&value.variable);
+        (!is_usual).then_some((instruction.span, fault))
     });
     let in_frame = mir.stack.values().iter().flat_map(|it| &it.variables).filter_map(|home| {
         let expr = metadata.expr(home.expression);
@@ -103,6 +106,18 @@ fn machine_function(metadata: &Metadata<'_>, mir: &MachineFunction<'_>) -> Vec<(
         Some((metadata.node(home.expression).span(), fault))
     });
     in_code.chain(in_frame).collect()
+}
+
+/// The variables to which the IR gives an operand wider than they are. llc cuts such an operand
+/// into fragments, and keeps those past the variable's end.
+fn with_wider_values(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> FxHashSet<MdId> {
+    let offsets = file.mentions(mir).into_iter().map(|(_, offset)| offset);
+    let is_wider = |record: &DebugRecord| {
+        let whole = || file.module.metadata.variable_bits(record.variable);
+        let bits = record.expression.fragment().map(|part| part.bits).or_else(whole);
+        record.operand_bits.iter().any(|own| own.is_none_or(|own| Some(own.into()) > bits))
+    };
+    file.debug_records(mir, offsets).into_iter().filter(is_wider).map(|it| it.variable).collect()
 }
 
 /// What is wrong with a record, or with its like in MIR.

@@ -2,7 +2,7 @@
 
 use super::{debug, expect_in_order};
 use crate::conformance::Context;
-use crate::conformance::salvage::{Machine, build};
+use crate::conformance::salvage::{Machine, build, lldb_after_stop};
 use crate::corpus::{Mode, TARGET};
 use crate::tools::CommandExt;
 use crate::workspace::testdata;
@@ -30,8 +30,14 @@ fn far_fragment(context: &Context, machine: Machine) -> Result<()> {
     let module = std::fs::read_to_string(testdata("cases/fragment-huge-offset.ll"))?;
     let executable = build(context, machine, "fragment-huge-offset", &module, &[])?;
     let stop = ["set max-value-size unlimited", "break stop", "continue", "finish"];
-    let commands = [&stop[..], &["print table[134217728]", "print table[0]"]].concat();
-    expect_in_order(&debug(&executable, &[], &commands)?, &["$1 = 77", "$2 = <optimized out>"])
+    let commands = [&stop[..], &["info address table", "print table[0]"]].concat();
+    let expected = ["an empty 536870912-byte piece, and a variable in", "$1 = <optimized out>"];
+    expect_in_order(&debug(&executable, &[], &commands)?, &expected)?;
+    if machine == Machine::Arm {
+        return Ok(());
+    }
+    // gdb 13 wraps the offset when it asks whether an element is available, so lldb reads the value.
+    expect_in_order(&lldb_after_stop(&executable, "frame variable table[134217728]")?, &["] = 77"])
 }
 
 /// The lines of `info locals`, after stopping in `stop` and then giving gdb `command`.

@@ -92,16 +92,7 @@ pub(super) fn locals(
     let output = if machine == Machine::Arm {
         debug(executable, &[], &["break stop", "continue", "finish", "info locals"])?
     } else if debugger == LLDB {
-        let commands = [
-            "settings set target.disable-aslr false",
-            "b stop",
-            "run",
-            "finish",
-            "frame variable -f u",
-        ];
-        let mut lldb = Command::new(LLDB);
-        lldb.args(["--batch", "--no-lldbinit"]).args(commands.iter().flat_map(|it| ["-o", it]));
-        String::from_utf8_lossy(&lldb.arg(executable).capture()?.stdout).into_owned()
+        lldb_after_stop(executable, "frame variable -f u")?
     } else {
         let commands = ["break stop", "run", "finish", "info locals"];
         let mut gdb = Command::new(GDB);
@@ -113,6 +104,14 @@ pub(super) fn locals(
         Some((name.rsplit(' ').next()?.to_owned(), value.split(' ').next()?.to_owned()))
     });
     Ok(shown.collect())
+}
+
+/// What lldb prints for a command in a native program, just after `stop` returns.
+pub(super) fn lldb_after_stop(executable: &Path, command: &str) -> Result<String> {
+    let commands = ["settings set target.disable-aslr false", "b stop", "run", "finish", command];
+    let mut lldb = Command::new(LLDB);
+    lldb.args(["--batch", "--no-lldbinit"]).args(commands.iter().flat_map(|it| ["-o", it]));
+    Ok(String::from_utf8_lossy(&lldb.arg(executable).capture()?.stdout).into_owned())
 }
 
 /// How the values that a debugger shows compare with the right ones.
