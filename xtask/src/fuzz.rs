@@ -25,7 +25,8 @@ pub(crate) fn run(Options { target, seconds }: &Options) -> Result<()> {
     }
     let mut fuzz = cargo();
     // Sanitizers need a nightly compiler, and the workspace has no `unsafe` for them to watch.
-    fuzz.args(["fuzz", "run", "--fuzz-dir=xtask/fuzz", "--features=libfuzzer", "--sanitizer=none"]);
+    fuzz.args(["fuzz", "run", "--fuzz-dir=xtask/fuzz", "--sanitizer=none"]);
+    fuzz.arg("--features=libfuzzer,libfuzzer-sys/link_libfuzzer");
     fuzz.env("CARGO_PROFILE_RELEASE_LTO", "off").arg(target).arg(corpus);
     fuzz.args(["--", "-timeout=10", "-max_len=65536", &format!("-max_total_time={seconds}")]);
     fuzz.arg(format!("-artifact_prefix={}/", directory.display())).run()

@@ -58,7 +58,7 @@ impl Outside<'_> {
         let mut cargo = workspace::cargo();
         cargo.env("CARGO_TARGET_DIR", self.directory.join("target"));
         cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
-        cargo.arg(subcommand);
+        cargo.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0").arg(subcommand);
         cargo
     }
 
