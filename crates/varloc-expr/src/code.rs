@@ -92,7 +92,7 @@ const ENCODINGS: [(&str, u64); 5] = [
 ];
 
 /// The element that a `DW_OP_*` or `DW_ATE_*` name stands for, if an expression may hold it.
-pub fn element_named(name: &str) -> Option<u64> {
+pub(crate) fn element_named(name: &str) -> Option<u64> {
     let find = |table: &[(&str, u64)], name: &str| {
         table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
     };

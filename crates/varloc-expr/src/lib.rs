@@ -58,7 +58,6 @@ mod text;
 mod typing;
 mod validate;
 
-pub use code::element_named;
 pub use elements::DecodeError;
 pub use evaluate::{EvalError, Evaluated, Integer};
 pub use expr::{Expr, Fragment, Kind};

@@ -3,11 +3,12 @@
 //! Functions of a file are worked on in parallel, in the current rayon pool. The result is the
 //! same for any number of threads.
 //!
-//! ```no_run
-//! let mir = std::fs::read_to_string("lvm.mir")?;
-//! let code = std::fs::read("lvm.o")?;
+//! ```
+//! # std::env::set_current_dir("../../testdata/sample")?;
+//! let mir = std::fs::read_to_string("sample.mir")?;
+//! let code = std::fs::read("sample.o")?;
 //! let emitted = varloc::emit(&mir, &code, &varloc::EmitOptions::default())?;
-//! std::fs::write("lvm.dbg.o", emitted.object)?;
+//! assert!(emitted.object.starts_with(b"\x7fELF") && emitted.warnings.is_empty());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

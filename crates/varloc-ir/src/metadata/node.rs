@@ -52,7 +52,7 @@ impl<'m> Node<'m> {
     }
 
     /// The elements that are nodes.
-    pub fn element_nodes(self) -> impl Iterator<Item = Node<'m>> {
+    pub(crate) fn element_nodes(self) -> impl Iterator<Item = Node<'m>> {
         self.elements().iter().filter_map(move |value| Some(self.metadata.node(value.as_node()?)))
     }
 

@@ -88,7 +88,7 @@ impl Dominators {
     }
 
     /// Whether a value could be this operand. A phi reads its operand on the edge.
-    pub fn dominates_use(&self, body: &Body, value: ValueId, usage: Use) -> bool {
+    pub(crate) fn dominates_use(&self, body: &Body, value: ValueId, usage: Use) -> bool {
         let user = body.inst(usage.inst);
         let Some(&from) = user.blocks.get(usage.operand()).filter(|_| user.op == Op::Phi) else {
             return self.is_available(body, value, usage.inst);

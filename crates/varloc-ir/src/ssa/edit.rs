@@ -307,23 +307,8 @@ impl<'a> Body<'a> {
         self.changed = true;
     }
 
-    /// Replaces one successor of a terminator, or one incoming block of a phi.
-    pub fn set_block(&mut self, id: InstId, index: usize, block: BlockId) {
-        let mut inst = self.inst(id).clone();
-        inst.blocks[index] = block;
-        self.replace(id, inst);
-    }
-
-    /// Gives a phi a value for one more edge.
-    pub fn add_incoming(&mut self, phi: InstId, value: ValueId, from: BlockId) {
-        let mut inst = self.inst(phi).clone();
-        inst.operands.push(value);
-        inst.blocks.push(from);
-        self.replace(phi, inst);
-    }
-
     /// Takes one edge from `from` out of each phi of `block`.
-    pub fn remove_incoming(&mut self, block: BlockId, from: BlockId) {
+    fn remove_incoming(&mut self, block: BlockId, from: BlockId) {
         for phi in self.phis(block).collect::<Vec<_>>() {
             let mut inst = self.inst(phi).clone();
             if let Some(index) = inst.blocks.iter().position(|&each| each == from) {

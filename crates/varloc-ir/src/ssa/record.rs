@@ -138,7 +138,7 @@ impl Body<'_> {
     }
 
     /// Makes the records that name `old` name `new`, with the same expressions.
-    pub fn replace_debug_uses(&mut self, old: ValueId, new: ValueId) {
+    pub(crate) fn replace_debug_uses(&mut self, old: ValueId, new: ValueId) {
         for id in std::mem::take(&mut self.values[old].debug_uses) {
             let mut record = self.record(id).clone();
             record.replace(old, new);
