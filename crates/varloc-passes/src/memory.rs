@@ -8,6 +8,9 @@ use varloc_ir::ssa::{Body, CastOp, Constant, Inst, InstId, Op, Symbol, Type, Val
 /// How many places a pass remembers at once, which keeps it linear.
 pub(crate) const REMEMBERED: usize = 64;
 
+/// How many steps of address arithmetic are followed, for the same reason.
+const FOLLOWED: usize = 64;
+
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place {
@@ -40,6 +43,8 @@ impl Place {
         // Small offsets cannot wrap around the address space.
         let space = editor.types().address_space(editor.ty(address))?;
         let limit = 1u64 << editor.layout.index_bits(space).clamp(2, 32).saturating_sub(2);
+        let object =
+            Some(object_of(editor, address)).filter(|&it| derivation(editor, it).is_none())?;
         let (mut base, mut offset) = (address, 0i64);
         while let Some(step) = derivation(editor, base)
             && let Some(sum) = constant_offset(editor, step).and_then(|it| it.checked_add(offset))
@@ -47,7 +52,7 @@ impl Place {
         {
             (base, offset) = (step.operands[0], sum);
         }
-        Some(Place { object: object_of(editor, base), base, offset, size })
+        Some(Place { object, base, offset, size })
     }
 
     pub(crate) fn covers(self, other: Place) -> bool {
@@ -95,12 +100,10 @@ pub(crate) fn is_alloca(body: &Body<'_>, value: ValueId) -> bool {
     body.defining_inst(value).is_some_and(|id| matches!(body.inst(id).op, Op::Alloca { .. }))
 }
 
-/// The pointer that reachable code derives this one from.
-pub(crate) fn object_of(body: &Body<'_>, mut pointer: ValueId) -> ValueId {
-    while let Some(step) = derivation(body, pointer) {
-        pointer = step.operands[0];
-    }
-    pointer
+/// The pointer that this one is derived from, or the last that is followed.
+pub(crate) fn object_of(body: &Body<'_>, pointer: ValueId) -> ValueId {
+    let source = |&pointer: &ValueId| Some(derivation(body, pointer)?.operands[0]);
+    std::iter::successors(Some(pointer), source).take(FOLLOWED + 1).last().unwrap_or(pointer)
 }
 
 fn is_global(body: &Body<'_>, value: ValueId) -> bool {
@@ -134,14 +137,15 @@ fn constant_offset(editor: &Editor<'_, '_>, step: &Inst<'_>) -> Option<i64> {
     Some(offset)
 }
 
+/// A pointer that [`object_of`] cannot follow back counts as escaped.
 fn escapes(body: &Body<'_>, alloca: ValueId) -> bool {
-    let mut pending = vec![alloca];
-    while let Some(pointer) = pending.pop() {
+    let mut pending = vec![(alloca, 0)];
+    while let Some((pointer, steps)) = pending.pop() {
         for usage in body.uses(pointer) {
             match (&body.inst(usage.inst).op, usage.operand()) {
                 (Op::Load(access), 0) | (Op::Store(access), 1) if access.is_simple() => {}
-                (Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast), 0) => {
-                    pending.push(body.result(usage.inst));
+                (Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast), 0) if steps < FOLLOWED => {
+                    pending.push((body.result(usage.inst), steps + 1));
                 }
                 _ if body.intrinsic(usage.inst).is_some_and(|it| it.starts_with("lifetime.")) => {}
                 _ => return true,

@@ -37,6 +37,21 @@ fn what_may_touch_a_place_keeps_its_accesses() {
 }
 
 #[test]
+fn a_load_through_any_number_of_steps_keeps_its_store() {
+    for steps in [1, 63, 64, 65, 200] {
+        let step = |at| format!("%a{} = getelementptr i8, ptr %a{at}, i32 0;", at + 1);
+        let chain: String = (0..steps).map(step).collect();
+        let start = format!("%a0 = alloca i32; {chain} store i32 1, ptr %a0");
+        let load = format!("{start}; %y = load i32, ptr %a{steps}; ret i32 %y");
+        assert_eq!(rewrites(Dse, &load), 0, "{steps}");
+        let store =
+            format!("{start}; store i32 2, ptr %a{steps}; %y = load i32, ptr %a0; ret i32 %y");
+        let text = format!("define i32 @f() {{\n{}\n}}\n", store.replace(';', "\n"));
+        assert!(!run(&text, &[EarlyCse]).1.contains("ret i32 1"), "{steps}");
+    }
+}
+
+#[test]
 fn what_may_trap_is_not_hoisted_over_a_call() {
     for (invariant, expected) in [
         ("sdiv i32 %x, 3", 1),

@@ -3,14 +3,12 @@
 use super::DebugContext;
 use super::definition::address;
 use super::records::only_fragment;
+use crate::memory::{is_alloca, object_of};
 use varloc_expr::Expr;
 use varloc_ir::ssa::{
     Body, CastOp, InstId, Item, Op, Position, Record, RecordId, RecordKind, ValueId,
 };
 use varloc_salvage::Definition;
-
-/// How many steps of address arithmetic are followed back to an `alloca`.
-const STEPS_FOLLOWED: usize = 32;
 
 /// Called before a store is erased because nothing reads what it writes.
 ///
@@ -24,9 +22,8 @@ pub(crate) fn before_dead_store(body: &mut Body<'_>, context: &DebugContext<'_>,
     } else {
         inst.arguments().first()
     };
-    let Some(alloca) = destination.and_then(|&pointer| underlying_alloca(body, pointer)) else {
-        return;
-    };
+    let object = destination.map(|&pointer| object_of(body, pointer));
+    let Some(alloca) = object.filter(|&it| is_alloca(body, it)) else { return };
     let writes = Writes::of(body, context, alloca);
     let mut seen = Vec::new();
     for id in body.debug_uses(alloca).to_vec() {
@@ -71,16 +68,6 @@ pub(crate) fn before_dead_store(body: &mut Body<'_>, context: &DebugContext<'_>,
 
 fn follows_directly(body: &Body<'_>, store: InstId, record: RecordId) -> bool {
     body.previous_inst(Item::Record(record)) == Some(store)
-}
-
-fn underlying_alloca(body: &Body<'_>, pointer: ValueId) -> Option<ValueId> {
-    let bases = std::iter::successors(Some(pointer), |&pointer| {
-        let inst = body.inst(body.defining_inst(pointer)?);
-        matches!(inst.op, Op::GetElementPtr(_) | Op::Cast(CastOp::Bitcast))
-            .then(|| inst.operands[0])
-    });
-    let base = bases.take(STEPS_FOLLOWED).last()?;
-    matches!(body.inst(body.defining_inst(base)?).op, Op::Alloca { .. }).then_some(base)
 }
 
 /// The stores that overwrite all of an `alloca`.
