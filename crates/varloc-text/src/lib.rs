@@ -77,5 +77,15 @@ fn content_start(text: &str) -> Result<usize, ParseError> {
     if content.trim_ascii().is_empty() {
         return Err(ParseError::at("", 0, "the file is empty"));
     }
+    // Otherwise a comment on the first line would hide the whole file.
+    if !content.contains('\n')
+        && let Some(at) = text.trim_ascii_end().find('\r')
+    {
+        return Err(ParseError::at(
+            text,
+            at,
+            "expected lines that end in LF or CRLF, not CR alone",
+        ));
+    }
     Ok(text.len() - content.len())
 }

@@ -52,6 +52,7 @@ fn faults_are_named_and_located() {
 fn other_files_are_recognized() {
     let message = |bytes: &[u8]| decode(bytes).and_then(read_mir).unwrap_err().to_string();
     assert_eq!(message(b" \n"), "1:1: the file is empty");
+    assert_eq!(message(b"; a\rb\r"), "1:4: expected lines that end in LF or CRLF, not CR alone");
     assert!(message(b"BC\xc0\xde\x35\x14").contains("`llvm-dis`"));
     assert!(message(b"; ModuleID = 'a.c'\n").contains("found LLVM IR"));
     assert_eq!(message(b"# caf\xe9\n"), "1:6: expected text in UTF-8");
