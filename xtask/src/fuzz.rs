@@ -16,7 +16,10 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(Options { target, seconds }: &Options) -> Result<()> {
-    cargo().args(["fuzz", "--version"]).read().context("run `cargo install cargo-fuzz` first")?;
+    cargo()
+        .args(["fuzz", "--version"])
+        .read()
+        .context("run `cargo install --locked cargo-fuzz` first")?;
     let directory = Workspace::with_dependencies()?.target_directory.join("fuzz");
     let corpus = directory.join(target);
     fs::create_dir_all(&corpus)?;
