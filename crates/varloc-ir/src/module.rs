@@ -76,6 +76,7 @@ impl<'a> Function<'a> {
 /// LLVM's linkage types.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each is the keyword of the same name")]
+#[non_exhaustive]
 pub enum Linkage {
     #[default]
     External,
@@ -114,6 +115,7 @@ pub struct DebugRecord {
 
 /// The kinds of [`DebugRecord`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RecordKind {
     /// The operands give the variable's value.
     Value,

@@ -1,14 +1,14 @@
 //! The varloc driver: each command of `varloc` as a function from file contents to a result.
 //!
 //! Functions of a file are worked on in parallel, in the current rayon pool. The result is the
-//! same for any number of threads.
+//! same for any number of threads. [`emit()`] is the main job. Here [`opt()`] salvages a dead value:
 //!
 //! ```
-//! # std::env::set_current_dir("../../testdata/sample")?;
-//! let mir = std::fs::read_to_string("sample.mir")?;
-//! let code = std::fs::read("sample.o")?;
-//! let emitted = varloc::emit(&mir, &code, &varloc::EmitOptions::default())?;
-//! assert!(emitted.object.starts_with(b"\x7fELF") && emitted.warnings.is_empty());
+//! let ir = "define i32 @f(i32 %a) {\n  %next = add i32 %a, 1\n  ret i32 %a\n}\n";
+//! let mut options = varloc::OptOptions::default();
+//! options.passes = vec!["debugify".parse()?, "dce".parse()?];
+//! let optimized = varloc::opt(ir, &options)?.text;
+//! assert!(!optimized.contains("add i32") && optimized.contains("DW_OP_plus_uconst, 1"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

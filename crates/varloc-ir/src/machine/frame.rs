@@ -64,6 +64,7 @@ pub struct StackObject<'a> {
 
 /// What a [`StackObject`] is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum StackKind {
     /// An `alloca` or an argument.
     #[default]

@@ -53,6 +53,7 @@ pub struct LlFile<'a> {
 
 /// The two ways to write debug records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DebugFormat {
     /// `#dbg_value(…)`, since LLVM 19.
     Records,

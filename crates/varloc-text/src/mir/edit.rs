@@ -17,6 +17,7 @@ pub struct MirEdits<'f> {
 
 /// Where an instruction goes. Those at one place keep the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum InsertAt {
     /// Before a block's first instruction.
     BlockStart(BlockId),
@@ -45,6 +46,7 @@ pub struct DebugValue<'a> {
 
 /// An operand of a [`DebugValue`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DebugOperand<'a> {
     /// A register, by its name without a sigil.
     Register(&'a str),

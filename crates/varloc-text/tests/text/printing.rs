@@ -101,7 +101,7 @@ proptest! {
                     Some(InsertAt::BlockStart(it)) => prop_assert!(it == block && passed == range.start),
                     Some(InsertAt::BlockEnd(it)) => prop_assert!(it == block && passed == range.end),
                     Some(InsertAt::Before(it)) => prop_assert!(it.index() == passed && passed < range.end),
-                    None => passed += 1,
+                    _ => passed += 1,
                 }
             }
         }

@@ -45,7 +45,7 @@ fn object(object: &StackObject<'_>, target: &dyn Target) -> FrameObject {
         _ if object.fixed => ObjectKind::Fixed,
         (StackKind::VariableSized, _) => ObjectKind::VariableSized,
         (StackKind::SpillSlot, _) => ObjectKind::Spill,
-        (StackKind::Default, _) => ObjectKind::Local,
+        _ => ObjectKind::Local,
     };
     let offset = object.offset.saturating_add(target.abi().return_address_bytes.into());
     FrameObject::new(kind, object.size, object.alignment.unwrap_or(1).max(1)).at(offset)
