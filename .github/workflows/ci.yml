@@ -13,8 +13,8 @@ jobs:
     runs-on: ubuntu-latest
     # Debian 12 packages LLVM 22 and the ARM cross tools.
     container: rust:1.95-bookworm
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      # LLVM's test files are not part of this repository, so the checks on them are left out.
+      # The long checks too. LLVM's test files are not part of this repository, so those on them are left out.
       - run: .ci/run --skip-shared

@@ -30,6 +30,9 @@ enum Task {
         /// A check to leave out.
         #[arg(long, value_name = "CHECK")]
         skip: Vec<String>,
+        /// Leaves out, and names, the checks that take longest.
+        #[arg(long, conflicts_with = "checks")]
+        quick: bool,
         /// Leaves out, and names, each check that asks for LLVM's test files in `../shared`.
         #[arg(long)]
         skip_shared: bool,
@@ -47,7 +50,10 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test { bless } => test(bless),
         Task::Conformance { list: true, .. } => conformance::list(),
-        Task::Conformance { checks, skip, skip_shared, .. } => {
+        Task::Conformance { checks, mut skip, quick, skip_shared, .. } => {
+            if quick {
+                skip.extend(conformance::LONG.map(String::from));
+            }
             conformance::run(&checks, &skip, skip_shared)
         }
         Task::Bench(options) => bench::run(&options),

@@ -110,7 +110,7 @@ impl Outside<'_> {
         let mut package = self.cargo("package");
         // With a mirror, cargo cannot lock a package that depends on unpublished ones.
         package.args(["--workspace", "--no-verify", "--exclude-lockfile", "--manifest-path"]);
-        package.arg(snapshot.join("Cargo.toml")).read()?;
+        package.arg(snapshot.join("Cargo.toml")).arg("--quiet").read()?;
 
         let unpacked = self.directory.join("unpacked");
         fs::create_dir(&unpacked)?;

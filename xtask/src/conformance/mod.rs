@@ -203,6 +203,18 @@ const CHECKS: &[Check] = &[
     },
 ];
 
+/// The checks that `--quick` leaves out. Together they take as long as all the others.
+pub(crate) const LONG: [&str; 8] = [
+    "gdb",
+    "frame-corpus",
+    "units",
+    "check-llvm",
+    "check-random",
+    "dag-check",
+    "importing",
+    "cranelift",
+];
+
 pub(crate) fn list() -> Result<()> {
     for check in CHECKS {
         println!("{:12} {}", check.name, check.claim);
@@ -239,6 +251,9 @@ pub(crate) fn run(names: &[String], skipped: &[String], skip_shared: bool) -> Re
                 failed.push(check.name);
             }
         }
+    }
+    if !skipped.is_empty() {
+        println!("skipped as asked: {}", skipped.join(", "));
     }
     if !left_out.is_empty() {
         println!("skipped for `--skip-shared`: {}", left_out.join(", "));
