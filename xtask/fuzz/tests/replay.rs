@@ -1,4 +1,4 @@
-//! Runs every seed, the findings in `testdata/findings` among them, and a few changes to each.
+//! Runs every seed, the malformed files in `testdata/bad` among them, and a few changes to each.
 
 use std::panic::catch_unwind;
 
