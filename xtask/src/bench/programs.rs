@@ -71,13 +71,19 @@ impl Bench {
     }
 
     fn against_llc(&mut self, machine: &str, unit: &Unit, goals: [Goal; 2]) -> Result<()> {
-        let [pass, printer, analysis, process] = least(RUNS, || {
+        let [pass, printer, analysis, first, again] = least(RUNS, || {
             let [pass, printer] = measure::llvm_passes(unit)?;
-            let [analysis, process] = measure::our_stages(&self.varloc, unit)?;
-            Ok([pass, printer, analysis, process])
+            // A virtual machine may have given its idle memory back, which slows the first run.
+            let [analysis, first] = measure::our_stages(&self.varloc, unit)?;
+            let [repeated, again] = measure::our_stages(&self.varloc, unit)?;
+            Ok([pass, printer, analysis.min(repeated), first, again])
         })?;
-        let rows = [("analysis", [pass, analysis]), ("all of `emit`", [pass + printer, process])];
-        for ((work, figures), goal) in rows.into_iter().zip(goals) {
+        let rows = [
+            ("analysis", [pass, analysis], goals[0]),
+            ("all of `emit`", [pass + printer, first], goals[1]),
+            ("`emit` again at once", [pass + printer, again], goals[1]),
+        ];
+        for (work, figures, goal) in rows {
             self.add(
                 &format!("Lua on {machine}: {work}"),
                 figures,
