@@ -108,6 +108,8 @@ impl Outside<'_> {
     fn install_from_packages(&self) -> Result<PathBuf> {
         let snapshot = self.directory.join("varloc");
         let mut package = self.cargo("package");
+        // These are never published.
+        package.args(["--exclude=xtask", "--exclude=varloc-fuzz"]);
         // With a mirror, cargo cannot lock a package that depends on unpublished ones.
         package.args(["--workspace", "--no-verify", "--exclude-lockfile", "--manifest-path"]);
         package.arg(snapshot.join("Cargo.toml")).arg("--quiet").read()?;
