@@ -61,6 +61,12 @@ async function drive(scenario) {
 
       await visit(new URLSearchParams({ function: FUNCTION, variable: END, at: 0 }));
       expect("link", text("#answer"), /^<\/script> is out of scope at 0x0/);
+      // A click on the answer writes the old address over the new, as the page's timer may.
+      await navigate(() => {
+        location.hash = new URLSearchParams({ function: FUNCTION, variable: END, at: 1 });
+        all("#answer")[0].click();
+      });
+      expect("overtaken link", texts(chosen("instructions")), [texts("#instructions [role=option]")[1]]);
       click(all("#source .line").find((it) => it.textContent.startsWith("11")));
       expect("source line", text("#answer"), /^<\/script> is r5 at 0x20/);
       enter("variable-filter", "LIM");

@@ -56,8 +56,8 @@ function updateAddress() {
 }
 
 /** `#function=NAME`, with perhaps `variable`, as a name or an index, and `at`; or just `#NAME`. */
-function followAddress() {
-  const fields = new URLSearchParams(location.hash.slice(1));
+function followAddress(address) {
+  const fields = new URLSearchParams(new URL(address).hash.slice(1));
   const name = fields.get("function") ?? [...fields.keys()][0], variable = fields.get("variable");
   const summary = report.functions.find((it) => it.name === name)
     ?? report.functions.find((it) => it.sourceName === name);
@@ -129,8 +129,9 @@ byId("zoom-in").addEventListener("click", KEYS["+"]);
 byId("zoom-out").addEventListener("click", KEYS["-"]);
 // Back returns to the address that a link is followed from.
 byId("answer").addEventListener("click", updateAddress);
-window.addEventListener("hashchange", followAddress);
+// The timer may have replaced the address again by the time that this event comes.
+window.addEventListener("hashchange", (event) => followAddress(event.newURL));
 
 showTotals();
 showLegend();
-followAddress();
+followAddress(location.href);
