@@ -97,6 +97,11 @@ const CHECKS: &[Check] = &[
         run: debugger::cases::check,
     },
     Check {
+        name: "emit-cases",
+        claim: "gdb and lldb show each value of `testdata/emit` rightly, or not at all if LLVM does not",
+        run: debugger::emit_cases::check,
+    },
+    Check {
         name: "gdb",
         claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong; lldb agrees",
         run: debugger::comparison::check,

@@ -3,6 +3,7 @@
 pub(super) mod cases;
 pub(super) mod cc;
 pub(super) mod comparison;
+pub(super) mod emit_cases;
 pub(super) mod languages;
 mod lldb;
 
