@@ -74,12 +74,119 @@ fn a_process_killed_while_it_writes_leaves_the_old_output() {
     let directory = inputs(MIR, CODE);
     fs::write(directory.path().join("out.o"), "old").unwrap();
     // The system kills a process when its file grows past the first block.
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("ulimit -c 0; ulimit -f 1; exec \"$0\" {EMIT}")]);
-    let status = shell.arg(env!("CARGO_BIN_EXE_varloc")).current_dir(&directory).status().unwrap();
+    let script = format!("ulimit -c 0; ulimit -f 1; exec \"$0\" {EMIT}");
+    let status = shell(&directory, &script).status().unwrap();
     // Where the caller ignores that signal, the write fails halfway instead.
     assert!(status.signal().is_some() || status.code() == Some(1), "{status}");
     assert_eq!(fs::read(directory.path().join("out.o")).unwrap(), b"old");
+    assert_eq!(directory.path().read_dir().unwrap().count(), 3);
+}
+
+/// Runs a shell script in which `$0` is the command.
+#[cfg(unix)]
+fn shell(directory: &TempDir, script: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_varloc")]).current_dir(directory);
+    shell
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_leaves_no_temporary_file_and_an_ignored_one_stays_ignored() {
+    use rustix::process::{Pid, Signal, kill_process};
+    use std::os::unix::process::ExitStatusExt;
+    let directory = tempfile::tempdir().unwrap();
+    let module = format!("; {}\n", "x".repeat(1 << 23));
+    fs::write(directory.path().join("in.ll"), &module).unwrap();
+    let has_temporary = || {
+        let mut entries = directory.path().read_dir().unwrap();
+        entries.any(|it| it.unwrap().file_name().to_string_lossy().starts_with(".varloc"))
+    };
+    // The status of a run that got the signal while it had the file; `None` if that was missed.
+    let attempt = |before: &str, signal| {
+        let script = format!("{before} exec \"$0\" opt in.ll -o out.ll");
+        let mut child = shell(&directory, &script).spawn().unwrap();
+        while !has_temporary() {
+            child.try_wait().unwrap().is_none().then_some(())?;
+        }
+        let send = |signal| kill_process(Pid::from_child(&child), signal).unwrap();
+        send(Signal::STOP);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        let is_in_time = has_temporary();
+        [signal, Signal::CONT].into_iter().for_each(send);
+        Some(child.wait().unwrap()).filter(|_| is_in_time)
+    };
+    for (before, signal) in [("", Signal::INT), ("", Signal::TERM), ("trap '' TERM;", Signal::TERM)]
+    {
+        let status = (0..200).find_map(|_| attempt(before, signal)).unwrap();
+        assert!(!has_temporary());
+        assert!(fs::read_to_string(directory.path().join("out.ll")).unwrap() == module);
+        // A test that runs in the background inherits an ignored SIGINT.
+        if signal == Signal::TERM {
+            assert_eq!(status.signal(), before.is_empty().then_some(signal.as_raw()), "{status}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_rewritten_file_keeps_its_mode_and_a_link_stays_one() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let directory = inputs(MIR, CODE);
+    let file = directory.path().join("real.o");
+    symlink("real.o", directory.path().join("out.o")).unwrap();
+    assert!(shell(&directory, &format!("umask 027; \"$0\" {EMIT}")).status().unwrap().success());
+    let mode = || file.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(mode(), 0o640);
+    for old in [0o600, 0o777, 0o444] {
+        fs::set_permissions(&file, fs::Permissions::from_mode(old)).unwrap();
+        written(&directory, EMIT, "out.o");
+        assert_eq!(mode(), old);
+    }
+    assert!(directory.path().join("out.o").is_symlink());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_descriptor_that_the_caller_opened_is_written_to() {
+    let directory = inputs(MIR, CODE);
+    let live = String::from_utf8(written(&directory, "live in.mir -o out", "out")).unwrap();
+    for (path, number) in
+        [("/dev/stdout", 1), ("/dev/fd/1", 1), ("/dev/stderr", 2), ("/dev/fd/5", 5)]
+    {
+        let script = format!("echo old >log; \"$0\" live in.mir -o {path} {number}>>log");
+        assert!(shell(&directory, &script).status().unwrap().success());
+        let log = fs::read_to_string(directory.path().join("log")).unwrap();
+        assert!(log == format!("old\n{live}"), "{path}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn two_outputs_in_one_place_are_a_wrong_call() {
+    let directory = inputs(MIR, CODE);
+    let prepare = ": >in.ll; : >old; ln old hard; ln -s new soft; ln -s . here";
+    assert!(shell(&directory, prepare).status().unwrap().success());
+    let emit = "emit in.mir --code in.o";
+    for call in [
+        &format!("{emit} -o new --stats new"),
+        &format!("{emit} -o new --stats here/./new"),
+        &format!("{emit} -o soft --stats \"$PWD/new\""),
+        &format!("{emit} -o old --stats hard"),
+        &format!("{emit} -o - --stats /dev/stdout"),
+        &format!("{emit} -o old --report >>old"),
+        "opt in.ll -o new --stats ./new",
+        "opt in.ll --stats -",
+        "dag in.ll -o new --dot new",
+        "report in.mir --json --html /dev/stdout",
+    ] {
+        let output = shell(&directory, &format!("\"$0\" {call}")).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{call}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("both write to"), "{output:?}");
+        assert!(!directory.path().join("new").exists());
+        assert_eq!(fs::read(directory.path().join("old")).unwrap(), b"");
+    }
+    written(&directory, &format!("{emit} -o /dev/null --stats /dev/null"), "old");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::diagnostics::{self, SourceError};
 use super::files::{self, Input};
 use anyhow::Result;
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 use varloc::{EmitOptions, Error, LiveOptions, ReportOptions, Warning};
 use varloc_text::ParseError;
@@ -75,6 +75,12 @@ pub(super) struct Live {
 }
 
 pub(super) fn emit(arguments: &Emit) -> Result<()> {
+    let output = ("-o", Some(&*arguments.output));
+    let stats = ("--stats", arguments.stats.as_deref());
+    let report = ("--report", arguments.report.then_some(Path::new("-")));
+    for (first, second) in [(output, stats), (output, report), (stats, report)] {
+        files::require_distinct(first, second);
+    }
     let start = Instant::now();
     let input = Input::read(&arguments.input)?;
     let code = arguments.code.as_deref().map(Input::read).transpose()?;

@@ -33,6 +33,8 @@ pub(super) struct Dag {
 }
 
 pub(super) fn run(arguments: &Dag) -> Result<()> {
+    let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    files::require_distinct(("-o", Some(output)), ("--dot", arguments.dot.as_deref()));
     let input = Input::read(&arguments.input)?;
     let mut options = DagOptions::default();
     options.target.clone_from(&arguments.target);
@@ -41,15 +43,15 @@ pub(super) fn run(arguments: &Dag) -> Result<()> {
         varloc::dag(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
     diagnostics::warn(&input, &selected.warnings);
     if let Some(directory) = &arguments.dot {
-        write_drawings(directory, &selected.drawings)?;
+        write_drawings(directory, &selected.drawings, output)?;
     }
-    files::write(arguments.output.as_deref(), selected.text.as_bytes())
+    files::write(Some(output), selected.text.as_bytes())
 }
 
-fn write_drawings(directory: &Path, drawings: &[Drawing]) -> Result<()> {
+fn write_drawings(directory: &Path, drawings: &[Drawing], output: &Path) -> Result<()> {
     std::fs::create_dir_all(directory)
         .with_context(|| format!("cannot make {}", directory.display()))?;
-    let mut taken = BTreeSet::new();
+    let (mut taken, mut named) = (BTreeSet::new(), Vec::new());
     for (index, function) in drawings.chunk_by(|a, b| a.function == b.function).enumerate() {
         let safe = |it: char| if it.is_ascii_alphanumeric() { it } else { '_' };
         let mut stem: String = function[0].function.chars().take(MAX_STEM).map(safe).collect();
@@ -58,8 +60,9 @@ fn write_drawings(directory: &Path, drawings: &[Drawing]) -> Result<()> {
         }
         for Drawing { block, stage, dot, .. } in function {
             let path = directory.join(format!("{stem}.{block}.{stage}.dot"));
-            files::write(Some(&path), dot.as_bytes())?;
+            files::require_distinct(("-o", Some(output)), ("--dot", Some(&path)));
+            named.push((path, dot));
         }
     }
-    Ok(())
+    named.iter().try_for_each(|(path, dot)| files::write(Some(path), dot.as_bytes()))
 }

@@ -1,9 +1,10 @@
 //! Reads inputs and writes outputs. The path `-` is the standard stream.
 
+use super::interrupts;
 use anyhow::{Context, Result};
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A file's bytes, and its name for messages.
 pub(super) struct Input {
@@ -46,28 +47,118 @@ fn read_within_limit(source: impl Read, known_length: u64) -> io::Result<Vec<u8>
 
 /// Writes a file whole or not at all. Without a path, writes to standard output.
 pub(super) fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
-    match path.filter(|&path| path != "-") {
-        Some(path) => {
-            replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    let path = path.unwrap_or(Path::new("-"));
+    let written = match Destination::of(path) {
+        Destination::Stdout => {
+            let written = write_stream(io::stdout(), bytes);
+            return written.context("cannot write to standard output");
         }
-        None => match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-            // The reader has all that it wanted.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => result.context("cannot write to standard output"),
-        },
+        Destination::Stderr => write_stream(io::stderr(), bytes),
+        Destination::Stream(path) => {
+            fs::File::options().append(true).open(path).and_then(|it| write_stream(it, bytes))
+        }
+        Destination::File(path) => interrupts::deferred(|| replace(&path, bytes)),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Ends the process as a wrong call if two outputs go to one place. Each comes with its option.
+pub(super) fn require_distinct(first: (&str, Option<&Path>), second: (&str, Option<&Path>)) {
+    let (Some(one), Some(other)) = (first.1, second.1) else { return };
+    let place = Destination::of(one);
+    if place.is_shared_with(&Destination::of(other)) {
+        let place = if one == "-" { "standard output".into() } else { one.to_string_lossy() };
+        let (first, second) = (first.0, second.0);
+        super::commands::wrong_call(&format!("`{first}` and `{second}` both write to {place}"));
+    }
+}
+
+/// What an output's path leads to.
+#[derive(PartialEq)]
+enum Destination {
+    Stdout,
+    Stderr,
+    /// A device, a pipe, or a file that the caller has open. Renaming would take its place.
+    Stream(PathBuf),
+    /// A plain file, by a path without links. It need not exist yet.
+    File(PathBuf),
+}
+
+impl Destination {
+    fn of(path: &Path) -> Destination {
+        /// Linux's own limit.
+        const MOST_LINKS: usize = 40;
+        if path == "-" {
+            return Destination::Stdout;
+        }
+        let descriptors = Path::new("/dev/fd").canonicalize().ok();
+        let mut path = Path::new(".").join(path);
+        // One link at a time, since that of a descriptor leads on to the file behind it.
+        for _ in 0..MOST_LINKS {
+            let directory = path.parent().and_then(|it| it.canonicalize().ok());
+            let (Some(directory), Some(name)) = (directory, path.file_name()) else { break };
+            if Some(&directory) == descriptors.as_ref() {
+                return match name.to_str() {
+                    Some("1") => Destination::Stdout,
+                    Some("2") => Destination::Stderr,
+                    _ => Destination::Stream(directory.join(name)),
+                };
+            }
+            path = directory.join(name);
+            match path.read_link() {
+                Ok(target) => path = directory.join(target),
+                Err(_) if path.metadata().is_ok_and(|it| !it.is_file()) => break,
+                Err(_) => return Destination::File(path),
+            }
+        }
+        Destination::Stream(path)
+    }
+
+    fn is_shared_with(&self, other: &Destination) -> bool {
+        let discards = matches!(self, Destination::Stream(path) if path == "/dev/null");
+        let is_replaced = [self, other].iter().any(|it| matches!(it, Destination::File(_)));
+        !discards && self == other
+            || is_replaced && self.inode().is_some_and(|it| Some(it) == other.inode())
+    }
+
+    /// The device and the number of the file, if there is one.
+    #[cfg(unix)]
+    fn inode(&self) -> Option<(u64, u64)> {
+        use std::os::unix::fs::MetadataExt;
+        let path = match self {
+            Destination::Stdout => Path::new("/dev/stdout"),
+            Destination::Stderr => Path::new("/dev/stderr"),
+            Destination::Stream(path) | Destination::File(path) => path,
+        };
+        path.metadata().ok().map(|it| (it.dev(), it.ino()))
+    }
+
+    #[cfg(not(unix))]
+    fn inode(&self) -> Option<(u64, u64)> {
+        None
+    }
+}
+
+fn write_stream(mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
+    match stream.write_all(bytes).and_then(|()| stream.flush()) {
+        // The reader has all that it wanted.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
     }
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Renaming would put a plain file in place of a device, a pipe or a symbolic link.
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    // Made this way, the file has the usual permissions rather than a temporary file's.
-    let mut file = tempfile::Builder::new()
-        .prefix(".varloc")
-        .make_in(path.parent().unwrap_or(Path::new(".")), |path| fs::File::create_new(path))?;
+    let (mut builder, directory) = (tempfile::Builder::new(), path.parent().unwrap_or(path));
+    builder.prefix(".varloc");
+    let mut file = match path.metadata() {
+        Ok(old) => {
+            let file = builder.tempfile_in(directory)?;
+            file.as_file().set_permissions(old.permissions())?;
+            file
+        }
+        // Made this way, the file has the usual permissions rather than a temporary file's.
+        Err(_) => builder.make_in(directory, |path| fs::File::create_new(path))?,
+    };
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())

@@ -7,6 +7,7 @@ mod dag;
 mod diagnostics;
 mod files;
 mod frame;
+mod interrupts;
 mod opt;
 mod progress;
 mod report;

@@ -6,7 +6,7 @@ use super::files::{self, Input};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use varloc::OptOptions;
 use varloc_passes::Pass;
 use varloc_text::DebugFormat;
@@ -41,6 +41,8 @@ enum Format {
 }
 
 pub(super) fn run(arguments: &Opt) -> Result<()> {
+    let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    files::require_distinct(("-o", Some(output)), ("--stats", arguments.stats.as_deref()));
     let input = Input::read(&arguments.input)?;
     let mut options = OptOptions::default();
     options.passes.clone_from(&arguments.passes);
@@ -51,7 +53,7 @@ pub(super) fn run(arguments: &Opt) -> Result<()> {
     let optimized =
         varloc::opt(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
     diagnostics::warn(&input, &optimized.warnings);
-    files::write(arguments.output.as_deref(), optimized.text.as_bytes())?;
+    files::write(Some(output), optimized.text.as_bytes())?;
 
     let Some(path) = &arguments.stats else { return Ok(()) };
     let mut passes: BTreeMap<_, BTreeMap<_, _>> =

@@ -32,9 +32,8 @@ pub(super) struct Report {
 }
 
 pub(super) fn run(arguments: &Report) -> Result<()> {
-    if arguments.json && arguments.html.as_deref() == Some(Path::new("-")) {
-        super::commands::wrong_call("`--json` and `--html -` cannot share standard output");
-    }
+    let json = arguments.json.then_some(Path::new("-"));
+    files::require_distinct(("--html", arguments.html.as_deref()), ("--json", json));
     let mir = Input::read(&arguments.input)?;
     let code = arguments.code.as_deref().map(Input::read).transpose()?;
     let mut options = ReportOptions::default();
