@@ -6,6 +6,7 @@ use crate::body::Body;
 use crate::sink::{Effect, Origin};
 use crate::value::{Cell, Width};
 use crate::{Label, Machine, Place};
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -73,6 +74,8 @@ pub(crate) fn place_bits(place: Place, machine: &Machine<'_>) -> u32 {
 pub(crate) struct Cells {
     /// The word of each cell that a debugger can read.
     pub(crate) readable: IdVec<Cell, Word>,
+    /// The cells of the labels that are read ahead of their value.
+    pub(crate) awaited: FixedBitSet,
     units: IdVec<Unit, Option<Cell>>,
     others: FxHashMap<Word, Cell>,
     /// The bytes that each stack cell can span, in the order of the cells.
@@ -93,11 +96,15 @@ impl Cells {
                 *widest = (*widest).max(Width::covering(lane.bits).bits());
             }),
         };
+        let mut fulfilled = Vec::new();
         for effect in &body.effects {
             match *effect {
                 Effect::Add { to, from, .. } => [to, from].into_iter().for_each(&mut note),
                 Effect::Constant { to, .. } | Effect::FrameAddress { to, .. } => note(to),
-                Effect::Fulfil { place, .. } => note(place),
+                Effect::Fulfil { label, place } => {
+                    note(place);
+                    fulfilled.push(label);
+                }
                 Effect::Argument(reg) => note(Place::Reg(reg)),
                 _ => {}
             }
@@ -133,7 +140,9 @@ impl Cells {
             others.insert(Word::Label(label, lane), Cell::new(count));
             count += 1;
         }
-        Cells { readable, units, others, stack, count }
+        let words = fulfilled.into_iter().flat_map(|label| lanes(label, machine));
+        let awaited = words.filter_map(|lane| Some(others.get(&lane.word)?.index())).collect();
+        Cells { readable, awaited, units, others, stack, count }
     }
 
     /// The number of cells that are not a variable's.

@@ -12,15 +12,17 @@
 //! at the head of a loop, a root that an edge knows to be a constant counts as that constant.
 //!
 //! **Loops.** The head of a loop compares its back edges with its own state on the sweep before. Only
-//! the cells that ever differ there go through the meet; the rest just take their value from the
-//! forward edges. So a change in an outer loop costs the inner ones nothing.
+//! the cells whose values ever differ there are met across all edges; the rest take their value from
+//! the forward edges, and at most lose width. So a change in an outer loop costs the inner ones
+//! nothing.
 //!
 //! **Soundness.** Blocks are visited in reverse post-order, and a state keeps a root only if a
 //! forward edge brings it. So no state holds the root of a later block, and a name is never
 //! confused with the value that it had on an earlier trip round a loop.
 //!
 //! **Termination.** The head of a loop also meets its own earlier state, so the cells that vary only
-//! ever grow in number, and their classes only ever split. The rest of the graph is acyclic.
+//! ever grow in number, their classes only ever split, and widths only shrink. The rest of the graph
+//! is acyclic.
 
 use crate::Block;
 use crate::body::Body;

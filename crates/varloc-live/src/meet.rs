@@ -51,23 +51,34 @@ impl Edge {
 pub(crate) struct Meet<'a> {
     program: &'a Program,
     roots: FxHashMap<(Block, Cell), Root>,
-    /// For the head of each loop, the cells that a trip round it was ever seen to change.
-    varying: FxHashMap<Block, Vec<Cell>>,
+    /// By the loop's head.
+    loops: FxHashMap<Block, LoopChanges>,
     /// The cells that do not simply keep their value from the first forward edge.
     disputed: Vec<Cell>,
     is_disputed: FixedBitSet,
+    /// Which of those are among the loop's [`LoopChanges::varying`].
+    is_varying: FixedBitSet,
     candidates: Vec<Candidate>,
-    /// For each candidate and input: the root, and the offset less that in the first input.
+    /// For each candidate and deciding input: the root, and the offset less that in the first input.
     keys: Vec<(Root, i32)>,
 }
 
+/// What trips round a loop were ever seen to do.
+#[derive(Default)]
+struct LoopChanges {
+    /// The cells that came back with another value.
+    varying: Vec<Cell>,
+    /// The cells that came back with their own value, known to another width.
+    resized: Vec<Cell>,
+}
+
 /// A disputed cell that every input knows.
-#[derive(Clone, Copy)]
 struct Candidate {
     cell: Cell,
     offset: i32,
     width: Width,
-    key: usize,
+    /// Its part of [`Meet::keys`].
+    key: Range<usize>,
 }
 
 impl<'a> Meet<'a> {
@@ -75,9 +86,10 @@ impl<'a> Meet<'a> {
         Meet {
             program,
             roots: FxHashMap::default(),
-            varying: FxHashMap::default(),
+            loops: FxHashMap::default(),
             disputed: Vec::new(),
             is_disputed: FixedBitSet::with_capacity(program.cell_count()),
+            is_varying: FixedBitSet::with_capacity(program.cell_count()),
             candidates: Vec::new(),
             keys: Vec::new(),
         }
@@ -98,33 +110,47 @@ impl<'a> Meet<'a> {
             is_new
         };
         if let [earlier] = inputs[..ways.forward.start] {
-            let varying = self.varying.entry(block).or_default();
-            varying.iter().for_each(|&cell| _ = dispute(cell));
+            let LoopChanges { varying, resized } = self.loops.entry(block).or_default();
+            varying.iter().chain(&*resized).for_each(|&cell| _ = dispute(cell));
+            varying.iter().for_each(|cell| self.is_varying.insert(cell.index()));
             for back in &inputs[ways.forward.end..] {
-                store.disagreements(earlier.state, back.state, |cell| {
-                    varying.extend(dispute(cell).then_some(cell));
+                store.disagreements(earlier.state, back.state, |cell, before, after| {
+                    let is_new = dispute(cell);
+                    if (before.root(), before.offset()) == (after.root(), after.offset()) {
+                        resized.extend(is_new.then_some(cell));
+                    } else if !self.is_varying.put(cell.index()) {
+                        varying.push(cell);
+                    }
                 });
             }
         }
         for other in others {
-            store.disagreements(first, other.state, |cell| _ = dispute(cell));
+            store.disagreements(first, other.state, |cell, _, _| _ = dispute(cell));
         }
         let mut result = first;
         self.candidates.clear();
         self.keys.clear();
         while let Some(cell) = self.disputed.pop() {
             self.is_disputed.remove(cell.index());
-            if let Some(value) = self.settle(cell, inputs, store) {
+            // The roots of the sweep before would part a cell that the loop preserves from its
+            // undisputed copies, which take their value from the forward edges.
+            let is_varying = self.is_varying.contains(cell.index());
+            self.is_varying.remove(cell.index());
+            let deciding = if is_varying { 0..inputs.len() } else { ways.forward.clone() };
+            if let Some(value) = self.settle(cell, inputs, deciding, store) {
                 store.set(&mut result, cell, value);
             }
         }
 
-        let key = |candidate: &Candidate| &self.keys[candidate.key..][..inputs.len()];
+        let key = |candidate: &Candidate| &self.keys[candidate.key.clone()];
         self.candidates.sort_unstable_by(|a, b| key(a).cmp(key(b)).then(a.cell.cmp(&b.cell)));
         for class in self.candidates.chunk_by(|a, b| key(a) == key(b)) {
-            // A class is of no use with one member, or with none that a debugger can read.
-            let leader = class[0].cell;
-            let useful = class.len() > 1 && leader.index() < self.program.cells.readable.len();
+            // A class is of no use with one member, or with none that a debugger can read, now or
+            // once a label is fulfilled.
+            let (leader, cells) = (class[0].cell, &self.program.cells);
+            let is_awaited = |member: &Candidate| cells.awaited.contains(member.cell.index());
+            let useful = class.len() > 1
+                && (leader.index() < cells.readable.len() || class.iter().any(is_awaited));
             let fresh = Root::new(self.program.root_count() + self.roots.len());
             let root = useful.then(|| *self.roots.entry((block, leader)).or_insert(fresh));
             for member in class {
@@ -137,13 +163,29 @@ impl<'a> Meet<'a> {
     }
 
     /// The value of a disputed cell, or `None` once it is queued to be classed with others.
-    fn settle(&mut self, cell: Cell, inputs: &[Edge], store: &Store) -> Option<Value> {
+    /// The inputs that are not `deciding` only limit its width.
+    fn settle(
+        &mut self,
+        cell: Cell,
+        inputs: &[Edge],
+        deciding: Range<usize>,
+        store: &Store,
+    ) -> Option<Value> {
+        let others = inputs[..deciding.start].iter().chain(&inputs[deciding.end..]);
+        let inputs = &inputs[deciding];
         let first = inputs[0].simplify(store.get(inputs[0].state, cell));
         if first.root() == Root::SHAPE {
             return Some(Value::UNKNOWN);
         }
         let key = self.keys.len();
         let (mut width, mut common) = (first.width(), first);
+        for other in others {
+            let held = store.get(other.state, cell);
+            if !held.is_known() {
+                return Some(Value::UNKNOWN);
+            }
+            width = width.min(held.width());
+        }
         for input in inputs {
             let held = store.get(input.state, cell);
             if !held.is_known() {
@@ -165,6 +207,7 @@ impl<'a> Meet<'a> {
             self.keys.truncate(key);
             return Some(common);
         }
+        let key = key..self.keys.len();
         self.candidates.push(Candidate { cell, offset: first.offset(), width, key });
         None
     }

@@ -111,12 +111,17 @@ impl Store {
         }
     }
 
-    /// Visits each cell that is known in `a`, and has another value in `b`.
-    pub(crate) fn disagreements(&self, a: State, b: State, mut visit: impl FnMut(Cell)) {
+    /// The same, for the cells that are known in `a`.
+    pub(crate) fn disagreements(
+        &self,
+        a: State,
+        b: State,
+        mut visit: impl FnMut(Cell, Value, Value),
+    ) {
         if a != b {
-            self.compare::<true>(a.0, b.0, self.depth, 0, &mut |cell, value, _| {
+            self.compare::<true>(a.0, b.0, self.depth, 0, &mut |cell, value, other| {
                 if value.is_known() {
-                    visit(cell);
+                    visit(cell, value, other);
                 }
             });
         }

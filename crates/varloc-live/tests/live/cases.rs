@@ -235,6 +235,28 @@ fn a_bind_ahead_of_its_value_waits_for_this_trip_round_the_loop() {
 }
 
 #[test]
+fn binds_ahead_of_their_value_meet_before_it_comes() {
+    let label = Place::Label { label: varloc_live::Label::new(0), bits: 32 };
+    let mut f = Listing::new(32, 1);
+    f.block([Nop], &[1, 2]);
+    f.block([bind(0, label)], &[3]);
+    f.block([bind(0, label)], &[3]);
+    f.block([Def(r(1)), Step::Fulfil(label, r(1)), Nop], &[]);
+    assert_eq!(ranges(&f), ["v0 5..6 r1 EndOfCode"]);
+}
+
+#[test]
+fn an_inner_loop_that_narrows_a_value_keeps_it_when_the_outer_one_changes_it() {
+    let mut f = Listing::new(64, 1);
+    let [h3, h4] = ["h3", "h4"].map(|name| Place::Reg(f.reg(name)));
+    f.block([bind(0, r(3))], &[1]);
+    f.block([Nop], &[2]);
+    f.block([Add(r(4), h3, 0), Def(r(3)), Add(r(3), h4, 0), Def(r(4))], &[2, 3]);
+    f.block([Nop, Def(r(3)), bind(0, r(3))], &[1]);
+    assert_eq!(ranges(&f), ["v0 1..4 r3 Replaced", "v0 4..6 r4 Replaced", "v0 6..9 r3 EndOfCode"]);
+}
+
+#[test]
 fn an_argument_of_which_only_some_bits_are_known_has_no_value() {
     let mut f = Listing::new(64, 0);
     f.block([Add(r(0), Place::Reg(f.reg("h4")), 0), Add(r(1), r(5), 0), Call], &[]);

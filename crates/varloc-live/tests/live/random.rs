@@ -168,6 +168,43 @@ fn pruning_loses_nothing_inside_a_scope() {
     }
 }
 
+/// Each block leaves a 32-bit variable in `r3`, after moves of either width.
+#[test]
+fn a_value_that_is_in_one_register_at_every_join_is_never_lost() {
+    for seed in 0..1000 {
+        let mut random = Rng::with_seed(seed);
+        let mut listing = Listing::new(64, 1);
+        let [r3, r4, h3, h4] = ["r3", "r4", "h3", "h4"].map(|it| Place::Reg(listing.reg(it)));
+        let slot = Place::Stack { offset: -8, bytes: 4 };
+        let bind = Step::Bind(0, None, vec![Input::place(r3, 32)]);
+        listing.block([bind.clone()], &[1]);
+        let blocks = random.usize(2..12);
+        for block in 1..blocks {
+            let through = |to, from, back| {
+                vec![Step::Add(to, from, 0), Step::Def(r3), Step::Add(r3, back, 0), Step::Nop]
+            };
+            let steps = match random.u8(..6) {
+                0 => vec![Step::Nop, Step::Def(r3), bind.clone()],
+                1 => through(r4, h3, h4),
+                2 => through(r4, r3, r4),
+                3 => through(slot, h3, slot),
+                _ => vec![Step::Nop],
+            };
+            let mut successors = vec![random.usize(1..blocks)];
+            successors.extend(Some(block + 1).filter(|&next| next < blocks));
+            listing.block(steps, &successors);
+        }
+        let machine = Machine::new(&listing.registers);
+        let output = analyze(&listing, &machine, &Options::default()).unwrap();
+        check(&listing, &machine, &output, seed).unwrap();
+        for (index, (step, _)) in listing.steps.iter().enumerate() {
+            let at = Position::before(Inst::new(index));
+            let is_located = output.ranges.iter().any(|it| (it.start..it.end).contains(&at));
+            assert!(is_located || !matches!(step, Step::Nop), "seed {seed}, instruction {index}");
+        }
+    }
+}
+
 #[test]
 fn the_checker_notices_ignored_defs() {
     let caught = (0..300).filter(|&seed| {
