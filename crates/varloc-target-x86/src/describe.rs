@@ -113,7 +113,11 @@ impl Reader<'_> {
                 [_, Immediate(1 | 2 | 4 | 8), Use(_) | NoRegister, _, NoRegister | Other]
             )
         };
+        // A fence is `lock or` of zero into the stack, which changes nothing there.
+        let is_fence =
+            self.instruction.opcode == "OR32mi8Locked" && self.instruction.immediate(5) == Some(0);
         let stores = match opcode {
+            _ if is_fence => false,
             Some(Opcode { form: Form::InlineAssembly, .. }) => true,
             Some(Opcode { slots, .. }) => matches!(slots[0], Slot::Memory(_)),
             // String instructions write only through the program's own pointers.
