@@ -92,7 +92,8 @@ impl Job {
         for argument in job.arguments.iter_mut().filter(|argument| *argument == "-emit-obj") {
             "-emit-llvm".clone_into(argument);
         }
-        job.arguments.extend(["-o".to_owned(), path.to_owned()]);
+        // The order of a value's uses steers code generation, and the text must keep it.
+        job.arguments.extend(["-emit-llvm-uselists", "-o", path].map(str::to_owned));
         job
     }
 
@@ -186,6 +187,12 @@ mod tests {
         assert!(!job("-cc1 -emit-obj").describes_variables());
         assert!(!job("-cc1 -S -debug-info-kind=constructor").describes_variables());
         assert!(!job("-cc1as -debug-info-kind=constructor").describes_variables());
+    }
+
+    #[test]
+    fn the_ir_keeps_the_order_of_uses() {
+        let expected = job("-cc1 -emit-llvm -emit-llvm-uselists -o f.ll");
+        assert_eq!(job("-cc1 -emit-obj").to_ir("f.ll"), expected);
     }
 
     #[test]
