@@ -1,6 +1,6 @@
 //! The symbols of an IR module.
 
-use crate::{MdId, Metadata, Span};
+use crate::{Escaped, MdId, Metadata, Span};
 use std::borrow::Cow;
 use varloc_expr::Expr;
 
@@ -16,6 +16,10 @@ pub struct Module<'a> {
     pub data_layout: Option<&'a str>,
     /// Global variables, in file order. Aliases are left out.
     pub globals: Vec<Global<'a>>,
+    /// The names of the aliases and ifuncs.
+    pub aliases: Vec<Cow<'a, str>>,
+    /// The lines of `module asm`.
+    pub assembly: Vec<Escaped<'a>>,
     /// Function definitions and declarations, in file order.
     pub functions: Vec<Function<'a>>,
     /// Every metadata node, those written inline in machine functions included.
@@ -32,6 +36,8 @@ pub struct Global<'a> {
     pub linkage: Linkage,
     /// Whether this module gives it an initializer.
     pub is_definition: bool,
+    /// The text after `global` or `constant`: the type, any initializer, and the rest of the entity.
+    pub value: &'a str,
     /// Whether each thread has its own.
     pub thread_local: bool,
     /// The address space that it is in, by LLVM's number.

@@ -1,12 +1,11 @@
 //! Reads an instruction's operands by the form of its opcode.
 
-use crate::encoding;
-use crate::opcodes::{DB_UPD, Form, IA_UPD, Indexing, Many, Offset, Opcode};
+use crate::opcodes::{DB_UPD, Form, IA_UPD, Indexing, Many, Offset};
 use crate::registers::Registers;
 use smallvec::SmallVec;
 use varloc_core::Reg;
 use varloc_target::{
-    Action, Address, Condition, Description, Equality, Flow, Instruction, Layout, Operand,
+    Action, Address, Condition, Description, Equality, Flow, Instruction, Layout, Operand, Pattern,
 };
 
 const EQUAL: Condition = Condition(0);
@@ -16,29 +15,29 @@ type Actions = SmallVec<[Action; 2]>;
 
 pub(crate) fn describe(
     registers: &Registers,
-    opcode: Option<&Opcode>,
+    form: Option<Form>,
     instruction: &Instruction<'_>,
 ) -> Description {
     let reader = Reader { registers, instruction };
-    let Some(opcode) = opcode else { return reader.unknown() };
+    let Some(form) = form else { return reader.unknown() };
     let mut description = Description::nothing();
-    description.layout = reader.layout(opcode);
-    if matches!(opcode.form, Form::Marker | Form::Data(_) | Form::ShortTable(_)) {
+    description.layout = reader.layout(form);
+    if matches!(form, Form::Marker | Form::Data(_) | Form::ShortTable(_)) {
         return description;
     }
-    if reader.actions(opcode.form, &mut description.actions).is_none() {
+    if reader.actions(form, &mut description.actions).is_none() {
         description.actions = Description::opaque(instruction).actions;
     }
     description.condition = reader.condition();
     description.sets_conditions = instruction.defs().any(|reg| reg == registers.flags);
-    description.tests = reader.equality(opcode.form);
-    description.taken_if_equal = match (opcode.form, description.condition) {
+    description.tests = reader.equality(form);
+    description.taken_if_equal = match (form, description.condition) {
         (Form::Jump, Some(EQUAL)) => Some(true),
         (Form::Jump, Some(NOT_EQUAL)) => Some(false),
         (Form::BranchOnZero(taken), _) => Some(taken),
         _ => None,
     };
-    description.flow = match opcode.form {
+    description.flow = match form {
         Form::Jump => Flow::Jump,
         Form::Call | Form::LongCall(_) => Flow::Call,
         Form::TailCall => Flow::TailCall,
@@ -105,43 +104,26 @@ impl Reader<'_> {
         Some(Equality { reg: inst.register(0)?, value })
     }
 
-    fn layout(&self, opcode: &Opcode) -> Layout {
+    fn layout(&self, form: Form) -> Layout {
         let bytes = || self.instruction.immediate(2).and_then(|it| u32::try_from(it).ok());
-        let known = match (opcode.form, &opcode.encoding) {
-            (_, Some(encoding)) => {
-                let mut pattern = encoding.pattern(self.instruction, self.registers);
-                if let Some(immediate) =
-                    self.rotated_immediate().and_then(encoding::small_immediate)
-                {
-                    pattern.mask |= immediate.mask;
-                    pattern.bits |= immediate.bits;
-                }
-                Some(Layout::One(pattern))
-            }
-            (Form::Marker, _) => Some(Layout::Empty),
-            (Form::LongCall(count) | Form::Sequence(count), _) => Some(Layout::Several(count)),
-            (Form::BranchTable, _) => bytes().map(|bytes| Layout::Several(bytes / 4)),
-            (Form::Data(alignment), _) => bytes().map(|bytes| Layout::Data { bytes, alignment }),
-            (Form::ShortTable(entry), _) => bytes().map(|old| Layout::Data {
+        let known = match form {
+            Form::Marker => Some(Layout::Empty),
+            Form::LongCall(count) | Form::Sequence(count) => Some(Layout::Several(count)),
+            Form::Expanded => Some(Layout::Sequence),
+            Form::BranchTable => bytes().map(|bytes| Layout::Several(bytes / 4)),
+            Form::Data(alignment) => bytes().map(|bytes| Layout::Data { bytes, alignment }),
+            Form::ShortTable(entry) => bytes().map(|old| Layout::Data {
                 bytes: (old / 4 * entry).next_multiple_of(2),
                 alignment: 1,
             }),
-            (Form::InlineAssembly, _) => match self.instruction.operands.first() {
+            Form::InlineAssembly => match self.instruction.operands.first() {
                 Some(Operand::Symbol(text)) => Some(Layout::of_assembly(text, '@', &[])),
                 _ => None,
             },
-            (Form::Move, _) => Some(Layout::Unknown),
-            _ => None,
+            Form::Unbounded => None,
+            _ => Some(Layout::One(Pattern::default())),
         };
         known.unwrap_or(Layout::AtLeast(0))
-    }
-
-    fn rotated_immediate(&self) -> Option<i64> {
-        match self.instruction.opcode {
-            "MOVi" | "MVNi" | "CMPri" => self.instruction.immediate(1),
-            "ADDri" | "SUBri" | "ANDri" | "ORRri" | "EORri" => self.instruction.immediate(2),
-            _ => None,
-        }
     }
 
     /// `None` if the operands are not what the form expects.
@@ -201,6 +183,7 @@ impl Reader<'_> {
             | Form::Jump
             | Form::Return
             | Form::Sequence(_)
+            | Form::Expanded
             | Form::BranchTable => {
                 out.extend(inst.defs().filter(|&reg| reg != self.registers.flags).map(Action::Def));
             }

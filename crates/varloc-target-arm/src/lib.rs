@@ -13,8 +13,8 @@
 //! assert_eq!(description.actions[..], [Action::Add { to: r7, from: r7, addend: 1 }]);
 //! ```
 
+mod code;
 mod describe;
-mod encoding;
 mod frame;
 mod opcodes;
 mod registers;
@@ -23,8 +23,8 @@ use registers::Registers;
 use rustc_hash::FxHashMap;
 use varloc_core::{RegisterFile, RegisterSet};
 use varloc_target::{
-    Abi, Decoded, Description, FrameError, FrameLayout, FrameRequest, Instruction, InstructionSet,
-    Machine, Target,
+    Abi, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout, FrameRequest,
+    Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
 };
 
 const EM_ARM: u16 = 40;
@@ -35,7 +35,7 @@ pub struct Arm {
     registers: Registers,
     abi: Abi,
     masks: Vec<(&'static str, RegisterSet)>,
-    opcodes: FxHashMap<&'static str, opcodes::Opcode>,
+    opcodes: FxHashMap<&'static str, opcodes::Form>,
     /// Whether `r7` is the frame pointer of A32 too, as on Apple's platforms.
     always_r7: bool,
 }
@@ -57,6 +57,10 @@ impl Arm {
         let is_arm = matches!(name.split('v').next()?, "arm" | "armeb" | "thumb" | "thumbeb");
         let always_r7 = machine.triple.contains("-apple-");
         is_arm.then(|| Arm { always_r7, ..Arm::new(name.contains("eb")) })
+    }
+
+    fn byte_order(&self) -> code::ByteOrder {
+        code::ByteOrder { is_big: self.abi.big_endian }
     }
 
     fn new(big_endian: bool) -> Arm {
@@ -118,24 +122,22 @@ impl Target for Arm {
     }
 
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
-        describe::describe(&self.registers, self.opcodes.get(instruction.opcode), instruction)
+        describe::describe(
+            &self.registers,
+            self.opcodes.get(instruction.opcode).copied(),
+            instruction,
+        )
     }
 
     fn decode(&self, code: &[u8], set: InstructionSet) -> Option<Decoded> {
-        // Code in an object has the data's byte order; it is the linker that makes it BE8.
-        let big = self.abi.big_endian;
-        if set == InstructionSet::Primary {
-            let bytes = *code.first_chunk()?;
-            let word = if big { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) };
-            return Some(Decoded::new(4, word));
-        }
-        let half = |at: usize| {
-            let bytes = *code.get(at..)?.first_chunk()?;
-            Some(u32::from(if big { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) }))
-        };
-        match half(0)? {
-            first @ 0xe800.. => Some(Decoded::new(4, first << 16 | half(2)?)),
-            only => Some(Decoded::new(2, only)),
-        }
+        self.byte_order().decode(code, set)
+    }
+
+    fn compare<'a>(&self, written: &Written<'a, '_>, site: &Site<'_>) -> Comparison<'a> {
+        code::compare(self.byte_order(), written, site)
+    }
+
+    fn data_address(&self, relocation: &Relocation, data: &[u8]) -> Option<DataAddress> {
+        code::in_data(relocation, self.byte_order().read(data, 4)?)
     }
 }

@@ -1,9 +1,7 @@
-//! Descriptions of instructions, and their patterns against words from an assembler.
+//! Descriptions of instructions.
 
 use varloc_core::Reg;
-use varloc_target::{
-    Action, Description, Flow, Instruction, InstructionSet, Layout, Operand, Target,
-};
+use varloc_target::{Action, Description, Flow, Instruction, Operand, Target};
 use varloc_target_arm::Arm;
 
 /// `text` is an opcode and its operands: `=reg` for a def, `+reg` for an implicit one, `_` for none.
@@ -74,27 +72,6 @@ fn the_unknown_is_taken_by_its_defs() {
 fn a_predicated_return_says_so() {
     let description = describe(&Arm::little_endian(), "LDMIA_RET =sp sp 0 cpsr =r4 =pc");
     assert_eq!((description.flow, description.condition.is_some()), (Flow::Return, true));
-}
-
-#[test]
-fn patterns_tell_instructions_apart() {
-    let arm = Arm::little_endian();
-    let cases: [(&str, InstructionSet, &[u8]); 4] = [
-        ("MOVr =r4 r1 14 _ _", InstructionSet::Primary, &[0x01, 0x40, 0xa0, 0xe1]),
-        ("MOVr =r4 r2 14 _ _", InstructionSet::Primary, &[0x02, 0x40, 0xa0, 0xe1]),
-        ("tMOVr =r8 r1 14 _", InstructionSet::Compact, &[0x88, 0x46]),
-        ("t2MOVi16 =r3 47576 14 _", InstructionSet::Compact, &[0x4b, 0xf6, 0xd8, 0x13]),
-    ];
-    for (text, _, own) in cases {
-        let Layout::One(pattern) = describe(&arm, text).layout else {
-            panic!("{text} has no pattern")
-        };
-        for (_, set, code) in cases {
-            let decoded = arm.decode(code, set).expect("the instruction is whole");
-            assert_eq!(decoded.length as usize, code.len());
-            assert_eq!(pattern.matches(decoded.word), code == own, "{text} against {code:x?}");
-        }
-    }
 }
 
 #[test]

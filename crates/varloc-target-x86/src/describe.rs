@@ -3,7 +3,6 @@
 //! Writing 32 bits of a register zeroes the rest, and writing fewer keeps it. Either way the whole
 //! has a new value, of which the bits written may be known.
 
-use crate::encoding;
 use crate::opcodes::{Form, Opcode, Slot};
 use crate::registers::Registers;
 use smallvec::SmallVec;
@@ -62,16 +61,31 @@ pub(crate) fn describe(
             description.taken_if_equal = (opcode.form == Form::Branch
                 && matches!(condition, EQUAL | NOT_EQUAL))
             .then_some(condition == EQUAL);
-            Layout::One(encoding::branch(condition.0))
+            Layout::One(Pattern::default())
         }
         Form::Pseudo(layout) => layout,
         Form::InlineAssembly => match instruction.operands.first() {
             Some(Operand::Symbol(text)) => Layout::of_assembly(text, '#', &PREFIXES),
             _ => Layout::AtLeast(0),
         },
-        _ => Layout::One(encoding::pattern(opcode, instruction, registers)),
+        _ => Layout::One(Pattern::default()),
     };
     description
+}
+
+/// XRay wraps a tail call, whose opcode it gives only by number, in no-ops that change nothing.
+pub(crate) fn without_sled<'a>(instruction: &Instruction<'a>) -> Instruction<'a> {
+    let ("PATCHABLE_TAIL_CALL", [_, operands @ ..]) = (instruction.opcode, instruction.operands)
+    else {
+        return *instruction;
+    };
+    let opcode = match operands {
+        [Operand::Symbol(_), Operand::Immediate(_), ..] => "TAILJMPd64_CC",
+        [_, Operand::Immediate(_), ..] => "TAILJMPm64",
+        [Operand::Use(_), ..] => "TAILJMPr64",
+        _ => "TAILJMPd64",
+    };
+    Instruction::new(opcode, operands)
 }
 
 struct Reader<'a> {

@@ -12,8 +12,8 @@
 //! assert_eq!(description.actions[..], [Action::Add { to: rax, from: eax, addend: 1 }]);
 //! ```
 
+mod code;
 mod describe;
-mod encoding;
 mod frame;
 mod opcodes;
 mod registers;
@@ -21,8 +21,8 @@ mod registers;
 use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
-    Abi, BitRange, Decoded, Description, FrameError, FrameLayout, FrameRequest, Instruction,
-    InstructionSet, Machine, Target,
+    Abi, BitRange, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout,
+    FrameRequest, Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
 };
 
 const EM_X86_64: u16 = 62;
@@ -111,11 +111,20 @@ impl Target for X86 {
     }
 
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
+        let instruction = &describe::without_sled(instruction);
         describe::describe(&self.registers, self.opcodes.get(instruction.opcode), instruction)
     }
 
     fn decode(&self, code: &[u8], _set: InstructionSet) -> Option<Decoded> {
-        encoding::decode(code)
+        code::decode(code)
+    }
+
+    fn compare<'a>(&self, written: &Written<'a, '_>, site: &Site<'_>) -> Comparison<'a> {
+        code::compare(written, site)
+    }
+
+    fn data_address(&self, relocation: &Relocation, _data: &[u8]) -> Option<DataAddress> {
+        code::in_data(relocation)
     }
 
     fn instruction_alignment(&self, _set: InstructionSet) -> u32 {

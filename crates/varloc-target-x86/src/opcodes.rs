@@ -1,6 +1,5 @@
 //! The opcodes of which more is known than their operands show.
 
-use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use varloc_target::Layout;
 
@@ -13,8 +12,6 @@ pub(crate) struct Opcode {
     pub(crate) bits: u16,
     /// Its destination and source, as Intel's syntax orders them.
     pub(crate) slots: Slots,
-    /// What the decoder calls it, if that is certain.
-    pub(crate) mnemonic: Option<Mnemonic>,
 }
 
 /// Where an operand of the encoding is among those of MIR.
@@ -93,25 +90,24 @@ impl Builder {
     }
 
     fn integers(&mut self, bits: u16) {
-        use Mnemonic::*;
-        let mut family = |name: &str, mnemonic, rows: &[(&str, Slots, Form)]| {
+        let mut family = |name: &str, rows: &[(&str, Slots, Form)]| {
             let stem = format!("{name}{bits}");
             for &(endings, slots, form) in rows {
-                self.add(&stem, endings, Opcode { form, bits, slots, mnemonic: Some(mnemonic) });
+                self.add(&stem, endings, Opcode { form, bits, slots });
             }
         };
         let (ri, mi) = ("ri ri8 ri32", "mi mi8 mi32");
         let moves =
             [("rr rr_NOREX", RR), ("rm rm_NOREX", RM), ("mr mr_NOREX", MR), (ri, RI), (mi, MI)];
-        family("MOV", Mov, &moves.map(|(endings, slots)| (endings, slots, Form::Move)));
-        family("CMP", Cmp, &moves.map(|(endings, slots)| (endings, slots, Form::Compare)));
-        family("TEST", Test, &moves.map(|(endings, slots)| (endings, slots, Form::Test)));
-        for (name, mnemonic, with_register, with_immediate) in [
-            ("ADD", Add, Form::Logic, Form::Add(1)),
-            ("SUB", Sub, Form::Difference, Form::Add(-1)),
-            ("XOR", Xor, Form::Difference, Form::Logic),
-            ("AND", And, Form::Logic, Form::Logic),
-            ("OR", Or, Form::Logic, Form::Logic),
+        family("MOV", &moves.map(|(endings, slots)| (endings, slots, Form::Move)));
+        family("CMP", &moves.map(|(endings, slots)| (endings, slots, Form::Compare)));
+        family("TEST", &moves.map(|(endings, slots)| (endings, slots, Form::Test)));
+        for (name, with_register, with_immediate) in [
+            ("ADD", Form::Logic, Form::Add(1)),
+            ("SUB", Form::Difference, Form::Add(-1)),
+            ("XOR", Form::Difference, Form::Logic),
+            ("AND", Form::Logic, Form::Logic),
+            ("OR", Form::Logic, Form::Logic),
         ] {
             let rows = [
                 ("rr", TIED_RR, with_register),
@@ -120,20 +116,19 @@ impl Builder {
                 (ri, TIED_RI, with_immediate),
                 (mi, MI, with_immediate),
             ];
-            family(name, mnemonic, &rows);
+            family(name, &rows);
         }
-        for (name, mnemonic, form) in [
-            ("INC", Inc, Form::Add(1)),
-            ("DEC", Dec, Form::Add(-1)),
-            ("NEG", Neg, Form::Logic),
-            ("NOT", Not, Form::Compute),
+        for (name, form) in [
+            ("INC", Form::Add(1)),
+            ("DEC", Form::Add(-1)),
+            ("NEG", Form::Logic),
+            ("NOT", Form::Compute),
         ] {
-            family(name, mnemonic, &[("r", R, form), ("m", M, form)]);
+            family(name, &[("r", R, form), ("m", M, form)]);
         }
-        for (name, mnemonic) in [("SHL", Shl), ("SHR", Shr), ("SAR", Sar), ("ROL", Rol)] {
+        for name in ["SHL", "SHR", "SAR", "ROL"] {
             let stem = format!("{name}{bits}");
-            let opcode =
-                |slots| Opcode { form: Form::Compute, bits: 8, slots, mnemonic: Some(mnemonic) };
+            let opcode = |slots| Opcode { form: Form::Compute, bits: 8, slots };
             self.add(&stem, "ri", opcode(TIED_RI));
             self.add(&stem, "rCL r1", opcode(R));
         }
@@ -141,22 +136,20 @@ impl Builder {
 
     fn extensions(&mut self) {
         for (to, bits) in [(16, 8), (32, 8), (32, 16), (64, 8), (64, 16), (64, 32)] {
-            for (name, mnemonic) in [("MOVZX", Some(Mnemonic::Movzx)), ("MOVSX", None)] {
-                // `movsx` has other names, and shorter forms for `rax`.
-                let opcode = |slots| Opcode { form: Form::Move, bits, slots, mnemonic };
+            for name in ["MOVZX", "MOVSX"] {
+                let opcode = |slots| Opcode { form: Form::Move, bits, slots };
                 self.add(&format!("{name}{to}rr{bits}"), " _NOREX", opcode(RR));
                 self.add(&format!("{name}{to}rm{bits}"), " _NOREX", opcode(RM));
             }
         }
         for (name, bits) in [("LEA64r", 64), ("LEA64_32r", 32), ("LEA32r", 32)] {
-            let mnemonic = Some(Mnemonic::Lea);
-            self.add(name, "", Opcode { form: Form::Address, bits, slots: RM, mnemonic });
+            self.add(name, "", Opcode { form: Form::Address, bits, slots: RM });
         }
     }
 
     fn vectors(&mut self) {
         let mut add = |stem: &str, endings, form, bits, slots| {
-            self.add(stem, endings, Opcode { form, bits, slots, mnemonic: None });
+            self.add(stem, endings, Opcode { form, bits, slots });
         };
         let widths = [("", "", 128), ("V", "", 128), ("V", "Y", 256)];
         let evex_widths = [("V", "Z128", 128), ("V", "Z256", 256), ("V", "Z", 512)];
@@ -202,32 +195,32 @@ impl Builder {
     }
 
     fn control(&mut self) {
-        use Mnemonic::*;
         let immediate = [Slot::Immediate(0), Slot::None];
-        for (stem, endings, form, slots, mnemonic) in [
-            ("PUSH64", "r rmr", Form::Push, R, Some(Push)),
-            ("PUSH64", "i8 i32", Form::Push, immediate, Some(Push)),
-            ("PUSH64", "rmm", Form::Push, M, Some(Push)),
-            ("PUSHF64", "", Form::Push, NONE, Some(Pushfq)),
-            ("POP64", "r rmr", Form::Pop, R, Some(Pop)),
-            ("POPF64", "", Form::Pop, NONE, Some(Popfq)),
-            ("JMP_", "1 4", Form::Jump, NONE, Some(Jmp)),
-            ("JMP64", "r r_NT r_REX", Form::Jump, R, Some(Jmp)),
-            ("JMP64", "m m_NT m_REX", Form::Jump, M, Some(Jmp)),
-            ("JCC_", "1 4", Form::Branch, NONE, None),
-            ("CALL64", "pcrel32", Form::Call, NONE, Some(Call)),
-            ("CALL64", "r r_NT", Form::Call, R, Some(Call)),
-            ("CALL64", "m m_NT", Form::Call, M, Some(Call)),
-            ("TAILJMP", "d64", Form::TailCall, NONE, Some(Jmp)),
-            ("TAILJMP", "r64 r64_REX", Form::TailCall, R, Some(Jmp)),
-            ("TAILJMP", "m64 m64_REX", Form::TailCall, M, Some(Jmp)),
-            ("TAILJMP", "d64_CC", Form::ConditionalTailCall, NONE, None),
-            ("RET", "64 I64 Q IQ", Form::Return, NONE, Some(Ret)),
-            ("FENTRY_CALL", "", Form::Compute, NONE, Some(Call)),
-            ("EH_RETURN64", "", Form::Return, NONE, Some(Ret)),
-            ("IRET64", "", Form::Return, NONE, Some(Iretq)),
+        for (stem, endings, form, slots) in [
+            ("PUSH64", "r rmr", Form::Push, R),
+            ("PUSH64", "i8 i32", Form::Push, immediate),
+            ("PUSH64", "rmm", Form::Push, M),
+            ("PUSHF64", "", Form::Push, NONE),
+            ("POP64", "r rmr", Form::Pop, R),
+            ("POPF64", "", Form::Pop, NONE),
+            ("JMP_", "1 4", Form::Jump, NONE),
+            ("JMP64", "r r_NT r_REX", Form::Jump, R),
+            ("JMP64", "m m_NT m_REX", Form::Jump, M),
+            ("JCC_", "1 4", Form::Branch, NONE),
+            ("CALL64", "pcrel32", Form::Call, NONE),
+            ("CALL64", "r r_NT", Form::Call, R),
+            ("CALL64", "m m_NT", Form::Call, M),
+            ("TAILJMP", "d64", Form::TailCall, NONE),
+            ("TAILJMP", "r64 r64_REX", Form::TailCall, R),
+            ("TAILJMP", "m64 m64_REX", Form::TailCall, M),
+            ("TAILJMP", "d64_CC", Form::ConditionalTailCall, NONE),
+            ("RET", "64 I64 Q IQ", Form::Return, NONE),
+            ("FENTRY_CALL", "", Form::Compute, NONE),
+            ("EH_RETURN64", "", Form::Return, NONE),
+            ("PATCHABLE_RET", "", Form::Return, NONE),
+            ("IRET64", "", Form::Return, NONE),
         ] {
-            self.add(stem, endings, Opcode { form, bits: 64, slots, mnemonic });
+            self.add(stem, endings, Opcode { form, bits: 64, slots });
         }
     }
 
@@ -235,7 +228,7 @@ impl Builder {
         let markers = "CFI_INSTRUCTION EH_LABEL GC_LABEL ANNOTATION_LABEL KILL IMPLICIT_DEF BUNDLE \
             MEMBARRIER Int_MemBarrier ARITH_FENCE FAKE_USE PSEUDO_PROBE LIFETIME_START \
             LIFETIME_END JUMP_TABLE_DEBUG_INFO LOCAL_ESCAPE RELOC_NONE";
-        let unbounded = "PATCHABLE_FUNCTION_ENTER PATCHABLE_OP PATCHABLE_EVENT_CALL \
+        let unbounded = "PATCHABLE_OP PATCHABLE_EVENT_CALL \
             PATCHABLE_TYPED_EVENT_CALL STACKMAP PATCHPOINT STATEPOINT KCFI_CHECK LOCK_PREFIX \
             REP_PREFIX REPNE_PREFIX DATA16_PREFIX REX64_PREFIX XACQUIRE_PREFIX XRELEASE_PREFIX";
         let one = Layout::One(Default::default());
@@ -244,12 +237,13 @@ impl Builder {
         for (names, form) in [
             (markers, Form::Marker),
             (unbounded, Form::Pseudo(Layout::AtLeast(0))),
+            ("PATCHABLE_FUNCTION_ENTER", Form::Pseudo(Layout::Sequence)),
             (bare, Form::Pseudo(one)),
             // An address, and a call that the linker may rewrite.
             ("TLS_addr64 TLS_base_addr64 TLS_desc64", Form::Pseudo(Layout::Several(2))),
             ("INLINEASM INLINEASM_BR", Form::InlineAssembly),
         ] {
-            self.add("", names, Opcode { form, bits: 64, slots: NONE, mnemonic: None });
+            self.add("", names, Opcode { form, bits: 64, slots: NONE });
         }
     }
 }

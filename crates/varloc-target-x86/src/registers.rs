@@ -1,6 +1,5 @@
 //! The registers by LLVM's names, with the numbers of the System V ABI.
 
-use iced_x86::Register;
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
 
 /// In the order of their encodings: the names at 64, 32, 16 and 8 bits, and the DWARF number.
@@ -37,8 +36,6 @@ struct Facts {
     /// Of a vector register: all above the low 128 bits, and above the low 256.
     upper: Option<[Reg; 2]>,
     is_high_byte: bool,
-    /// The decoder's number for it.
-    code: Option<u32>,
 }
 
 impl Registers {
@@ -93,10 +90,6 @@ impl Registers {
         self.facts(reg).is_some_and(|it| it.is_high_byte)
     }
 
-    pub(crate) fn code(&self, reg: Reg) -> Option<u32> {
-        self.facts(reg)?.code
-    }
-
     fn facts(&self, reg: Reg) -> Option<&Facts> {
         self.facts.get(reg)?.as_ref()
     }
@@ -133,18 +126,12 @@ fn add_general(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) -
     let [half, word, byte] =
         [1, 2, 3].map(|at| file.add_low_part(&names[at], whole, 64 >> at, None));
     let parts = [Some(byte), Some(word), Some(half), Some(whole), None, None, None];
-    let mut note = |reg, first: Register, is_high_byte| {
-        let code = (n < 16).then_some(first as u32 + u32::from(n));
-        facts.push((reg, Facts { parts, upper: None, is_high_byte, code }));
-    };
-    note(whole, Register::RAX, false);
-    note(half, Register::EAX, false);
-    note(word, Register::AX, false);
-    // The decoder numbers the four high bytes between `bl` and `spl`.
-    note(byte, if n < 4 { Register::AL } else { Register::AH }, false);
+    let mut note =
+        |reg, is_high_byte| facts.push((reg, Facts { parts, upper: None, is_high_byte }));
+    [whole, half, word, byte].into_iter().for_each(|reg| note(reg, false));
     if let Some(name) = HIGH_BYTES.get(usize::from(n)) {
         // A register starts at bit 0, so this one is `ax`, of which only the top half is meant.
-        note(file.add_low_part(name, whole, 16, None), Register::AH, true);
+        note(file.add_low_part(name, whole, 16, None), true);
     }
     whole
 }
@@ -163,8 +150,7 @@ fn add_vector(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) {
     let zmm = file.add_tuple(&format!("zmm{n}"), &words, dwarf);
     let upper = [2, 4].map(|at| file.add_tuple(&format!("zmm{n}_from{at}"), &words[at..], None));
     let parts = [None, Some(short), Some(single), Some(words[0]), Some(xmm), Some(ymm), Some(zmm)];
-    for (reg, first) in [(xmm, Register::XMM0), (ymm, Register::YMM0), (zmm, Register::ZMM0)] {
-        let code = Some(first as u32 + u32::from(n));
-        facts.push((reg, Facts { parts, upper: Some(upper), is_high_byte: false, code }));
+    for reg in [xmm, ymm, zmm] {
+        facts.push((reg, Facts { parts, upper: Some(upper), is_high_byte: false }));
     }
 }

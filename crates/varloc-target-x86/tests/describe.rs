@@ -1,7 +1,7 @@
-//! What instructions do, and which code they match.
+//! What instructions do.
 
 use varloc_core::Reg;
-use varloc_target::{Action, Description, Instruction, InstructionSet, Layout, Operand, Target};
+use varloc_target::{Action, Description, Instruction, Operand, Target};
 use varloc_target_x86::X86;
 
 /// Describes `OPCODE operand…`, where `=r` is a def, `+r` an implicit one and `_` no register.
@@ -73,39 +73,4 @@ fn instructions_say_what_they_keep() {
     ] {
         assert_eq!(actions(&x86, instruction), expected, "{instruction}");
     }
-}
-
-#[test]
-fn each_instruction_matches_its_own_code_and_no_other() {
-    let x86 = X86::new();
-    let rows: &[(&str, &[u8])] = &[
-        ("MOV64rr =rbx rdi", &[0x48, 0x89, 0xfb]),
-        ("MOV64rr =rdi rbx", &[0x48, 0x89, 0xdf]),
-        ("MOV32rr =ebx edi", &[0x89, 0xfb]),
-        ("MOV8rr =sil bl", &[0x40, 0x88, 0xde]),
-        ("MOV8rr =dh bl", &[0x88, 0xde]),
-        ("ADD32ri =eax eax -1", &[0x83, 0xc0, 0xff]),
-        ("ADD32ri =eax eax 255", &[0x05, 0xff, 0, 0, 0]),
-        ("SUB32ri =eax eax -1", &[0x83, 0xe8, 0xff]),
-        ("SHL64ri =rax rax 1", &[0x48, 0xd1, 0xe0]),
-        ("MOV32mi rsp 1 _ 8 _ 7", &[0xc7, 0x44, 0x24, 8, 7, 0, 0, 0]),
-        ("MOV32mi rsp 1 _ 12 _ 7", &[0xc7, 0x44, 0x24, 12, 7, 0, 0, 0]),
-        ("JCC_1 ? 4", &[0x0f, 0x84, 0, 1, 0, 0]),
-        ("JCC_1 ? 5", &[0x75, 2]),
-    ];
-    for (instruction, _) in rows {
-        let Layout::One(pattern) = describe(&x86, instruction).layout else {
-            panic!("{instruction}")
-        };
-        for (other, code) in rows {
-            let decoded = x86.decode(code, InstructionSet::Primary).unwrap();
-            assert_eq!(decoded.length as usize, code.len());
-            assert_eq!(
-                pattern.matches(decoded.word),
-                instruction == other,
-                "{instruction}, {other}"
-            );
-        }
-    }
-    assert_eq!(x86.decode(&[0x48, 0x89], InstructionSet::Primary), None);
 }

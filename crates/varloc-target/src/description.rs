@@ -206,6 +206,8 @@ pub enum Layout {
     Unknown,
     /// Exactly this many instructions.
     Several(u32),
+    /// As many instructions as [`Target::compare`](crate::Target::compare) finds.
+    Sequence,
     /// This many instructions and then any number of bytes, as inline assembly does.
     AtLeast(u32),
     /// Bytes that are never run.

@@ -17,11 +17,15 @@
 //! ```
 
 mod assembly;
+mod code;
 mod description;
 mod frame;
 mod instruction;
 mod machine;
 
+pub use code::{
+    Comparison, DataAddress, Field, Found, Label, Reference, Referent, Relocation, Site, Written,
+};
 pub use description::{
     Action, Address, Change, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
 };
@@ -109,6 +113,17 @@ pub trait Target: Send + Sync {
 
     /// The instruction at the start of `code`, if there is a whole one.
     fn decode(&self, _code: &[u8], _set: InstructionSet) -> Option<Decoded> {
+        None
+    }
+
+    /// Whether the code at a site is this instruction's. Where that is not known, the host goes by
+    /// the [`Layout`] of its description.
+    fn compare<'a>(&self, _written: &Written<'a, '_>, _site: &Site<'_>) -> Comparison<'a> {
+        Comparison::Unknown
+    }
+
+    /// The plain address that a relocation puts at the start of `data`, if it is of such a kind.
+    fn data_address(&self, _relocation: &Relocation, _data: &[u8]) -> Option<DataAddress> {
         None
     }
 

@@ -15,7 +15,6 @@ pub(crate) struct Outline<'a> {
     pub(crate) types: Vec<usize>,
     /// The start of each of the module's globals.
     pub(crate) globals: Vec<usize>,
-    pub(crate) aliases: Vec<Cow<'a, str>>,
     /// What follows `define` or `declare`, for each of the module's functions.
     pub(crate) functions: Vec<Span>,
     pub(crate) attribute_groups: FxHashMap<u32, &'a str>,
@@ -53,7 +52,7 @@ pub(crate) fn read_outlined<'a>(
                     module.globals.push(global);
                     outline.globals.push(start.position());
                 }
-                Entity::Alias(name) => outline.aliases.push(name),
+                Entity::Alias(name) => module.aliases.push(name),
             },
             Some(b'%') => {
                 outline.types.push(start.position());
@@ -79,7 +78,11 @@ pub(crate) fn read_outlined<'a>(
                     module.source_filename = Some(cursor.string()?.decode());
                 }
                 "target" => target(cursor, &mut module)?,
-                "module" | "uselistorder" | "uselistorder_bb" | "deplibs" => skip_entity(cursor)?,
+                "module" => {
+                    cursor.expect("asm")?;
+                    module.assembly.push(cursor.string()?);
+                }
+                "uselistorder" | "uselistorder_bb" | "deplibs" => skip_entity(cursor)?,
                 _ => return Err(start.expected("a global, a function or metadata")),
             },
         }
@@ -124,7 +127,7 @@ fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Res
     global.name = cursor.name()?.decode();
     global.is_definition = true;
     cursor.expect("=")?;
-    let mut is_variable = false;
+    let mut value = None;
     while !cursor.at_line_end() {
         if cursor.eat_keyword("!dbg") {
             global.debug.push(metadata.reference(cursor)?);
@@ -133,9 +136,9 @@ fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Res
         match cursor.token()? {
             "@" | "%" | "!" => drop(cursor.token()?),
             "," => cursor.skip_lines(),
-            "global" | "constant" => is_variable = true,
+            "global" | "constant" => value = value.or(Some(cursor.position())),
             "thread_local" => global.thread_local = true,
-            "addrspace" if !is_variable => {
+            "addrspace" if value.is_none() => {
                 let number = cursor.token()?.trim_matches(['(', ')']).trim();
                 global.address_space = number.parse().unwrap_or(0);
             }
@@ -146,7 +149,8 @@ fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Res
             }
         }
     }
-    Ok(if is_variable { Entity::Variable(global) } else { Entity::Alias(global.name) })
+    global.value = value.map_or("", |start| cursor.since(start).trim_start());
+    Ok(if value.is_some() { Entity::Variable(global) } else { Entity::Alias(global.name) })
 }
 
 /// Reads what follows `define` or `declare`. Also returns the numbers of its attribute groups.

@@ -2,8 +2,8 @@
 
 use crate::analysis::facts::FunctionFacts;
 use crate::analysis::{Context, Function, Memo};
+use crate::code::{KnownCode, Matcher};
 use crate::debug_info::{Draft, FunctionInput, LineTable};
-use crate::object::CodeObject;
 use crate::{Error, Warning, code, lint, targets};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -84,12 +84,14 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let mut warnings = lint::mir(&file);
     let functions = std::mem::take(&mut file.functions);
     let context = Context::new(&file, &*target);
+    let matcher = Matcher::new(&file, &*target, &object)?;
     stats.seconds.read = lap();
 
     let count = functions.iter().filter(|function| function.subprogram.is_some()).count();
     let describe_all = || -> Vec<Result<_, Error>> {
         let all = functions.into_par_iter();
-        all.map_init(Memo::default, |memo, mir| describe(&context, memo, mir, &object)).collect()
+        all.map_init(Default::default, |memo, mir| describe(&context, memo, mir, &matcher))
+            .collect()
     };
     let draft = || {
         let start = Instant::now();
@@ -133,17 +135,17 @@ struct Described<'a> {
 /// Takes the function's MIR, so that its memory serves the next.
 fn describe<'a>(
     context: &Context<'a>,
-    memo: &mut Memo,
+    (memo, known): &mut (Memo, KnownCode),
     mir: MachineFunction<'a>,
-    object: &CodeObject<'_>,
+    matcher: &Matcher<'_>,
 ) -> Result<Described<'a>, Error> {
     let start = Instant::now();
     let function = Function::with_memo(context, &mir, memo)?;
     let output = mir.subprogram.map(|_| function.locate(&Default::default())).transpose()?;
     let analyzing = start.elapsed();
 
-    let map = code::place(&function, object)?;
-    let warning = mir.subprogram.and_then(|_| code::warning(&mir.name, map.as_ref()));
+    let map = matcher.place(&mir, &function.steps.layouts(), known)?;
+    let warning = mir.subprogram.and_then(|_| matcher.warning(&mir, map.as_ref()));
     let facts = output.zip(map).map(|(output, map)| function.facts(&mir, output, map));
     let metadata = &context.file.module.metadata;
     let lines = facts.as_ref().zip(mir.subprogram);

@@ -48,7 +48,7 @@ impl<'a> Symbols<'a> {
         for (index, global) in module.globals.iter().enumerate() {
             symbols.globals.insert(global.name.clone(), Symbol::Variable(index));
         }
-        symbols.globals.extend(outline.aliases.iter().map(|name| (name.clone(), Symbol::Alias)));
+        symbols.globals.extend(module.aliases.iter().map(|name| (name.clone(), Symbol::Alias)));
         let groups = outline.attribute_groups.iter();
         symbols.groups = groups.map(|(&number, text)| (number, Attributes::read(text))).collect();
         symbols.define_types(&outline.types)?;

@@ -1,6 +1,5 @@
 //! From one MIR function to where its variables live, and with its code to what its DWARF states.
 
-mod addresses;
 mod collect;
 mod debug_value;
 mod delayed;
@@ -18,7 +17,7 @@ mod references;
 mod salvaged;
 mod steps;
 
-pub(crate) use addresses::{CodeMap, Mismatch};
+pub(crate) use crate::code::CodeMap;
 pub(crate) use debug_value::DebugValue;
 pub(crate) use instances::Instances;
 pub(crate) use steps::Role;

@@ -143,6 +143,10 @@ impl<'a> Steps<'a> {
         self.steps.iter()
     }
 
+    pub(crate) fn layouts(&self) -> Vec<Layout> {
+        self.steps.values().iter().map(|step| step.layout).collect()
+    }
+
     #[inline]
     pub(super) fn actions(&self, inst: InstId) -> &[Action] {
         let Range { start, end } = self.steps[inst].actions;
@@ -179,7 +183,7 @@ impl Index<InstId> for Steps<'_> {
 impl Step {
     /// Whether a debugger can stop between the first byte and the last.
     pub(super) fn is_sequence(&self) -> bool {
-        matches!(self.layout, Layout::Several(_) | Layout::AtLeast(_))
+        matches!(self.layout, Layout::Several(_) | Layout::Sequence | Layout::AtLeast(_))
     }
 }
 

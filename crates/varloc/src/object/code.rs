@@ -6,6 +6,7 @@ use object::elf;
 use object::{Endian, write::elf::Sym};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use varloc_target::Relocation;
 
 varloc_core::define_id! {
     /// A section of a [`CodeObject`].
@@ -17,8 +18,8 @@ pub(crate) struct CodeObject<'a> {
     pub(super) tables: Tables<'a>,
     /// The index of each named symbol.
     pub(super) by_name: FxHashMap<&'a [u8], usize>,
-    /// For each section of code, its relocations in order.
-    relocations: Vec<Vec<CodeRelocation<'a>>>,
+    /// For each section that is loaded, its relocations in order.
+    relocations: Vec<Vec<Relocation>>,
 }
 
 /// Where a symbol is defined.
@@ -31,23 +32,30 @@ pub(crate) struct Symbol {
     pub(crate) thread_local: bool,
 }
 
-/// A function's code. The offsets of its relocations count from its start.
-#[derive(Clone, Debug)]
-pub(crate) struct FunctionCode<'a> {
-    /// The offset in the section, without the Thumb bit.
+/// An offset in a section.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub(crate) section: SectionId,
     pub(crate) offset: u64,
-    pub(crate) bytes: &'a [u8],
-    /// Whether the symbol has the Thumb bit.
-    pub(crate) thumb: bool,
-    pub(crate) relocations: Vec<CodeRelocation<'a>>,
 }
 
-/// A place in the code that the linker fills in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CodeRelocation<'a> {
+/// A function's code.
+#[derive(Clone, Debug)]
+pub(crate) struct FunctionCode<'a> {
+    pub(crate) section: SectionId,
+    /// The offset in the section, without the Thumb bit.
     pub(crate) offset: u64,
-    /// The target's name; empty for a section symbol.
-    pub(crate) symbol: &'a str,
+    /// The section, up to the function's end.
+    pub(crate) section_bytes: &'a [u8],
+    /// Whether the symbol has the Thumb bit.
+    pub(crate) thumb: bool,
+    pub(crate) relocations: &'a [Relocation],
+}
+
+impl FunctionCode<'_> {
+    pub(crate) fn size(&self) -> u64 {
+        self.section_bytes.len() as u64 - self.offset
+    }
 }
 
 impl<'a> CodeObject<'a> {
@@ -63,13 +71,16 @@ impl<'a> CodeObject<'a> {
 
         let mut relocations = vec![Vec::new(); tables.sections.len()];
         for section in &tables.sections {
-            let is_code =
-                |&it: &usize| tables.sections[it].header.sh_flags.contains(elf::SHF_EXECINSTR);
-            let Some(target) = section.relocated_section().filter(is_code) else { continue };
-            relocations[target].extend(section.relocations.iter().map(|entry| CodeRelocation {
+            let is_loaded =
+                |&it: &usize| tables.sections[it].header.sh_flags.contains(elf::SHF_ALLOC);
+            let Some(target) = section.relocated_section().filter(is_loaded) else { continue };
+            // Type 0 changes nothing, on any machine.
+            let entries = section.relocations.iter().filter(|entry| entry.r_type.0 != 0);
+            relocations[target].extend(entries.map(|entry| Relocation {
                 offset: entry.r_offset,
-                symbol:
-                    str::from_utf8(tables.symbols[entry.r_sym as usize].name).unwrap_or_default(),
+                kind: entry.r_type.0,
+                symbol: entry.r_sym,
+                addend: entry.r_addend,
             }));
             relocations[target].sort_by_key(|relocation| relocation.offset);
         }
@@ -126,17 +137,47 @@ impl<'a> CodeObject<'a> {
         let Symbol { section, offset, size, .. } = self.symbol(name)?;
         let range = offset..offset.checked_add(size)?;
         let contents = &self.tables.sections[section.index()].bytes;
-        let bytes = contents.get(range.start.try_into().ok()?..range.end.try_into().ok()?)?;
-
-        let relocations = within(&self.relocations[section.index()], range).iter();
+        let section_bytes = contents.get(..range.end.try_into().ok()?)?;
         (entry.st_info.st_type() == elf::STT_FUNC).then(|| FunctionCode {
+            section,
             offset,
-            bytes,
+            section_bytes,
             thumb: self.is_thumb(entry),
-            relocations: relocations
-                .map(|it| CodeRelocation { offset: it.offset - offset, ..*it })
-                .collect(),
+            relocations: within(&self.relocations[section.index()], range),
         })
+    }
+
+    /// The symbols of the functions that it defines.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = usize> {
+        let is_function = |it: &Sym| it.section.is_some() && it.st_info.st_type() == elf::STT_FUNC;
+        (0..self.tables.symbols.len())
+            .filter(move |&it| is_function(&self.tables.symbols[it].entry))
+    }
+
+    /// Where the symbol at an index is, without its [mode bit](Self::mode_bit).
+    pub(crate) fn place(&self, index: usize) -> Option<Place> {
+        let entry = &self.tables.symbols.get(index)?.entry;
+        let section = SectionId::new(entry.section? as usize);
+        Some(Place { section, offset: entry.st_value - self.mode_bit(index) })
+    }
+
+    /// The bit that a function's address has set to choose its instruction set, or 0.
+    pub(crate) fn mode_bit(&self, index: usize) -> u64 {
+        self.is_thumb(&self.tables.symbols[index].entry).into()
+    }
+
+    pub(crate) fn is_local(&self, index: usize) -> bool {
+        self.tables.symbols[index].entry.st_info.st_bind() == elf::STB_LOCAL
+    }
+
+    /// The rest of a section, which is empty for one that takes no room in the file.
+    pub(crate) fn bytes_from(&self, place: Place) -> &[u8] {
+        let bytes = &self.tables.sections[place.section.index()].bytes;
+        usize::try_from(place.offset).ok().and_then(|it| bytes.get(it..)).unwrap_or_default()
+    }
+
+    pub(crate) fn relocation_at(&self, Place { section, offset }: Place) -> Option<&Relocation> {
+        within(&self.relocations[section.index()], offset..offset.checked_add(1)?).first()
     }
 
     /// The object's bytes, with these sections in place of the DWARF that it had.
@@ -159,7 +200,7 @@ impl<'a> CodeObject<'a> {
 }
 
 /// The part of a sorted list whose offsets are in a range.
-fn within<'r, 'a>(list: &'r [CodeRelocation<'a>], range: Range<u64>) -> &'r [CodeRelocation<'a>] {
+fn within(list: &[Relocation], range: Range<u64>) -> &[Relocation] {
     let list = &list[..list.partition_point(|it| it.offset < range.end)];
     &list[list.partition_point(|it| it.offset < range.start)..]
 }

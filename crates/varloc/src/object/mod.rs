@@ -8,7 +8,7 @@ mod tables;
 mod tests;
 mod write;
 
-pub(crate) use code::{CodeObject, FunctionCode, SectionId, Symbol};
+pub(crate) use code::{CodeObject, FunctionCode, Place, SectionId, Symbol};
 pub(crate) use debug::{DebugRelocation, DebugSection, RelocationKind, RelocationTarget};
 pub(crate) use empty::without_code;
 

@@ -1,6 +1,5 @@
 //! Objects are built, and results read back, with the `object` crate's general interfaces.
 
-use super::code::CodeRelocation;
 use super::*;
 use object::read::elf::ElfFile32;
 use object::write::{self, Comdat, SymbolSection};
@@ -92,8 +91,10 @@ fn a_function_is_found_without_its_thumb_bit() {
     let bytes = sample(Architecture::Arm, Endianness::Little);
     let object = CodeObject::parse(&bytes).unwrap();
     let code = object.function("shared").unwrap();
-    assert_eq!((code.offset, code.bytes.len(), code.thumb), (4, 12, true));
-    assert_eq!(code.relocations, [CodeRelocation { offset: 8, symbol: "callee" }]);
+    assert_eq!((code.offset, code.size(), code.thumb), (4, 12, true));
+    let named =
+        code.relocations.iter().map(|it| (it.offset, object.symbol_name(it.symbol as usize)));
+    assert_eq!(named.collect::<Vec<_>>(), [(12, "callee".to_owned())]);
     assert!(object.function("callee").is_none() && object.function("counter").is_none());
     assert!(object.symbol("counter").unwrap().thread_local);
 }

@@ -58,6 +58,7 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     let target = targets::of_module(&file.module)?;
     let context = Context::new(&file, &*target);
     let object = code.map(|code| code::read_object(context.target, code)).transpose()?;
+    let matcher = object.as_ref().map(|it| code::Matcher::new(&file, &*target, it)).transpose()?;
 
     let wanted = file.functions.iter().filter(|mir| {
         let in_source = mir.subprogram.and_then(|it| metadata.node(it).string(Key::Name));
@@ -85,8 +86,12 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     let reports = wanted.par_iter().map(|mir| {
         let _span = debug_span!("lanes", function = &*mir.name).entered();
         let function = Function::new(&context, mir)?;
-        let map = object.as_ref().map(|object| code::place(&function, object)).transpose()?;
-        let warning = map.as_ref().and_then(|map| code::warning(&mir.name, map.as_ref()));
+        let place = |it: &code::Matcher<'_>| {
+            it.place(mir, &function.steps.layouts(), &mut Default::default())
+        };
+        let map = matcher.as_ref().map(place).transpose()?;
+        let warning =
+            matcher.as_ref().zip(map.as_ref()).and_then(|(it, map)| it.warning(mir, map.as_ref()));
         if let Some(None) = map {
             return Ok((None, warning));
         }
