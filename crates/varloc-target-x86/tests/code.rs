@@ -53,6 +53,7 @@ c644240c07 MOV8mi rsp 1 _ 12 _ 7
 0fb704cf MOVZX32rm16 =eax rdi 8 rcx 0 _
 640fb704cf MOVZX32rm16 =eax rdi 8 rcx 0 fs
 4898 MOVSX64rr32 =rax eax
+f30fbcc7 BSF32rr =eax eax edi
 0f9cc0 SETCCr =al 12
 0f9fc0 SETCCr =al 15
 830703 ADD32mi rdi 1 _ 0 _ 3

@@ -116,7 +116,10 @@ impl<'a, 's> Reader<'a, 's> {
     }
 
     fn take(&mut self, expected: &Expected<'a, '_>, code: &Code<'_>) -> Option<()> {
-        (code.instruction.mnemonic() == expected.mnemonic).then_some(())?;
+        // The printer may put `rep` before `bsf`, which makes it a `tzcnt` where there is one.
+        let mnemonics = (expected.mnemonic, code.instruction.mnemonic());
+        (mnemonics.0 == mnemonics.1 || mnemonics == (Mnemonic::Bsf, Mnemonic::Tzcnt))
+            .then_some(())?;
         let references = code.compare(expected.opcode, expected.rest, expected.fields.clone())?;
         self.found.references.extend(references);
         self.found.bytes.end = code.instruction.next_ip();
