@@ -110,6 +110,12 @@ impl Function<'_> {
         let address_bits = self.context.target.abi().address_bits;
         let (mut widths, was_split) = self.ir_widths(variable, expr, room.len());
         let too_wide = |(width, room): (&Option<u32>, &Option<u32>)| room.is_some() && width > room;
+        // LLVM folds the conversions of a constant into it, so no record has just its operations.
+        let is_folded = |it: &DebugRecord| {
+            it.expression.fragment() == expr.fragment() && it.expression.ops().ends_with(expr.ops())
+        };
+        let was_split =
+            was_split && !(room == [None] && self.records_of(variable).iter().any(is_folded));
         let mut expr = expr.clone();
         if was_split || widths.iter().zip(room).any(too_wide) {
             let bits = expr.fragment().and_then(|part| u32::try_from(part.bits).ok());
@@ -120,6 +126,15 @@ impl Function<'_> {
         if expr.kind() == Kind::Memory && widths.len() == 1 && !is_conversion(&expr) {
             widths[0] = widths[0].or(Some(address_bits));
         }
+        if let Ok(exact) = expr.repair(&widths, address_bits) {
+            return Some((exact, widths));
+        }
+        // Strength reduction mixes widths. The variable may need only the bits that all have.
+        let least = widths.iter().copied().min()??;
+        let wanted = self.context.file.module.metadata.variable_bits(variable)?;
+        (wanted <= least.into() && expr.kind() == Kind::Value).then_some(())?;
+        let expr = on_one_word(&expr, least, self.context.target.abi().big_endian)?;
+        widths.fill(Some(least));
         Some((expr.repair(&widths, address_bits).ok()?, widths))
     }
 
