@@ -6,6 +6,7 @@ use crate::tools::{CLANG, CommandExt, DWARFDUMP, LLC};
 use crate::workspace::testdata;
 use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
+use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -119,23 +120,21 @@ impl Build {
         let covered = |file| Statistics::of(&self.file(file)).map(Statistics::covered);
         let (llvm, ours) = (covered("llvm.o")?, covered("o")?);
         ensure!(llvm > 0 && ours >= llvm, "{ours} bytes have a location, and {llvm} with LLVM");
-        Ok(Row { llvm, ours, functions: self.compare_addresses()? })
+        Ok(Row { llvm, ours, functions: self.compare_addresses(context)? })
     }
 
     /// Each instruction of the MIR must start where the assembler says that it does.
-    fn compare_addresses(&self) -> Result<usize> {
+    fn compare_addresses(&self, context: &Context) -> Result<usize> {
         let mut llc = Command::new(LLC);
         llc.arg(format!("-mcpu={}", self.cpu)).args([self.level, "-show-mc-encoding", "-o", "-"]);
         let listing = llc.arg(self.file("ll")).read()?;
-        let (mir, code) = (fs::read_to_string(self.file("mir"))?, fs::read(self.file("llvm.o"))?);
-        let maps = varloc::code_map(&mir, &code)?;
-        for map in &maps {
-            let placed: Option<Vec<_>> = map.instructions.iter().cloned().collect();
-            let placed =
-                placed.with_context(|| format!("`{}` is not placed throughout", map.name))?;
-            let ours: Vec<_> =
-                placed.iter().map(|it| it.len()).filter(|&bytes| bytes > 0).collect();
-            let label = format!("{}:", map.name);
+        let mut report = Command::new(&context.varloc);
+        report.args(["report", "--json"]).arg(self.file("mir")).arg("--code");
+        let report = report.arg(self.file("llvm.o")).read_without_warnings()?;
+        let Report { functions } = serde_json::from_str(&report)?;
+        for function in &functions {
+            let ours: Vec<_> = function.instructions.iter().map(|it| it.size).collect();
+            let label = format!("{}:", function.name);
             let body = listing.lines().skip_while(|line| !line.starts_with(&label));
             let body = body.take_while(|line| !line.starts_with(".Lfunc_end"));
             let encodings = body.filter_map(|line| line.split_once("; encoding: ["));
@@ -143,11 +142,28 @@ impl Build {
             ensure!(
                 !ours.is_empty() && ours == lengths,
                 "the instructions of `{}` differ",
-                map.name
+                function.name
             );
         }
-        Ok(maps.len())
+        Ok(functions.len())
     }
+}
+
+/// Part of the output of `varloc report --json`.
+#[derive(Deserialize)]
+struct Report {
+    functions: Vec<ReportedFunction>,
+}
+
+#[derive(Deserialize)]
+struct ReportedFunction {
+    name: String,
+    instructions: Vec<ReportedInstruction>,
+}
+
+#[derive(Deserialize)]
+struct ReportedInstruction {
+    size: usize,
 }
 
 /// The entries of a dump.

@@ -175,6 +175,7 @@ fn code(executable: &Path) -> Result<Vec<u8>> {
 }
 
 /// A value that LLVM's DWARF shows, and ours shows differently or not at all.
+#[derive(Clone, Copy)]
 struct Difference<'a> {
     stop: u64,
     depth: usize,
@@ -293,9 +294,29 @@ fn is_return_address(Difference { frame, llvm, .. }: &Difference) -> bool {
         && [frame.pc, frame.pc | 1].iter().any(|it| format!("{it:#x}") == *llvm)
 }
 
-fn is_refuted(difference: &Difference, evidence: &Evidence) -> bool {
-    let Difference { frame, name, llvm, .. } = *difference;
-    let variable = name.split(['.', '[']).next().unwrap_or(name);
+impl Difference<'_> {
+    /// The variable that the value is part of, as `name:line`.
+    fn variable(&self) -> &str {
+        self.name.split(['.', '[']).next().unwrap_or(self.name)
+    }
+}
+
+/// What is known of LLVM's side of a difference.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Finding {
+    /// This value is shown to be wrong, at this stop.
+    Wrong,
+    /// We show no value, and nothing is known against LLVM's.
+    OnlyLlvm,
+    /// The values differ. Single-stepping, in another run, found the variable wrong at this address.
+    WrongAtAddress,
+    /// The same, at other addresses of the function only.
+    WrongElsewhere,
+    Unexplained,
+}
+
+fn finding(difference: &Difference, evidence: &Evidence) -> Finding {
+    let (Difference { frame, llvm, .. }, variable) = (*difference, difference.variable());
     // LLVM's offsets from the stack pointer assume that the whole frame is there.
     let misses_frame = frame.calls_in_progress == 0
         && frame.in_memory.contains(variable)
@@ -303,7 +324,16 @@ fn is_refuted(difference: &Difference, evidence: &Evidence) -> bool {
     let is_here =
         |(code, name): &(Range<u64>, String)| name == variable && code.contains(&frame.inside());
     let is_made_up = matches!(llvm, "0x0" | "0.0") && evidence.short_pieces.iter().any(is_here);
-    misses_frame || is_made_up || evidence.wrong.iter().any(is_here)
+    let function = evidence.functions.iter().find(|code| code.contains(&frame.inside()));
+    match evidence.wrong_at.get(variable).zip(function) {
+        _ if misses_frame || is_made_up => Finding::Wrong,
+        _ if difference.ours.is_none() => Finding::OnlyLlvm,
+        Some((wrong, _)) if wrong.contains(&frame.inside()) => Finding::WrongAtAddress,
+        Some((wrong, code)) if wrong.range(code.clone()).next().is_some() => {
+            Finding::WrongElsewhere
+        }
+        _ => Finding::Unexplained,
+    }
 }
 
 /// Compares a program that was linked from these files, and returns what gdb read from our DWARF.
@@ -331,16 +361,19 @@ pub(super) fn compare(
     let hosts =
         differences.iter().filter(|it| it.ours.is_some()).map(|it| it.frame.inside()).collect();
     let evidence = execution::evidence(&pair.llvm, arguments, files, &hosts)?;
-    differences.retain(|it| !is_refuted(it, &evidence));
-    let refuted = disputed - differences.len();
-    let (open, only_llvm): (Vec<_>, Vec<_>) = differences.iter().partition(|it| it.ours.is_some());
+    let found = |wanted| differences.iter().filter(|it| finding(it, &evidence) == wanted).collect();
+    let open: Vec<_> = found(Finding::Unexplained);
+    let [wrong, only_llvm, at_address, elsewhere] =
+        [Finding::Wrong, Finding::OnlyLlvm, Finding::WrongAtAddress, Finding::WrongElsewhere]
+            .map(|it| found(it).len());
+    let wrong = wrong + disputed - differences.len();
 
     println!(
         "{title}: {} stops, {inlined_frames} inlined frames, {unreliable_frames} frames that cannot be unwound; \
-         values: {equal} equal, {only_ours} only ours, \
-         {} only LLVM's, {refuted} shown wrong in LLVM's, {} unexplained",
+         values: {equal} equal, {only_ours} only ours, {only_llvm} only LLVM's, \
+         {wrong} shown wrong in LLVM's; of the others that differ, LLVM's variable was wrong in \
+         another run at that address for {at_address}, elsewhere for {elsewhere}, and {} are unexplained",
         ours.len(),
-        only_llvm.len(),
         open.len(),
     );
     for Difference { stop, depth, frame, name, ours, llvm, .. } in open.iter().take(40) {
@@ -353,9 +386,6 @@ pub(super) fn compare(
         open.is_empty(),
         "{title}: values differ, and LLVM's are not shown to be the wrong ones"
     );
-    ensure!(
-        inlined_frames > 0 && only_ours > only_llvm.len(),
-        "{title}: we show no more than LLVM"
-    );
+    ensure!(inlined_frames > 0 && only_ours > only_llvm, "{title}: we show no more than LLVM");
     Ok(ours)
 }

@@ -7,7 +7,7 @@ use crate::corpus::{LINKER, Mode, Unit};
 use crate::machine::Machine;
 use crate::tools::{CLANG, CommandExt, DWARFDUMP, OBJCOPY};
 use crate::workspace::testdata;
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result};
 use rayon::prelude::*;
 use std::ffi::OsStr;
 use std::process::Command;
@@ -58,9 +58,6 @@ fn judge(context: &Context, language: &str, unit: Unit, library: &OsStr) -> Resu
     let files = [Emitted { unit, ours }];
     let tally = execution::judge(&pair.ours, &[], &files, 4, usize::MAX)?;
     println!("{language}, by execution: {tally}");
-    ensure!(
-        tally.wrong.is_empty() && tally.steps >= 1000,
-        "{language}: wrong values, or few steps"
-    );
+    tally.verify(1000).with_context(|| language.to_owned())?;
     compare(language, &pair, &[], &files, 100).map(drop)
 }

@@ -1,44 +1,46 @@
-//! What our DWARF says, as gimli reads and evaluates it.
+//! What a program's DWARF says, as gimli reads and evaluates it.
 
+use super::names::Name;
 use super::remote::Remote;
-use super::script::Name;
 use crate::machine::{D0, Machine};
 use anyhow::{Context, Result, bail};
-use gimli::{AttributeValue, EvaluationResult, Location, Value, ValueType};
+use gimli::{AttributeValue, EvaluationResult, Location, Operation, Value, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+pub(crate) type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 type Unit<'u, 'a> = gimli::UnitRef<'u, Reader<'a>>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 type Expression<'a> = gimli::Expression<Reader<'a>>;
 
-pub(super) struct Claims<'a> {
+pub(crate) struct Claims<'a> {
     /// By the stem of the source file, and the symbol.
-    pub(super) functions: HashMap<(String, String), FunctionClaims<'a>>,
+    pub(crate) functions: HashMap<(String, String), FunctionClaims<'a>>,
     /// The addresses of `longjmp` and its kin.
     pub(super) long_jumps: Vec<u64>,
 }
 
-pub(super) struct FunctionClaims<'a> {
-    pub(super) code: Range<u64>,
-    pub(super) variables: Vec<VariableClaims<'a>>,
+pub(crate) struct FunctionClaims<'a> {
+    pub(crate) code: Range<u64>,
+    pub(crate) variables: Vec<VariableClaims<'a>>,
     /// By return address: the argument registers, and how to compute what they held.
     pub(super) calls: HashMap<u64, Vec<(u16, Expression<'a>)>>,
     frame_base: Vec<(Range<u64>, Claim<'a>)>,
-    encoding: gimli::Encoding,
+    pub(crate) encoding: gimli::Encoding,
     base_types: HashMap<gimli::UnitOffset, ValueType>,
 }
 
-pub(super) struct VariableClaims<'a> {
-    pub(super) name: Name,
-    scope: Vec<Range<u64>>,
-    claims: Vec<(Range<u64>, Claim<'a>)>,
+pub(crate) struct VariableClaims<'a> {
+    pub(crate) name: Name,
+    /// Whether it is a global that is declared in the function.
+    pub(crate) is_static: bool,
+    pub(crate) scope: Vec<Range<u64>>,
+    pub(crate) claims: Vec<(Range<u64>, Claim<'a>)>,
 }
 
-pub(super) enum Claim<'a> {
+pub(crate) enum Claim<'a> {
     Location(Expression<'a>),
     Constant(Vec<u8>),
 }
@@ -57,7 +59,7 @@ pub(super) struct View<'r> {
 /// A variable's bytes, where they are shown.
 pub(super) type Shown = Vec<Option<u8>>;
 
-pub(super) fn read(image: &[u8]) -> Result<Claims<'_>> {
+pub(crate) fn read(image: &[u8]) -> Result<Claims<'_>> {
     let file = object::File::parse(image)?;
     let dwarf = gimli::Dwarf::load(|id| {
         let data = file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
@@ -184,7 +186,17 @@ fn variable<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>, at: &Nesting) -> Result<V
     };
     let mut claims = locations(unit, entry, gimli::DW_AT_location)?;
     claims.extend(locations(unit, entry, gimli::DW_AT_const_value)?);
-    Ok(VariableClaims { name, scope: at.scope.clone(), claims })
+    let is_static = match entry.attr_value(gimli::DW_AT_location).and_then(|it| it.exprloc_value())
+    {
+        Some(expression) => {
+            let first = expression.operations(unit.encoding()).next()?;
+            let is_address =
+                matches!(first, Some(Operation::Address { .. } | Operation::AddressIndex { .. }));
+            is_address && !expression.0.ends_with(&[gimli::DW_OP_stack_value.0])
+        }
+        None => false,
+    };
+    Ok(VariableClaims { name, is_static, scope: at.scope.clone(), claims })
 }
 
 fn locations<'a>(
@@ -219,8 +231,8 @@ fn argument<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Option<(u16, Expressio
 
 fn register_of(expression: Expression, encoding: gimli::Encoding) -> Option<u16> {
     match expression.operations(encoding).next().ok()?? {
-        gimli::Operation::Register { register } => Some(register.0),
-        gimli::Operation::RegisterOffset { register, offset: 0, .. } => Some(register.0),
+        Operation::Register { register } => Some(register.0),
+        Operation::RegisterOffset { register, offset: 0, .. } => Some(register.0),
         _ => None,
     }
 }
@@ -232,7 +244,11 @@ fn claim_at<'c, 'a>(claims: &'c [(Range<u64>, Claim<'a>)], pc: u64) -> Option<&'
 impl<'a> VariableClaims<'a> {
     /// What a debugger would use at this address.
     pub(super) fn at(&self, pc: u64) -> Option<&Claim<'a>> {
-        self.scope.iter().find(|range| range.contains(&pc)).and_then(|_| claim_at(&self.claims, pc))
+        self.is_in_scope(pc).then(|| claim_at(&self.claims, pc))?
+    }
+
+    pub(super) fn is_in_scope(&self, pc: u64) -> bool {
+        self.scope.iter().any(|range| range.contains(&pc))
     }
 }
 
@@ -281,7 +297,7 @@ impl<'a> FunctionClaims<'a> {
             let Claim::Location(expression) = claim else { return false };
             let (mut operations, mut bits) = (expression.operations(self.encoding), 0);
             while let Ok(Some(operation)) = operations.next() {
-                if let gimli::Operation::Piece { size_in_bits, .. } = operation {
+                if let Operation::Piece { size_in_bits, .. } = operation {
                     bits += size_in_bits as usize;
                 }
             }

@@ -1,13 +1,14 @@
 //! Records what each debug value says, and holds our DWARF to it.
 
 use super::claims::{FunctionClaims, Shown, View};
+use super::names;
 use super::references::{Capture, Reference, Source};
 use super::remote::Remote;
 use super::script::{Assignment, Input, Line, Script};
 use crate::machine::Register;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::ops::Range;
 use varloc_expr::{Evaluated, Integer, Kind, Op};
@@ -16,8 +17,8 @@ use varloc_ir::machine::InstrRef;
 pub(super) struct Function<'a> {
     pub(super) script: Script,
     pub(super) claims: FunctionClaims<'a>,
-    /// For each variable of the DWARF, those of the MIR that have its name.
-    namesakes: Vec<Vec<usize>>,
+    /// For each variable of the DWARF, the one of the MIR that it is.
+    partners: Vec<Option<usize>>,
 }
 
 /// One call of a function.
@@ -57,22 +58,40 @@ const UNKNOWN: Truth = Truth::Bytes(Vec::new());
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(crate) steps: u64,
+    pub(super) steps: u64,
     pub(super) functions: usize,
     pub(super) instructions: usize,
     values: u64,
-    /// Of the values: in a caller's frame, and matched against one of several namesakes.
+    /// Of the values: in a caller's frame, and of a variable with a home in the frame.
     in_callers: u64,
-    among_namesakes: u64,
+    in_homes: u64,
     arguments: u64,
+    /// The values shown of which no byte is known to the judge.
     unjudged: u64,
     /// The first fault of each variable.
-    pub(crate) wrong: BTreeMap<String, String>,
-    /// The variables that were wrong in the running frame: the function's code, and `name:line`.
-    pub(super) wrong_while_running: HashSet<(Range<u64>, String)>,
+    pub(super) wrong: BTreeMap<String, String>,
+    /// Each address at which a variable, as `name:line`, showed a wrong value.
+    pub(super) wrong_at: HashMap<String, BTreeSet<u64>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The most of the values shown that a run may leave unjudged.
+const MAX_UNJUDGED: f64 = 0.02;
+
+impl Tally {
+    /// Fails if a value was wrong, or if too little was judged to say that none is.
+    pub(crate) fn verify(&self, least_steps: u64) -> Result<()> {
+        let Tally { steps, values, unjudged, .. } = *self;
+        ensure!(self.wrong.is_empty(), "some values are wrong");
+        ensure!(steps >= least_steps, "fewer than {least_steps} steps");
+        ensure!(
+            unjudged as f64 <= MAX_UNJUDGED * (values + unjudged) as f64,
+            "{unjudged} values are not judged, beside {values} that are"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Verdict {
     Wrong,
     Unjudged,
@@ -81,18 +100,28 @@ enum Verdict {
 
 impl<'a> Function<'a> {
     pub(super) fn new(script: Script, claims: FunctionClaims<'a>) -> Function<'a> {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (index, (name, _)) in script.variables.iter().enumerate() {
-            by_name.entry(name).or_default().push(index);
-        }
-        let namesakes = claims.variables.iter().map(|it| by_name.get(&it.name).cloned());
-        Function { namesakes: namesakes.map(Option::unwrap_or_default).collect(), script, claims }
+        // DWARF lists parameters first, by their numbers.
+        let mut order: Vec<_> = (0..script.variables.len()).collect();
+        order.sort_by_key(|&index| script.variables[index].parameter.unwrap_or(u64::MAX));
+        let overlap = |claimed: usize, own: usize| {
+            let is_claimed =
+                |offset: &&u64| claims.variables[claimed].is_in_scope(claims.code.start + **offset);
+            let own = script.scopes.get(&script.variables[order[own]].scope);
+            let own = own.map_or(&[][..], Vec::as_slice);
+            let both = own.iter().filter(is_claimed).count();
+            let either = own.len() + script.by_offset.keys().filter(is_claimed).count() - both;
+            both as f64 / either.max(1) as f64
+        };
+        let claimed = claims.variables.iter().map(|it| &it.name);
+        let own = order.iter().map(|&index| &script.variables[index].name);
+        let partners = names::pair(claimed, own, overlap).into_iter();
+        Function { partners: partners.map(|it| Some(order[it?])).collect(), script, claims }
     }
 
     /// Where the pieces of a variable stop before its end, with its `name:line`.
     pub(super) fn short_pieces(&self) -> impl Iterator<Item = (Range<u64>, String)> {
-        self.claims.variables.iter().zip(&self.namesakes).flat_map(|(variable, namesakes)| {
-            let size = namesakes.first().map_or(0, |&index| self.script.variables[index].1);
+        self.claims.variables.iter().zip(&self.partners).flat_map(|(variable, partner)| {
+            let size = partner.map_or(0, |index| self.script.variables[index].bytes);
             let ranges = self.claims.short_pieces(variable, size).into_iter();
             ranges.map(|range| (range, format!("{}:{}", variable.name.name, variable.name.line)))
         })
@@ -106,7 +135,12 @@ impl<'f, 'a> Activation<'f, 'a> {
         let entry_registers = numbers
             .map(|number| Ok((number, remote.register(number)? as u64)))
             .collect::<Result<_>>()?;
-        let records = function.script.variables.iter().map(|_| Vec::new()).collect();
+        let mut records: Vec<_> = function.script.variables.iter().map(|_| Vec::new()).collect();
+        for home in &function.script.homes {
+            let address = home.offset.map(|it| remote.stack_pointer().wrapping_add_signed(it));
+            let truth = address.map_or(UNKNOWN, Truth::Memory);
+            records[home.variable].push(Record { bytes: home.bytes.clone(), truth });
+        }
         Ok(Activation {
             function,
             line: None,
@@ -136,7 +170,7 @@ impl<'f, 'a> Activation<'f, 'a> {
                 self.capture(capture, is_certain, remote)?;
             }
             let Line::Assign(assignment) = &script.lines[index] else { continue };
-            let size = script.variables[assignment.variable].1;
+            let size = script.variables[assignment.variable].bytes;
             let bits =
                 assignment.expr.fragment().map_or(0..size as u64 * 8, |it| it.offset..it.end());
             let bytes = bits.start as usize / 8..bits.end.div_ceil(8) as usize;
@@ -257,7 +291,7 @@ impl<'f, 'a> Activation<'f, 'a> {
 
     /// Judges every variable that a debugger would show at `pc`.
     pub(super) fn judge(&self, pc: u64, remote: &mut Remote, tally: &mut Tally) -> Result<()> {
-        let Function { script, claims, namesakes } = self.function;
+        let Function { script, claims, partners } = self.function;
         let is_caller = pc != remote.pc();
         let mut view = View {
             remote,
@@ -269,50 +303,49 @@ impl<'f, 'a> Activation<'f, 'a> {
         let in_prologue = matches!(self.line.map(|it| &script.lines[it]), Some(Line::Code(code)) if code.is_prologue);
         if !in_prologue {
             for (index, shown) in self.foreseen.take() {
-                if compare(&self.records[index], &shown, view.remote)? == Verdict::Wrong {
-                    let key = format!("{}: {}", script.name, script.variables[index].0.name);
-                    tally.wrong.insert(key, format!("shows {} in the prologue", hex(&shown)));
+                match compare(&self.records[index], &shown, view.remote)? {
+                    Verdict::Right => tally.values += 1,
+                    Verdict::Unjudged => tally.unjudged += 1,
+                    Verdict::Wrong => {
+                        let key = format!("{}: {}", script.name, script.variables[index].name.name);
+                        tally.wrong.insert(key, format!("shows {} in the prologue", hex(&shown)));
+                    }
                 }
             }
         }
-        // A variable without a `DBG_VALUE` has one home in the frame.
-        for (variable, namesakes) in claims.variables.iter().zip(namesakes) {
-            let (Some(&first), Some(claim)) = (namesakes.first(), variable.at(pc)) else {
+        for (variable, &partner) in claims.variables.iter().zip(partners) {
+            let Some(claim) = variable.at(pc).filter(|_| !variable.is_static) else { continue };
+            let Some(index) = partner else {
+                tally.unjudged += 1;
                 continue;
             };
-            let size = namesakes.iter().map(|&index| script.variables[index].1).max().unwrap_or(0);
-            let shown = claims.show(claim, size, &mut view);
-            if let Ok(shown) = &shown
-                && in_prologue
-                && self.records[first].is_empty()
-            {
-                self.foreseen.borrow_mut().push((first, shown.clone()));
-                continue;
-            }
-            let mut verdict = Verdict::Wrong;
-            if let Ok(shown) = &shown {
-                for &index in namesakes {
-                    verdict = verdict.max(compare(&self.records[index], shown, view.remote)?);
+            let shown = claims.show(claim, script.variables[index].bytes, &mut view);
+            let verdict = match &shown {
+                Ok(shown) if in_prologue && self.records[index].is_empty() => {
+                    self.foreseen.borrow_mut().push((index, shown.clone()));
+                    continue;
                 }
-            }
+                Ok(shown) => compare(&self.records[index], shown, view.remote)?,
+                Err(_) => Verdict::Wrong,
+            };
             match verdict {
                 Verdict::Right => {
                     tally.values += 1;
                     tally.in_callers += u64::from(is_caller);
-                    tally.among_namesakes += u64::from(namesakes.len() > 1);
+                    tally.in_homes += u64::from(script.homes.iter().any(|it| it.variable == index));
                 }
                 Verdict::Unjudged => tally.unjudged += 1,
                 Verdict::Wrong => {
                     let name = &variable.name;
-                    if !is_caller && shown.is_ok() {
+                    if shown.is_ok() {
                         let spelled = format!("{}:{}", name.name, name.line);
-                        tally.wrong_while_running.insert((claims.code.clone(), spelled));
+                        tally.wrong_at.entry(spelled).or_default().insert(pc);
                     }
                     let key = format!("{}: {} of line {}", script.name, name.name, name.line);
                     tally.wrong.entry(key).or_insert_with(|| {
                         let shown = shown.map_or_else(|error| format!("<{error}>"), |it| hex(&it));
                         let records: Vec<_> =
-                            self.records[first].iter().map(Record::to_string).collect();
+                            self.records[index].iter().map(Record::to_string).collect();
                         format!("at +{:#x} shows {shown}, not {records:?}", pc - claims.code.start)
                     });
                 }
@@ -407,7 +440,7 @@ impl fmt::Display for Tally {
         let Tally { steps, functions, instructions, values, arguments, unjudged, .. } = self;
         write!(f, "{steps} steps at {instructions} instructions of {functions} functions; ")?;
         write!(f, "{values} values right ({} in callers, ", self.in_callers)?;
-        write!(f, "{} among namesakes), {arguments} arguments right, ", self.among_namesakes)?;
+        write!(f, "{} in frame homes), {arguments} arguments right, ", self.in_homes)?;
         write!(f, "{unjudged} values not judged, {} variables wrong", self.wrong.len())?;
         self.wrong.iter().take(25).try_for_each(|(name, fault)| write!(f, "\n  {name} {fault}"))
     }

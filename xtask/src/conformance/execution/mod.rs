@@ -2,10 +2,12 @@
 //!
 //! A program is single-stepped under qemu. Whenever it passes a debug value of its MIR, the
 //! variable's value is recorded. At every step, whatever gimli reads from our DWARF must be that
-//! value. Nothing here uses the analysis, or the lowering of expressions.
+//! value. Nothing here uses the analysis, our addresses, or the lowering of expressions.
 
-mod claims;
+mod addresses;
+pub(super) mod claims;
 mod judge;
+pub(super) mod names;
 mod references;
 mod remote;
 mod script;
@@ -18,7 +20,7 @@ use crate::workspace;
 use anyhow::{Result, ensure};
 use judge::Tally;
 use rayon::prelude::*;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
@@ -41,9 +43,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
         Ok(tally)
     };
     let tallies: Vec<Tally> = runs.par_iter().map(judge).collect::<Result<_>>()?;
-    ensure!(tallies.iter().all(|tally| tally.wrong.is_empty()), "some values are wrong");
-    ensure!(tallies.iter().all(|tally| tally.steps >= MIN_STEPS), "fewer than {MIN_STEPS} steps");
-    Ok(())
+    tallies.iter().try_for_each(|tally| tally.verify(MIN_STEPS))
 }
 
 /// Hides from `varloc emit` that loads overwrite their registers, and expects the judge to notice.
@@ -105,8 +105,10 @@ pub(super) fn judge(
 
 /// What running a program shows of the DWARF that LLVM wrote for it.
 pub(super) struct Evidence {
-    /// The variables that it gets wrong in the running frame: the function's code, and `name:line`.
-    pub(super) wrong: HashSet<(Range<u64>, String)>,
+    /// Each address at which a variable, as `name:line`, showed a wrong value.
+    pub(super) wrong_at: HashMap<String, BTreeSet<u64>>,
+    /// The code of the functions that were judged.
+    pub(super) functions: Vec<Range<u64>>,
     /// Where the pieces of a variable stop before its end. gdb shows the rest as zero.
     pub(super) short_pieces: Vec<(Range<u64>, String)>,
     /// The addresses at which a function's frame is not, or no longer, whole.
@@ -135,7 +137,8 @@ pub(super) fn evidence(
     functions.retain(|function| addresses.range(function.claims.code.clone()).next().is_some());
     let mut remote = remote::Remote::launch(executable, arguments)?;
     let tally = trace::run(&mut remote, &functions, &long_jumps, 4, usize::MAX)?;
-    Ok(Evidence { wrong: tally.wrong_while_running, short_pieces, without_frame })
+    let functions = functions.iter().map(|function| function.claims.code.clone()).collect();
+    Ok(Evidence { wrong_at: tally.wrong_at, functions, short_pieces, without_frame })
 }
 
 /// Each function of a program, and the addresses of the C library's long jumps.
@@ -145,8 +148,10 @@ fn read_functions<'a>(
 ) -> Result<(Vec<judge::Function<'a>>, Vec<u64>)> {
     let mut claims = claims::read(image)?;
     let mut functions = Vec::new();
-    for Emitted { unit, .. } in files {
-        for script in script::read(&fs::read_to_string(&unit.mir)?, &unit.peer)? {
+    let scripts: Vec<_> =
+        files.par_iter().map(|file| script::read(&file.unit)).collect::<Result<_>>()?;
+    for (Emitted { unit, .. }, scripts) in files.iter().zip(scripts) {
+        for script in scripts {
             let claims = claims.functions.remove(&(unit.name.clone(), script.name.clone()));
             ensure!(claims.is_some() || !script.is_described, "{} has no DWARF", script.name);
             functions.extend(claims.map(|claims| judge::Function::new(script, claims)));

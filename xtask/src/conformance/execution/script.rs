@@ -1,25 +1,18 @@
 //! What a function's MIR says: its instructions, and the debug values between them.
 
+use super::addresses::Addresses;
+use super::names::Name;
 use super::references::{Capture, Reference, References};
+use crate::corpus::Unit;
 use crate::machine::{Machine, Register};
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 use varloc_expr::Expr;
 use varloc_ir::machine::{
     InstId, InstructionFlags, MachineFunction, MemoryBase, Operand, StackKind,
 };
 use varloc_ir::{Key, MdId, Metadata};
-
-/// What both MIR and DWARF know of a variable. Macros and unrolling can give several the same.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Name {
-    pub(super) name: String,
-    pub(super) line: u64,
-    /// The line and column of each call that it was inlined through, outermost first.
-    pub(super) calls: Vec<(u64, u64)>,
-}
 
 pub(super) struct Script {
     pub(super) name: String,
@@ -29,14 +22,41 @@ pub(super) struct Script {
     pub(super) lines: Vec<Line>,
     /// The index of the line whose code starts at each offset.
     pub(super) by_offset: HashMap<u64, usize>,
-    /// Each inlined instance of a variable that has a `DBG_VALUE`, and its size in bytes.
-    pub(super) variables: Vec<(Name, usize)>,
+    /// Each inlined instance of a variable that has a debug value or a home in the frame.
+    pub(super) variables: Vec<Variable>,
+    /// The offsets of the code in each scope, with the scopes inside it.
+    pub(super) scopes: HashMap<Scope, Vec<u64>>,
+    pub(super) homes: Vec<Home>,
     /// The spill slots, from the stack pointer on entry.
     pub(super) spill_slots: Vec<Range<i64>>,
     /// The bytes that the prologue allocates, if the stack pointer then stays where it is.
     pub(super) frame_bytes: Option<u64>,
     /// The values that debug values refer to, by the line that defines them.
     pub(super) captures: HashMap<usize, Vec<Capture>>,
+}
+
+pub(super) struct Variable {
+    pub(super) name: Name,
+    pub(super) bytes: usize,
+    pub(super) scope: Scope,
+    /// Its number, if it is a parameter.
+    pub(super) parameter: Option<u64>,
+}
+
+/// One inlined instance of a scope.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Scope {
+    node: Option<MdId>,
+    inlined_at: Option<MdId>,
+}
+
+/// Some bytes of a variable that are in one place of the frame throughout.
+pub(super) struct Home {
+    /// An index into [`Script::variables`].
+    pub(super) variable: usize,
+    pub(super) bytes: Range<usize>,
+    /// From the stack pointer on entry, unless the judge cannot tell.
+    pub(super) offset: Option<i64>,
 }
 
 pub(super) enum Line {
@@ -82,15 +102,15 @@ pub(super) enum Input {
     Unknown,
 }
 
-pub(super) fn read(mir: &str, object: &Path) -> Result<Vec<Script>> {
-    let machine = Machine::of(object)?;
-    let file = varloc_text::read_mir(mir)?;
-    let maps = varloc::code_map(mir, &std::fs::read(object)?)?;
-    let script = |(function, map): (&MachineFunction, varloc::FunctionMap)| {
-        Script::new(&file.module.metadata, machine, function, &map.instructions)
+pub(super) fn read(unit: &Unit) -> Result<Vec<Script>> {
+    let (machine, addresses) = (Machine::of(&unit.peer)?, Addresses::of(unit)?);
+    let text = std::fs::read_to_string(&unit.mir)?;
+    let file = varloc_text::read_mir(&text)?;
+    let script = |function: &MachineFunction| {
+        Script::new(&file.module.metadata, machine, function, &addresses.place(function)?)
             .with_context(|| format!("{} has an instruction that is not understood", function.name))
     };
-    file.functions.iter().zip(maps).map(script).collect()
+    file.functions.iter().map(script).collect()
 }
 
 impl Script {
@@ -98,11 +118,12 @@ impl Script {
         metadata: &Metadata,
         machine: Machine,
         function: &MachineFunction,
-        code: &[Option<Range<u32>>],
+        code: &[Range<u64>],
     ) -> Option<Script> {
         let slots = function.stack.values().iter().filter(|slot| slot.kind == StackKind::SpillSlot);
         let starts = slots.map(|it| (it.offset + machine.return_address_bytes() as i64, it.size));
-        let is_fixed = function.frame.max_alignment <= u64::from(machine.address_bits() / 4)
+        let is_realigned = function.frame.max_alignment > u64::from(machine.address_bits() / 4);
+        let is_fixed = !is_realigned
             && function.stack.values().iter().all(|it| it.kind != StackKind::VariableSized);
         let mut references = References::new(function, machine);
         let mut script = Script {
@@ -111,11 +132,34 @@ impl Script {
             lines: Vec::new(),
             by_offset: HashMap::new(),
             variables: Vec::new(),
+            scopes: HashMap::new(),
+            homes: Vec::new(),
             spill_slots: starts.map(|(start, size)| start..start + size as i64).collect(),
             frame_bytes: is_fixed.then_some(function.frame.stack_size),
             captures: HashMap::new(),
         };
-        let mut instances = HashMap::new();
+        let (mut variables, mut instances) = (Vec::new(), HashMap::new());
+        let mut instance = |variable, location| {
+            let inlined_at = metadata.location(location)?.inlined_at;
+            Some(*instances.entry((variable, inlined_at)).or_insert_with(|| {
+                variables.push(describe(metadata, variable, inlined_at));
+                variables.len() - 1
+            }))
+        };
+        for object in function.stack.values() {
+            for home in &object.variables {
+                let expr = metadata.expr(home.expression)?;
+                let bits = 0..metadata.variable_bits(home.variable).unwrap_or(0);
+                let bits = expr.fragment().map_or(bits, |it| it.offset..it.end());
+                let start = object.offset + machine.return_address_bytes() as i64;
+                let is_known = object.fixed || !is_realigned;
+                script.homes.push(Home {
+                    variable: instance(home.variable, home.location)?,
+                    bytes: bits.start as usize / 8..bits.end.div_ceil(8) as usize,
+                    offset: (is_known && expr.ops().is_empty()).then_some(start),
+                });
+            }
+        }
         for (id, instruction) in function.instructions.iter() {
             let line =
                 if matches!(instruction.opcode, "DBG_VALUE" | "DBG_VALUE_LIST" | "DBG_INSTR_REF") {
@@ -127,22 +171,21 @@ impl Script {
                         _ => input(operand, machine),
                     });
                     let inputs = inputs.collect();
-                    let inlined_at = metadata.location(instruction.debug_location?)?.inlined_at;
-                    let variable = *instances.entry((variable, inlined_at)).or_insert_with(|| {
-                        script.variables.push(describe(metadata, variable, inlined_at));
-                        script.variables.len() - 1
-                    });
+                    let variable = instance(variable, instruction.debug_location?)?;
                     Line::Assign(Assignment { variable, expr, inputs })
-                } else if code[id.index()].as_ref()?.is_empty() || instruction.opcode == "BUNDLE" {
+                } else if code[id.index()].is_empty() {
                     Line::Empty
                 } else {
-                    let bytes = code[id.index()].clone()?;
-                    let bytes = bytes.start.into()..bytes.end.into();
+                    let bytes = code[id.index()].clone();
+                    for scope in scopes(metadata, instruction.debug_location) {
+                        script.scopes.entry(scope).or_default().push(bytes.start);
+                    }
                     script.by_offset.insert(bytes.start, id.index());
                     Line::Code(instruction_code(function, machine, id, bytes))
                 };
             script.lines.push(line);
         }
+        script.variables = variables;
         script.captures = references.captures;
         Some(script)
     }
@@ -295,7 +338,16 @@ fn input(operand: Operand, machine: Machine) -> Input {
     known.unwrap_or(Input::Unknown)
 }
 
-fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> (Name, usize) {
+/// The scope of a debug location, and all those around it.
+fn scopes(metadata: &Metadata, location: Option<MdId>) -> impl Iterator<Item = Scope> {
+    let read = |at: Option<MdId>| metadata.location(at?);
+    std::iter::successors(read(location), move |inner| read(inner.inlined_at)).flat_map(|at| {
+        let nodes = std::iter::successors(Some(metadata.node(at.scope)), |it| it.child(Key::Scope));
+        nodes.map(|node| Scope { node: Some(node.id()), inlined_at: at.inlined_at })
+    })
+}
+
+fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> Variable {
     let node = metadata.node(variable);
     let call = |at: Option<MdId>| metadata.location(at?);
     let calls = std::iter::successors(call(inlined_at), |inner| call(inner.inlined_at));
@@ -304,5 +356,10 @@ fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> (N
     let name = node.string(Key::Name).unwrap_or_default().into_owned();
     let mut types = std::iter::successors(node.child(Key::Type), |ty| ty.child(Key::BaseType));
     let bits = types.find_map(|ty| ty.uint(Key::Size)).unwrap_or(0);
-    (Name { name, line: node.uint(Key::Line).unwrap_or(0), calls }, bits.div_ceil(8) as usize)
+    Variable {
+        name: Name { name, line: node.uint(Key::Line).unwrap_or(0), calls },
+        bytes: bits.div_ceil(8) as usize,
+        scope: Scope { node: node.reference(Key::Scope), inlined_at },
+        parameter: node.uint(Key::Arg),
+    }
 }
