@@ -76,9 +76,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         match group {
             Group::Lua => bench.lua(&sources)?,
             Group::Growth => bench.growth()?,
-            Group::Sqlite => {
-                bench.sqlite(workspace.package_directory("libsqlite3-sys")?, &sources)?
-            }
+            Group::Sqlite => bench.sqlite(&sources)?,
         }
     }
     if options.chart {

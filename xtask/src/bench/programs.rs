@@ -50,10 +50,9 @@ impl Bench {
         Ok(())
     }
 
-    pub(super) fn sqlite(&mut self, package: &Path, sources: &Sources) -> Result<()> {
+    pub(super) fn sqlite(&mut self, sources: &Sources) -> Result<()> {
         let lua = &self.lua_unit(sources, Mode::Arm)?;
-        let source = package.join("sqlite3/sqlite3.c");
-        let unit = Unit::compile(&source, &[Mode::Arm.flag()], &self.directory)?;
+        let unit = Unit::compile(&sources.sqlite, &[Mode::Arm.flag()], &self.directory)?;
         let per_megabyte = |it: &Unit| {
             anyhow::Ok(1e3 * seconds(&mut emit(&self.varloc, it, 1))? / megabytes(&it.mir)?)
         };

@@ -19,6 +19,7 @@ mod ptx;
 mod report;
 mod salvage;
 mod units;
+mod variables;
 
 pub(crate) use coverage::Statistics;
 
@@ -84,6 +85,11 @@ const CHECKS: &[Check] = &[
         name: "coverage",
         claim: "more bytes of scope have a location than with LLVM",
         run: coverage::check,
+    },
+    Check {
+        name: "variables",
+        claim: "in SQLite and in decoders, no variable lacks much that LLVM locates, unless LLVM is wrong",
+        run: variables::check,
     },
     Check {
         name: "kernels",
@@ -209,7 +215,8 @@ const CHECKS: &[Check] = &[
 ];
 
 /// The checks that `--quick` leaves out. Together they take as long as all the others.
-pub(crate) const LONG: [&str; 8] = [
+pub(crate) const LONG: [&str; 9] = [
+    "variables",
     "gdb",
     "frame-corpus",
     "units",
