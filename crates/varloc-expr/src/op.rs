@@ -186,7 +186,7 @@ impl BinaryOp {
     }
 
     /// Whether the low bits of the result follow from the same low bits of both operands.
-    pub(crate) fn is_modular(self) -> bool {
+    pub fn is_modular(self) -> bool {
         self.is_bitwise() || matches!(self, BinaryOp::Plus | BinaryOp::Minus | BinaryOp::Mul)
     }
 }

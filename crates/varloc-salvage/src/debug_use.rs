@@ -47,6 +47,9 @@ pub enum ValueClass {
     Integer,
     /// An integer with zeros above it, as a `zeroext` argument has.
     ZeroExtended,
+    /// A pointer, where that has to be told from an integer: see
+    /// [`Options::any_address_size`](crate::Options::any_address_size).
+    Pointer,
     /// A floating-point number.
     Float,
 }

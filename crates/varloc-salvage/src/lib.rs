@@ -24,6 +24,7 @@
 mod debug_use;
 mod definition;
 mod meaning;
+mod portable;
 mod rewrite;
 
 pub use debug_use::{DebugUse, Operand, ValueClass};
@@ -38,6 +39,9 @@ pub const MAX_OPERANDS: usize = 63;
 pub struct Options {
     /// The width of an address: 16, 32 or 64.
     pub address_bits: u32,
+    /// Whether the machine is yet to be chosen. Pointers are then [`ValueClass::Pointer`] and 64 bits
+    /// wide, and each use is right with addresses of 32 bits and of 64, or llc drops it.
+    pub any_address_size: bool,
     /// Whether the most significant byte comes first, which decides where fragments go.
     pub big_endian: bool,
     /// The version of DWARF that will be written. Before 5, llc mishandles a signed conversion.
@@ -60,7 +64,13 @@ pub enum Consumer {
 impl Options {
     /// A little-endian target whose DWARF 5 is written by llc.
     pub fn new(address_bits: u32) -> Options {
-        Options { address_bits, big_endian: false, dwarf_version: 5, consumer: Consumer::Llc }
+        Options {
+            address_bits,
+            any_address_size: false,
+            big_endian: false,
+            dwarf_version: 5,
+            consumer: Consumer::Llc,
+        }
     }
 }
 
@@ -74,10 +84,11 @@ pub fn salvage<V: Clone + PartialEq, T: Clone>(
     uses: &mut Vec<DebugUse<V, T>>,
     options: &Options,
 ) {
+    let rewrite = if options.any_address_size { portable::rewrite } else { rewrite::rewrite };
     for mut debug_use in std::mem::take(uses) {
         if !debug_use.operands.iter().any(|operand| operand.is(dying)) {
             uses.push(debug_use);
-        } else if let Some(parts) = rewrite::rewrite(dying, definition, &debug_use, options) {
+        } else if let Some(parts) = rewrite(dying, definition, &debug_use, options) {
             uses.extend(parts);
         } else {
             debug_use.mark_unavailable();

@@ -5,7 +5,7 @@ use crate::{Cast, Consumer, DebugUse, Definition, MAX_OPERANDS, Operand, Options
 use smallvec::{SmallVec, smallvec};
 use varloc_expr::{Expr, Formula, Fragment, Kind, LowerError, Node, Op, Signedness, Written};
 
-type Parts<V, T> = SmallVec<[DebugUse<V, T>; 1]>;
+pub(crate) type Parts<V, T> = SmallVec<[DebugUse<V, T>; 1]>;
 
 /// `None` if the use must become unavailable.
 pub(crate) fn rewrite<V: Clone + PartialEq, T: Clone>(
@@ -20,7 +20,9 @@ pub(crate) fn rewrite<V: Clone + PartialEq, T: Clone>(
         Definition::Opaque => return None,
         // This works for any type and any expression, also those that no formula holds.
         Definition::Same(same)
-            if same.bits() == bits && (is_plain || same.class() == Some(ValueClass::Integer)) =>
+            if same.bits() == bits
+                && (is_plain
+                    || matches!(same.class(), Some(ValueClass::Integer | ValueClass::Pointer))) =>
         {
             let mut replaced = debug_use.clone();
             replaced
@@ -69,7 +71,7 @@ fn conversion_pair<V>(
 ) -> Option<[Op; 3]> {
     let is_whole = |bits: u32| bits >= 8 && bits.is_power_of_two() && bits <= options.address_bits;
     let is_exact = match from.class()? {
-        ValueClass::Integer => is_whole(from.bits()),
+        ValueClass::Integer | ValueClass::Pointer => is_whole(from.bits()),
         // A one-bit type becomes a byte, whose other bits are then known to be zero.
         ValueClass::ZeroExtended => {
             is_whole(from.bits()) || from.bits() == 1 && cast == Cast::Unsigned

@@ -243,6 +243,17 @@ fn check(debug_use: &Use, values: &[Option<u128>], truth: u128, options: &Option
     })
 }
 
+/// llc cuts a wide operand in two, and gives each half the whole expression unless that has a sum.
+fn llc_drops_on_32_bits(debug_use: &Use) -> bool {
+    use varloc_expr::BinaryOp::{Minus, Plus};
+    let ops = debug_use.expr.ops();
+    let is_split = |it: &Operand<usize>| matches!(it, Operand::Value { bits: 33.., .. });
+    let splits = debug_use.operands.iter().any(is_split) && !ops.is_empty();
+    let has_sum = ops.iter().any(|op| matches!(op, Op::PlusUconst(_) | Op::Binary(Plus | Minus)));
+    assert!(!splits || has_sum, "llc would cut {}", debug_use.expr);
+    splits
+}
+
 /// The share of defined values that are shown, all of them rightly.
 fn shown_share(choices: &'static [u32], options: &Options) -> f64 {
     let (mut shown, mut defined) = (0, 0);
@@ -270,6 +281,13 @@ fn shown_share(choices: &'static [u32], options: &Options) -> f64 {
             shown += usize::from(
                 uses.iter().all(|it| !it.is_unavailable() && check(it, &values, truth, options)),
             );
+            if options.any_address_size {
+                for part in
+                    uses.iter().filter(|it| !it.is_unavailable() && !llc_drops_on_32_bits(it))
+                {
+                    assert!(check(part, &values, truth, &Options::new(32)), "{}", part.expr);
+                }
+            }
         }
     }
     shown as f64 / f64::from(defined)
@@ -291,6 +309,16 @@ fn wider_values_are_exact() {
     assert!(shown_share(&[1, 32, 64, 128], &Options::new(64)) > 0.8);
     options.consumer = Consumer::Exact;
     assert!(shown_share(&[1, 8, 32, 64, 128], &options) > 0.9);
+}
+
+#[test]
+fn values_for_an_unknown_machine_are_exact_with_either_address_size() {
+    let mut options = Options::new(64);
+    options.any_address_size = true;
+    for (widths, least) in [(&[1, 5, 8, 16, 32][..], 0.98), (&[64], 0.9), (&[1, 8, 32, 64], 0.7)] {
+        let share = shown_share(widths, &options);
+        assert!(share > least, "{share} at {widths:?}");
+    }
 }
 
 fn salvaged(steps: impl Iterator<Item = Definition<usize>>, bits: u32) -> Use {

@@ -9,6 +9,7 @@ use std::sync::{PoisonError, RwLock};
 /// It remembers the structs that it has measured, so it serves one [`Types`] only.
 #[derive(Debug, Default)]
 pub struct DataLayout {
+    is_stated: bool,
     big_endian: bool,
     native: Vec<u32>,
     /// The stated entries; later ones win.
@@ -45,7 +46,7 @@ const MAX_DEPTH: usize = 256;
 impl DataLayout {
     /// Reads the string, or returns the part of it that is malformed.
     pub fn parse(text: &str) -> Result<DataLayout, &str> {
-        let mut layout = DataLayout::default();
+        let mut layout = DataLayout { is_stated: !text.is_empty(), ..DataLayout::default() };
         for part in text.split('-') {
             let mut letters = part.chars();
             let (letter, rest) = (letters.next(), letters.as_str());
@@ -72,6 +73,11 @@ impl DataLayout {
             }
         }
         Ok(layout)
+    }
+
+    /// Whether it is a machine's, rather than the default for a module that names none.
+    pub fn is_stated(&self) -> bool {
+        self.is_stated
     }
 
     /// Whether the most significant byte comes first.

@@ -3,7 +3,7 @@
 use super::DebugContext;
 use varloc_ir::ssa::{
     BinaryOp, BlockId, Body, CastOp, Constant, Def, FloatOp, FloatType, InstId, IntPredicate, Op,
-    Type, TypeId, ValueId,
+    Type, TypeId, Types, ValueId,
 };
 use varloc_salvage::{Binary, Cast, Compare, Definition, Index, Operand, Unary, ValueClass};
 
@@ -28,6 +28,7 @@ pub(crate) fn operand(
         (&Def::Argument(at), Type::Int(_)) if body.arguments()[at].1.zeroext => {
             ValueClass::ZeroExtended
         }
+        (_, Type::Pointer { .. }) if context.options.any_address_size => ValueClass::Pointer,
         (_, Type::Int(_) | Type::Pointer { .. }) => ValueClass::Integer,
         _ => ValueClass::Float,
     };
@@ -53,6 +54,12 @@ pub(crate) fn definition_of(body: &Body<'_>, context: &DebugContext<'_>, id: Ins
             Definition::Unary(Unary::FloatNeg, at(0)?)
         }
         Op::Select => Definition::Select { condition: at(0)?, if_true: at(1)?, if_false: at(2)? },
+        // Whether these extend or truncate is not known yet.
+        Op::Cast(CastOp::PtrToInt | CastOp::PtrToAddr | CastOp::IntToPtr)
+            if context.options.any_address_size =>
+        {
+            return None;
+        }
         Op::Cast(op) => cast(*op, at(0)?, context.layout.of(body.types(), inst.ty)?.bits)?,
         Op::GetElementPtr(element) => address(body, context, *element, &inst.operands)?,
         Op::Call(_) => intrinsic(body, context, id)?,
@@ -94,6 +101,10 @@ pub(super) fn address(
 ) -> Described {
     let (types, layout) = (body.types(), context.layout);
     let (&pointer, steps) = operands.split_first()?;
+    let moves = steps.iter().any(|&step| body.as_int(step) != Some(0));
+    if moves && context.options.any_address_size && !has_one_layout(types, element, 0) {
+        return None;
+    }
     let space = types.address_space(body.ty(pointer))?;
     let base =
         operand(body, context, pointer).filter(|base| base.bits() == layout.index_bits(space))?;
@@ -117,6 +128,20 @@ pub(super) fn address(
     } else {
         Definition::Address { base, offset, indices }
     })
+}
+
+/// Whether every machine lays a type out alike. They differ in pointers and in aligning wide numbers.
+fn has_one_layout(types: &Types, ty: TypeId, depth: u32) -> bool {
+    const DEEPEST: u32 = 8;
+    match types.get(ty) {
+        Type::Int(8 | 16 | 32) | Type::Float(FloatType::Float) => true,
+        Type::Int(64) | Type::Float(FloatType::Double) => depth == 0,
+        Type::Array { element, .. } => has_one_layout(types, element, depth),
+        Type::Struct { fields, .. } => {
+            depth < DEEPEST && fields.iter().all(|&it| has_one_layout(types, it, depth + 1))
+        }
+        _ => false,
+    }
 }
 
 fn intrinsic(body: &Body<'_>, context: &DebugContext<'_>, id: InstId) -> Described {

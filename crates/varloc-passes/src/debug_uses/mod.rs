@@ -27,6 +27,7 @@ impl<'m> DebugContext<'m> {
         options.dwarf_version = version.and_then(|it| it.try_into().ok()).unwrap_or(4);
         options.big_endian = layout.is_big_endian();
         options.consumer = consumer;
+        options.any_address_size = !layout.is_stated();
         DebugContext { metadata: &module.metadata, layout, options }
     }
 }

@@ -1,6 +1,6 @@
 //! The small programs in `testdata/cases`, each with its right answer.
 
-use super::Machine::{self, Arm, X86, X86Emitted};
+use super::Machine::{self, Arm, ArmByLlc, X86, X86Emitted};
 use super::{Score, build, locals};
 use crate::conformance::Context;
 use crate::corpus::{Mode, TARGET};
@@ -24,6 +24,7 @@ const CASES: &[Case] = &[
     ("dwarf4-extend", "dce", "widened=7 low_byte=52", ALL),
     ("i128-salvage", "dce", "joined=18446744073709551621", WIDE),
     ("icmp-eq-negative-constant", "dce", "failed=true differs=false", ALL),
+    ("icmp-signed", "dce", "less=true negative=true above=true halved=-50", ALL),
     ("icmp-unsigned-full-width", "dce", "above64=true above32=true", WIDE),
     ("join-no-phi", "dce", "both=12", WIDE),
     ("limit-expression-size", "dce", "hash=3446769083682728152", WIDE),
@@ -65,6 +66,8 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         Ok((format!("{name}, {machine:?}: {score}"), passes))
     });
     let mut results: Vec<_> = results.collect::<Result<_>>()?;
+    let untargeted = CASES.par_iter().map(|case| before_the_machine_is_chosen(context, case));
+    results.extend(untargeted.collect::<Result<Vec<_>>>()?.into_iter().flatten());
 
     for mode in Mode::ALL {
         let machine = if mode == Mode::X86 { X86Emitted } else { Arm };
@@ -82,4 +85,24 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         .for_each(|(line, passes)| println!("{line}{}", if *passes { "" } else { "  FAILS" }));
     ensure!(results.iter().all(|(_, passes)| *passes), "some cases do not show their answers");
     Ok(())
+}
+
+/// Runs the pass on the module as it is, with no target, and then compiles that for each machine.
+fn before_the_machine_is_chosen(
+    context: &Context,
+    &(name, pass, right, complete): &Case,
+) -> Result<Vec<(String, bool)>> {
+    let mut opt = Command::new(&context.varloc);
+    opt.args(["opt", "--passes", pass]).arg(testdata(&format!("cases/{name}.ll")));
+    let module = opt.read_without_warnings()?;
+    let judge = |machine| {
+        let executable = build(context, machine, &format!("{name}-untargeted"), &module, &[])?;
+        let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
+        // A float's bits have no form for both sizes, and on ARM llc drops lists of operands.
+        let may_lose =
+            name == "spill-double" || machine == ArmByLlc || !complete.contains(&machine);
+        let is_whole = may_lose || score.lost.is_empty();
+        Ok((format!("{name}, no target, {machine:?}: {score}"), score.wrong.is_empty() && is_whole))
+    };
+    [X86, ArmByLlc, Arm].into_iter().map(judge).collect()
 }

@@ -5,7 +5,7 @@ pub(super) mod sweep;
 
 use super::Context;
 use super::debugger::debug;
-use crate::corpus::{LINKER, LLC_FLAGS};
+use crate::corpus::{LINKER, LLC_FLAGS, TARGET};
 use crate::tools::{CLANG, CommandExt, GDB, LLC, LLDB};
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -22,6 +22,8 @@ pub(super) enum Machine {
     X86Emitted,
     /// With that of `varloc emit`.
     Arm,
+    /// With llc's own DWARF.
+    ArmByLlc,
 }
 
 impl Machine {
@@ -32,7 +34,7 @@ impl Machine {
                 "target datalayout = \"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128\"\n",
                 "target triple = \"x86_64-unknown-linux-gnu\"\n"
             ),
-            Machine::Arm => concat!(
+            Machine::Arm | Machine::ArmByLlc => concat!(
                 "target datalayout = \"e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64\"\n",
                 "target triple = \"armv7-unknown-linux-gnueabihf\"\n"
             ),
@@ -70,7 +72,9 @@ pub(super) fn build(
     };
     llc(&["-filetype=obj"], &object)?;
     let mut link = Command::new(CLANG);
-    if machine != Machine::X86 {
+    if machine == Machine::ArmByLlc {
+        link.arg(TARGET);
+    } else if machine != Machine::X86 {
         let machine = crate::machine::Machine::of(&object)?;
         llc(&machine.mir_flags(), &mir)?;
         let mut emit = Command::new(&context.varloc);
@@ -89,7 +93,7 @@ pub(super) fn locals(
     debugger: &str,
     executable: &Path,
 ) -> Result<BTreeMap<String, String>> {
-    let output = if machine == Machine::Arm {
+    let output = if matches!(machine, Machine::Arm | Machine::ArmByLlc) {
         debug(executable, &[], &["break stop", "continue", "finish", "info locals"])?
     } else if debugger == LLDB {
         lldb_after_stop(executable, "frame variable -f u")?
