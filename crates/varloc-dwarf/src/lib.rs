@@ -42,5 +42,5 @@ mod unit;
 
 pub use assembly::{Assembler, Keeper, write_assembly};
 pub use sections::{Relocation, RelocationTarget, Section};
-pub use unit::{Error, Options, write_program};
+pub use unit::{Error, NameIndex, Options, write_program};
 pub use {gimli, varloc_core, varloc_expr};

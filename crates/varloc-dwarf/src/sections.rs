@@ -28,6 +28,9 @@ pub struct Relocation {
     pub target: RelocationTarget,
     /// Added to the target.
     pub addend: i64,
+    /// Whether the static base is subtracted, which only
+    /// [`Storage::BaseRelative`](varloc_core::source::Storage::BaseRelative) leads to.
+    pub is_base_relative: bool,
 }
 
 /// What a [`Relocation`] refers to.
@@ -41,15 +44,30 @@ pub enum RelocationTarget {
     Section(&'static str),
 }
 
-/// The address as gimli carries it. The symbol's low bit tells a thread-local one.
+/// The low bits of a symbol as gimli carries it, which tell what is wanted of it.
+const KIND_BITS: u32 = 2;
+const ADDRESS: usize = 0;
+const THREAD_OFFSET: usize = 1;
+const BASE_OFFSET: usize = 2;
+
+/// The address as gimli carries it.
 pub(crate) fn address(address: Address) -> write::Address {
-    write::Address::Symbol { symbol: address.symbol.index() * 2, addend: address.offset as i64 }
+    with_kind(address, ADDRESS)
 }
 
 /// An operand of `DW_OP_addr` that turns the operation into a push of a thread-local offset: gimli
 /// has no other operation with a relocated operand.
 pub(crate) fn thread_offset(address: Address) -> write::Address {
-    write::Address::Symbol { symbol: address.symbol.index() * 2 + 1, addend: address.offset as i64 }
+    with_kind(address, THREAD_OFFSET)
+}
+
+/// Like [`thread_offset`], for an offset from the static base.
+pub(crate) fn base_offset(address: Address) -> write::Address {
+    with_kind(address, BASE_OFFSET)
+}
+
+fn with_kind(Address { symbol, offset }: Address, kind: usize) -> write::Address {
+    write::Address::Symbol { symbol: symbol.index() << KIND_BITS | kind, addend: offset as i64 }
 }
 
 /// A section being written.
@@ -69,18 +87,23 @@ impl Buffer {
         let mut bytes = self.bytes.take();
         let mut relocations = Vec::with_capacity(self.relocations.len());
         for write::Relocation { offset, size, target, addend, .. } in self.relocations.drain(..) {
-            let target = match target {
-                write::RelocationTarget::Section(id) => RelocationTarget::Section(id.name()),
-                write::RelocationTarget::Symbol(symbol) if symbol % 2 == 0 => {
-                    RelocationTarget::Symbol(SymbolId::new(symbol / 2))
+            let (target, kind) = match target {
+                write::RelocationTarget::Section(id) => {
+                    (RelocationTarget::Section(id.name()), ADDRESS)
                 }
                 write::RelocationTarget::Symbol(symbol) => {
-                    let push = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u };
-                    bytes[offset - 1] = push.0;
-                    RelocationTarget::ThreadSymbol(SymbolId::new(symbol / 2))
+                    let id = SymbolId::new(symbol >> KIND_BITS);
+                    match symbol % (1 << KIND_BITS) {
+                        THREAD_OFFSET => (RelocationTarget::ThreadSymbol(id), THREAD_OFFSET),
+                        kind => (RelocationTarget::Symbol(id), kind),
+                    }
                 }
             };
-            relocations.push(Relocation { offset, size, target, addend });
+            if kind != ADDRESS {
+                bytes[offset - 1] = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u }.0;
+            }
+            let is_base_relative = kind == BASE_OFFSET;
+            relocations.push(Relocation { offset, size, target, addend, is_base_relative });
         }
         relocations.sort_by_key(|relocation| relocation.offset);
         (!bytes.is_empty()).then_some(Section { name: id.name(), bytes, relocations })

@@ -38,6 +38,8 @@ pub struct Global<'a> {
     pub is_definition: bool,
     /// The text after `global` or `constant`: the type, any initializer, and the rest of the entity.
     pub value: &'a str,
+    /// Whether it is never written.
+    pub is_constant: bool,
     /// Whether each thread has its own.
     pub thread_local: bool,
     /// The address space that it is in, by LLVM's number.

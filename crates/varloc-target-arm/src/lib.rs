@@ -15,20 +15,20 @@
 
 mod code;
 mod describe;
+mod elf;
 mod frame;
 mod opcodes;
 mod registers;
 
 use registers::Registers;
 use rustc_hash::FxHashMap;
-use varloc_core::{RegisterFile, RegisterSet};
+use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
     Abi, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout, FrameRequest,
     Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
 };
 
 const EM_ARM: u16 = 40;
-const EF_ARM_EABI_VER5: u32 = 0x0500_0000;
 
 /// The target.
 pub struct Arm {
@@ -67,9 +67,10 @@ impl Arm {
         let registers = Registers::new();
         let core = |numbers: &[usize]| numbers.iter().map(|&n| registers.core[n]).collect();
         let mut abi = Abi::new(EM_ARM, 32, registers.sp());
-        abi.elf_flags = EF_ARM_EABI_VER5;
+        elf::describe_objects(&mut abi);
         abi.big_endian = big_endian;
         abi.noreturn_skips_saves = true;
+        abi.callee_saved = registers.callee_saved();
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         // The frame pointers of A32 and Thumb, and the base pointer.
         abi.frame_registers = core(&[11, 7, 6]);
@@ -103,6 +104,10 @@ impl Target for Arm {
             true => InstructionSet::Compact,
             false => InstructionSet::Primary,
         }
+    }
+
+    fn static_base(&self, vendor: &[u8], attributes: &[u8]) -> Option<Reg> {
+        (vendor == b"aeabi" && elf::has_static_base(attributes)).then_some(self.registers.core[9])
     }
 
     fn describes_instructions(&self) -> bool {

@@ -72,6 +72,11 @@ impl Registers {
         *self.halves.get(double)?
     }
 
+    /// `r4` to `r11`, `lr`, and `d8` to `d15`.
+    pub(crate) fn callee_saved(&self) -> Vec<Reg> {
+        [&self.core[4..12], &self.core[14..15], &self.doubles[8..16]].concat()
+    }
+
     /// What a call overwrites, by the name of its mask in MIR.
     pub(crate) fn call_masks(&self) -> Vec<(&'static str, RegisterSet)> {
         let mask = |name, core: &[usize], doubles: &[Reg]| {

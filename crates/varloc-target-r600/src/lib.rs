@@ -17,10 +17,12 @@
 
 use varloc_core::RegisterFile;
 use varloc_target::{
-    Abi, FrameError, FrameLayout, FrameReference, FrameRequest, Machine, OffsetUnit, Place, Target,
+    Abi, FrameError, FrameLayout, FrameReference, FrameRequest, Machine, OffsetUnit, Place,
+    RelocationKind, RelocationType, Target,
 };
 
 const EM_AMDGPU: u16 = 224;
+const R_AMDGPU_ABS32: RelocationType = RelocationKind::Absolute.numbered(4, 6);
 const EF_AMDGPU_MACH_R600_R600: u32 = 1;
 /// The address space of private memory.
 const PRIVATE: u32 = 1;
@@ -54,6 +56,7 @@ impl R600 {
         let file = registers.add("indirect_base_addr", 32, None);
         let mut abi = Abi::new(EM_AMDGPU, 32, file);
         abi.elf_flags = EF_AMDGPU_MACH_R600_R600;
+        abi.elf_relocations = &[R_AMDGPU_ABS32];
         R600 { registers, abi, width }
     }
 

@@ -1,13 +1,16 @@
 //! The header of an object for a processor, which a linker wants the same in all its inputs.
 
-use varloc_target::{Abi, Machine};
+use varloc_target::{Abi, Machine, RelocationKind, RelocationType};
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 /// Code object version 6.
 const HSA_ABI_VERSION: u8 = 4;
 const EF_AMDGPU_MACH: u32 = 0xff;
+const R_AMDGPU_ABS64: RelocationType = RelocationKind::Absolute.numbered(8, 3);
+const R_AMDGPU_ABS32: RelocationType = RelocationKind::Absolute.numbered(4, 6);
 
 pub(crate) fn describe_header(abi: &mut Abi, machine: &Machine<'_>) {
+    abi.elf_relocations = &[R_AMDGPU_ABS64, R_AMDGPU_ABS32];
     abi.elf_flags = flags(machine.cpu);
     if machine.triple.contains("amdhsa") {
         (abi.elf_os_abi, abi.elf_abi_version) = (ELFOSABI_AMDGPU_HSA, HSA_ABI_VERSION);

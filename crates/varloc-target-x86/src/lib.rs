@@ -22,10 +22,14 @@ use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
     Abi, BitRange, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout,
-    FrameRequest, Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
+    FrameRequest, Instruction, InstructionSet, Machine, Relocation, RelocationKind, RelocationType,
+    Site, Target, Written,
 };
 
 const EM_X86_64: u16 = 62;
+const R_X86_64_64: RelocationType = RelocationKind::Absolute.numbered(8, 1);
+const R_X86_64_32: RelocationType = RelocationKind::Absolute.numbered(4, 10);
+const R_X86_64_DTPOFF64: RelocationType = RelocationKind::ThreadOffset.numbered(8, 17);
 
 /// The target.
 pub struct X86 {
@@ -40,6 +44,7 @@ impl X86 {
     pub fn new() -> X86 {
         let registers = Registers::new();
         let mut abi = Abi::new(EM_X86_64, 64, registers.stack_pointer);
+        abi.elf_relocations = &[R_X86_64_64, R_X86_64_32, R_X86_64_DTPOFF64];
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         abi.return_address_bytes = frame::WORD;
         abi.red_zone_bytes = 128;

@@ -146,8 +146,10 @@ fn add_vector(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) {
     });
     let [short, single] = [16, 32].map(|bits| file.add_low_part(&name, words[0], bits, None));
     let xmm = file.add_tuple(&name, &words[..2], dwarf);
-    let ymm = file.add_tuple(&format!("ymm{n}"), &words[..4], dwarf);
-    let zmm = file.add_tuple(&format!("zmm{n}"), &words, dwarf);
+    // gdb takes the number for `ymm0` to `ymm15`, or for `xmm16` to `xmm31`. It reads whatever a
+    // variable has beyond that from the next register.
+    let ymm = file.add_tuple(&format!("ymm{n}"), &words[..4], dwarf.filter(|_| n < 16));
+    let zmm = file.add_tuple(&format!("zmm{n}"), &words, None);
     let upper = [2, 4].map(|at| file.add_tuple(&format!("zmm{n}_from{at}"), &words[at..], None));
     let parts = [None, Some(short), Some(single), Some(words[0]), Some(xmm), Some(ymm), Some(zmm)];
     for reg in [xmm, ymm, zmm] {

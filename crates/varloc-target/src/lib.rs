@@ -22,6 +22,7 @@ mod description;
 mod frame;
 mod instruction;
 mod machine;
+mod relocation;
 
 pub use code::{
     Comparison, DataAddress, Field, Found, Label, Reference, Referent, Relocation, Site, Written,
@@ -35,6 +36,7 @@ pub use frame::{
 };
 pub use instruction::{Instruction, Operand};
 pub use machine::Machine;
+pub use relocation::{RelocationKind, RelocationType};
 
 use varloc_core::{Location, Reg, RegisterFile, RegisterSet, Source};
 use varloc_expr::{BinaryOp, Expr, Op};
@@ -78,6 +80,12 @@ pub trait Target: Send + Sync {
             base.expr = Expr::new(unscale, None);
         }
         base
+    }
+
+    /// The register that writable globals are relative to, if an object's build attributes say so.
+    /// `attributes` are the tags and values that `vendor` gives for the whole file.
+    fn static_base(&self, _vendor: &[u8], _attributes: &[u8]) -> Option<Reg> {
+        None
     }
 
     /// Whether it knows the machine's instructions, and so has its own of the methods below.
@@ -145,6 +153,12 @@ pub struct Abi {
     pub elf_os_abi: u8,
     /// Their `EI_ABIVERSION`.
     pub elf_abi_version: u8,
+    /// The relocations that their debug sections may have.
+    pub elf_relocations: &'static [RelocationType],
+    /// Whether a relocation has its own addend, rather than one in the field that it covers.
+    pub elf_has_addends: bool,
+    /// The type of their section of build attributes, if they have one.
+    pub elf_attributes_type: Option<u32>,
     /// The width of an address.
     pub address_bits: u32,
     /// Whether memory holds the most significant byte first.
@@ -172,6 +186,9 @@ pub struct Abi {
     pub unwinder_pops_arguments: bool,
     /// Whether a function that never returns may use its caller's registers without saving them.
     pub noreturn_skips_saves: bool,
+    /// The registers that a debugger takes for the caller's unless an unwind rule says otherwise:
+    /// those that a callee preserves, and the link register. Only `noreturn_skips_saves` needs them.
+    pub callee_saved: Vec<Reg>,
     /// The other registers through which a function may reach its frame.
     pub frame_registers: Vec<Reg>,
     /// The argument registers whose values a debugger can get from the caller. In this order, they
@@ -187,6 +204,9 @@ impl Abi {
             elf_flags: 0,
             elf_os_abi: 0,
             elf_abi_version: 0,
+            elf_relocations: &[],
+            elf_has_addends: true,
+            elf_attributes_type: None,
             address_bits,
             big_endian: false,
             stack_pointer,
@@ -200,6 +220,7 @@ impl Abi {
             red_zone_bytes: 0,
             unwinder_pops_arguments: false,
             noreturn_skips_saves: false,
+            callee_saved: Vec::new(),
             frame_registers: Vec::new(),
             entry_values: Vec::new(),
         }

@@ -136,7 +136,9 @@ fn global<'a>(cursor: &mut Cursor<'a>, metadata: &mut MetadataReader<'a>) -> Res
         match cursor.token()? {
             "@" | "%" | "!" => drop(cursor.token()?),
             "," => cursor.skip_lines(),
-            "global" | "constant" => value = value.or(Some(cursor.position())),
+            word @ ("global" | "constant") if value.is_none() => {
+                (value, global.is_constant) = (Some(cursor.position()), word == "constant");
+            }
             "thread_local" => global.thread_local = true,
             "addrspace" if value.is_none() => {
                 let number = cursor.token()?.trim_matches(['(', ')']).trim();

@@ -3,7 +3,8 @@
 use crate::analysis::facts::FunctionFacts;
 use crate::analysis::{Context, Function, Memo};
 use crate::code::{KnownCode, Matcher};
-use crate::debug_info::{Draft, FunctionInput, LineTable};
+use crate::debug_info::{Draft, FunctionInput, LineTable, overwrites};
+use crate::object::{Overwrite, Overwrites, Place};
 use crate::{Error, Warning, code, lint, targets};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -95,15 +96,24 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     };
     let draft = || {
         let start = Instant::now();
-        (Draft::new(&file.module, &object), start.elapsed())
+        (Draft::new(&file.module, &object, &*target), start.elapsed())
     };
     let (described, (draft, mut describing)) =
         info_span!("analysis", count).in_scope(|| rayon::join(describe_all, draft));
     let (mut functions, mut analyzing) = (Vec::new(), Duration::ZERO);
+    let mut overwritten = Overwrites::default();
     // Collected first, so that the error is the first function's for any number of threads.
     for described in described {
         let described = described?;
         described.input.facts.iter().for_each(|facts| stats.count(facts));
+        if !described.overwrites.is_empty()
+            && let Some(symbol) = object.symbol(&described.input.name)
+        {
+            overwritten.insert(
+                Place { section: symbol.section, offset: symbol.offset },
+                described.overwrites,
+            );
+        }
         functions.push(described.input);
         warnings.extend(described.warning.map(Warning::LeftOut));
         analyzing += described.analyzing;
@@ -114,11 +124,11 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let working = (analyzing + describing).max(Duration::from_nanos(1));
     stats.seconds.analysis = both * analyzing.div_duration_f64(working);
 
-    let dwarf = info_span!("dwarf")
-        .in_scope(|| draft.finish(functions, &*target, options.dwarf_version))?;
+    let dwarf = info_span!("dwarf").in_scope(|| draft.finish(functions, options.dwarf_version))?;
     stats.seconds.dwarf = both - stats.seconds.analysis + lap();
 
-    let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
+    let object = info_span!("write")
+        .in_scope(|| object.with_debug_sections(&dwarf.sections, &overwritten, target.abi()))?;
     stats.seconds.write = lap();
     warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));
     Ok(Emitted { object, warnings, stats })
@@ -127,6 +137,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
 /// One function's part of the work, and the time that each stage of that took.
 struct Described<'a> {
     input: FunctionInput<'a>,
+    overwrites: Vec<Overwrite>,
     warning: Option<String>,
     analyzing: Duration,
     describing: Duration,
@@ -146,6 +157,12 @@ fn describe<'a>(
 
     let map = matcher.place(&mir, &function.steps.layouts(), known)?;
     let warning = mir.subprogram.and_then(|_| matcher.warning(&mir, map.as_ref()));
+    let ir = mir.ir_function.map(|at| &context.file.module.functions[at]);
+    let may_skip_saves = context.target.abi().noreturn_skips_saves
+        && ir.is_some_and(|it| it.has_attribute("noreturn"));
+    let placed = map.as_ref().filter(|_| may_skip_saves);
+    let overwrites =
+        placed.map(|map| overwrites(&mir, map.bytes.values(), context.target)).unwrap_or_default();
     let facts = output.zip(map).map(|(output, map)| function.facts(&mir, output, map));
     let metadata = &context.file.module.metadata;
     let lines = facts.as_ref().zip(mir.subprogram);
@@ -153,7 +170,7 @@ fn describe<'a>(
     let input = FunctionInput { name: mir.name.clone(), subprogram: mir.subprogram, lines, facts };
     drop(function);
     drop(mir);
-    Ok(Described { input, warning, analyzing, describing: start.elapsed() - analyzing })
+    Ok(Described { input, overwrites, warning, analyzing, describing: start.elapsed() - analyzing })
 }
 
 impl Stats {

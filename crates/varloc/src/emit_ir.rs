@@ -58,11 +58,13 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let empty = object::without_code(module, target.abi())?;
     let object = CodeObject::parse(&empty)?;
     let dwarf = info_span!("dwarf").in_scope(|| {
-        Draft::new(module, &object).finish(functions, &*target, options.dwarf_version)
+        Draft::new(module, &object, &*target).finish(functions, options.dwarf_version)
     })?;
     stats.seconds.dwarf = lap();
 
-    let object = info_span!("write").in_scope(|| object.with_debug_sections(&dwarf.sections))?;
+    let object = info_span!("write").in_scope(|| {
+        object.with_debug_sections(&dwarf.sections, &Default::default(), target.abi())
+    })?;
     stats.seconds.write = lap();
     let mut warnings = lint::ir(&file);
     warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));

@@ -18,6 +18,7 @@ mod passes;
 mod ptx;
 mod report;
 mod salvage;
+mod sections;
 mod units;
 mod variables;
 
@@ -79,6 +80,11 @@ const CHECKS: &[Check] = &[
         name: "objects",
         claim: "the corpus's DWARF verifies, and all else in its objects is unchanged",
         run: objects::verify,
+    },
+    Check {
+        name: "sections",
+        claim: "globals are where LLVM has them, and an object's indexes and compression are kept",
+        run: sections::check,
     },
     Check { name: "jobs", claim: "the output is the same for any `--jobs`", run: objects::jobs },
     Check {

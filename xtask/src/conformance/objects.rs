@@ -21,6 +21,8 @@ pub(super) fn verify(context: &Context) -> Result<()> {
             let (before, after) = (program_sections(&unit.peer)?, program_sections(ours)?);
             ensure!(before.contains_key(".text"), "{} has no code", unit.peer.display());
             ensure!(before == after, "{} differs in more than its DWARF", ours.display());
+            let (before, after) = (unwind_rules(&unit.peer)?, unwind_rules(ours)?);
+            ensure!(before == after, "{} has other unwind rules", ours.display());
             Ok(())
         })?;
 
@@ -32,18 +34,30 @@ pub(super) fn verify(context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Each function's extent and rows in `.debug_frame`, less the rules that say that a register is lost.
+fn unwind_rules(path: &Path) -> Result<Vec<String>> {
+    let dump = Command::new(DWARFDUMP).arg("--debug-frame").arg(path).read()?;
+    let rows = dump.lines().filter_map(|line| {
+        let (place, rules) = line.split_once(": CFA=").or(line.split_once(" pc="))?;
+        let kept = rules.split([':', ',']).filter(|rule| !rule.ends_with("=undefined"));
+        Some((if line.contains(" pc=") { "" } else { place }, kept.collect::<String>()))
+    });
+    let mut rows: Vec<_> = rows.collect();
+    rows.dedup_by(|next, last| !next.0.is_empty() && next.1 == last.1);
+    Ok(rows.into_iter().map(|(place, rules)| format!("{place} {rules}")).collect())
+}
+
 /// A section's bytes, and its relocations in words.
 type Contents = (Vec<u8>, Vec<String>);
 
-/// The sections that are neither DWARF that we replace nor tables of indices.
+/// The sections that are neither DWARF nor tables of indices.
 fn program_sections(path: &Path) -> Result<BTreeMap<String, Contents>> {
     let bytes = fs::read(path)?;
     let file = object::File::parse(&*bytes)?;
     let mut sections = BTreeMap::new();
     for section in file.sections() {
         let name = section.name()?;
-        let is_dwarf = name.starts_with(".debug_") && name != ".debug_frame";
-        if is_dwarf || section.kind() == object::SectionKind::Metadata {
+        if name.starts_with(".debug_") || section.kind() == object::SectionKind::Metadata {
             continue;
         }
         let mut relocations = Vec::new();

@@ -3,7 +3,7 @@
 use super::{
     Address, Field, FileId, Inheritance, Position, Signature, Text, Type, Variant, VariantPart,
 };
-use crate::define_id;
+use crate::{Reg, define_id};
 use varloc_expr::Expr;
 
 define_id! {
@@ -147,7 +147,8 @@ pub enum Constant {
     Signed(i64),
     /// An unsigned integer, or the bits of a floating-point number.
     Unsigned(u64),
-    /// A wider number, least significant byte first.
+    /// All the bytes of a wider type, least significant first. gdb extends the top bit of the other
+    /// two forms, so such a type can use them only for what fits an `i64`.
     Wide(Box<[u8]>),
 }
 
@@ -260,6 +261,13 @@ pub enum Storage {
     Static(Address),
     /// An offset into each thread's own block.
     Thread(Address),
+    /// An offset from a static base, as in ARM's read-write position independence.
+    BaseRelative {
+        /// The register that holds the base in all code.
+        base: Reg,
+        /// What the linker takes the offset of.
+        address: Address,
+    },
 }
 
 /// A parameter of a generic item, with its argument.

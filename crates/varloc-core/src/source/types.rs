@@ -62,6 +62,8 @@ pub struct BaseEncoding(pub u8);
 impl BaseEncoding {
     /// True or false.
     pub const BOOLEAN: BaseEncoding = BaseEncoding(0x02);
+    /// A real and an imaginary part, each in binary floating point.
+    pub const COMPLEX_FLOAT: BaseEncoding = BaseEncoding(0x03);
     /// Binary floating point.
     pub const FLOAT: BaseEncoding = BaseEncoding(0x04);
     /// A two's complement integer.

@@ -6,6 +6,7 @@ use crate::Assembler;
 use gimli::leb128::write::Leb128;
 use gimli::write::{Address, AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
+use smallvec::SmallVec;
 use varloc_core::RegisterFile;
 use varloc_expr::{BaseType, DwarfOp};
 
@@ -54,12 +55,18 @@ impl<'a> Encoder<'a> {
         let mut done = 0;
         for piece in pieces {
             end_piece(&mut expression, piece.offset - done, 0);
+            done = piece.end();
+            if let Place::Constant(bytes) = &piece.place
+                && !piece.is_whole(size)
+            {
+                self.constant_pieces(unit, &mut expression, bytes, piece.bits);
+                continue;
+            }
             let offset = self.place(unit, &mut expression, piece)?;
             if offset == 0 && piece.is_whole(size) {
                 return Some(expression);
             }
             end_piece(&mut expression, piece.bits, offset);
-            done = piece.end();
         }
         // gdb 13 shows zeros for the bits after the last piece.
         end_piece(&mut expression, size.map_or(0, |size| size - done), 0);
@@ -86,15 +93,24 @@ impl<'a> Encoder<'a> {
             Place::Constant(bytes) if bytes.len() > unit.address_size().into() => {
                 expression.op_implicit_value(self.in_memory_order(bytes).into());
             }
-            Place::Constant(bytes) => {
-                match (integer(bytes) as u64, signed(bytes, piece.bits)) {
-                    (128.., negative @ ..0) => expression.op_consts(negative),
-                    (value, _) => expression.op_constu(value),
-                }
-                expression.op(gimli::DW_OP_stack_value);
-            }
+            Place::Constant(bytes) => push_constant(expression, bytes, piece.bits),
         }
         Some(0)
+    }
+
+    /// A piece for each word of a constant, since lldb reads no piece of `DW_OP_implicit_value`.
+    fn constant_pieces(&self, unit: &Unit, expression: &mut Expression, bytes: &[u8], bits: u64) {
+        let word = usize::from(unit.address_size());
+        let words = bytes.chunks(word).zip((0..bits).step_by(word * 8));
+        let mut words: SmallVec<[_; 2]> = words.collect();
+        if self.big_endian {
+            words.reverse();
+        }
+        for (bytes, low) in words {
+            let bits = (bits - low).min(word as u64 * 8);
+            push_constant(expression, bytes, bits);
+            end_piece(expression, bits, 0);
+        }
     }
 
     pub(super) fn program(
@@ -147,6 +163,11 @@ impl<'a> Encoder<'a> {
                     Storage::ThreadLocal(offset) => {
                         expression.op_addr(offset);
                         expression.op(gimli::DW_OP_GNU_push_tls_address);
+                    }
+                    Storage::BaseRelative(base, offset) => {
+                        expression.op_addr(offset);
+                        expression.op_breg(base, 0);
+                        expression.op(gimli::DW_OP_plus);
                     }
                 },
             }
@@ -220,6 +241,15 @@ fn spell(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
     operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
 }
 
+/// The location of a constant that is no wider than an address.
+fn push_constant(expression: &mut Expression, bytes: &[u8], bits: u64) {
+    match (integer(bytes) as u64, signed(bytes, bits)) {
+        (128.., negative @ ..0) => expression.op_consts(negative),
+        (value, _) => expression.op_constu(value),
+    }
+    expression.op(gimli::DW_OP_stack_value);
+}
+
 fn end_piece(expression: &mut Expression, bits: u64, offset: u32) {
     match (bits, offset) {
         (0, _) => {}
@@ -237,7 +267,8 @@ fn size_bound(pieces: &[Piece]) -> usize {
     let place_bound = |piece: &Piece| match &piece.place {
         Place::Register { .. } => 0,
         Place::Memory(program, _) | Place::Value(program, _) => program.len() * MAX_OP_BYTES,
-        Place::Constant(bytes) => bytes.len(),
+        // A word of four bytes takes at most nine.
+        Place::Constant(bytes) => bytes.len().div_ceil(4) * 9,
     };
     pieces.iter().map(|piece| place_bound(piece) + 3 * MAX_OP_BYTES).sum()
 }

@@ -105,6 +105,15 @@ pub enum Storage {
     Static(Address),
     /// At this offset in each thread's block. The host relocates it as such.
     ThreadLocal(Address),
+    /// At this offset from the address in a register. The host relocates it as such.
+    BaseRelative(gimli::Register, Address),
+}
+
+/// Whether a part of a variable is of use without the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Scalar,
+    Members,
 }
 
 /// A variable's whereabouts, not yet part of a unit.
@@ -154,7 +163,8 @@ impl<'a> Locations<'a> {
         code: Code,
         variable: &Variable<'_>,
     ) -> Option<(DwAt, AttributeValue)> {
-        Some(self.encode(unit, code, variable)?.add_to(unit))
+        let shape = if variable.signed { Shape::Scalar } else { Shape::Members };
+        Some(self.encode(unit, code, variable, shape)?.add_to(unit))
     }
 
     /// Whether anything that it has written refers to an entry of its unit.
@@ -168,12 +178,17 @@ impl<'a> Locations<'a> {
         unit: &mut Unit,
         code: Code,
         variable: &Variable<'_>,
+        shape: Shape,
     ) -> Option<Encoded> {
         let describer = self.describer(unit);
-        let entries = list::merge(variable.ranges.iter().map(|range| Entry {
+        let mut entries = list::merge(variable.ranges.iter().map(|range| Entry {
             code: range.start..range.end,
             pieces: describer.location(&range.location, variable.bits),
         }));
+        if shape == Shape::Members && entries.iter().any(|entry| entry.pieces.len() > 1) {
+            entries.iter_mut().for_each(|entry| piece::drop_entry_values(&mut entry.pieces));
+            entries = list::merge(entries.into_iter());
+        }
         if let Some(pieces) = list::throughout(&entries, variable.scope) {
             let (name, value) = self.single(unit, pieces, variable.bits, variable.signed)?;
             return Some(Encoded::Attribute(name, value));

@@ -5,6 +5,10 @@ use smallvec::{SmallVec, smallvec};
 use varloc_core::{Location, Operand, Reg, RegisterFile, Source};
 use varloc_expr::{Dialect, DwarfOp, Expr, Input, InputSource, Kind, Lowered, MAX_BITS, Program};
 
+/// lldb shows zeros for what a register has beyond this. Given a piece that starts there, it shows
+/// nothing, and gdb still reads it.
+const MAX_REGISTER_BITS: u32 = 128;
+
 /// A run of a variable's bits, and where it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Piece {
@@ -57,6 +61,20 @@ pub(super) fn compose<'a>(locations: impl Iterator<Item = &'a Pieces>) -> Pieces
         all.insert(first, piece.clone());
     }
     all
+}
+
+/// Leaves out the pieces that need an entry value, unless all do. A debugger that cannot work one
+/// out from the caller shows none of the variable.
+pub(super) fn drop_entry_values(pieces: &mut Pieces) {
+    let is_entry_value =
+        |op: &DwarfOp| matches!(op, DwarfOp::EntryValue(_) | DwarfOp::WideEntryValue(_));
+    let is_certain = |piece: &Piece| match &piece.place {
+        Place::Memory(program, _) | Place::Value(program, _) => !program.iter().any(is_entry_value),
+        Place::Register { .. } | Place::Constant(_) => true,
+    };
+    if pieces.iter().any(is_certain) {
+        pieces.retain(|piece| is_certain(piece));
+    }
 }
 
 impl Describer<'_> {
@@ -186,12 +204,10 @@ impl Describer<'_> {
                 let mut done = 0;
                 for part in self.registers.dwarf_parts(*reg)? {
                     let taken = part.bits.min(bits - done);
-                    if taken > 0 {
-                        push(
-                            done,
-                            taken,
-                            Place::Register { number: part.number, offset: part.offset },
-                        );
+                    for low in (0..taken).step_by(MAX_REGISTER_BITS as usize) {
+                        let (number, offset) = (part.number, part.offset + low);
+                        let bits = MAX_REGISTER_BITS.min(taken - low);
+                        push(done + low, bits, Place::Register { number, offset });
                     }
                     done += taken;
                 }

@@ -19,6 +19,7 @@ fn registers() -> RegisterFile {
     file.add_tuple("d0", &singles[..2], Some(30));
     file.add_tuple("d1", &singles[2..], Some(31));
     file.add_tuple("q0", &singles, None);
+    file.add("y0", 256, Some(17));
     file.add("flags", 32, None);
     file.add_per_lane("v0", 20);
     file
@@ -95,6 +96,7 @@ fn registers_by_number_by_part_and_in_parts() {
     assert_eq!(of("r4", 32), "54");
     assert_eq!(of("s1", 32), "6e 9d 20 20");
     assert_eq!(of("q0", 128), "6e 93 08 6f 93 08");
+    assert_eq!(of("y0", 256), "61 93 10 61 9d 80 01 80 01");
     assert_eq!(of("flags", 32), "");
 }
 
@@ -138,6 +140,25 @@ fn constants_of_any_width() {
     );
     let wide = Location::of(Operand::new(Source::WideConstant([1, 2].into()), 72));
     assert_eq!(single(wide, 72, 5, Big), "00 00 00 00 00 00 00 02 01");
+}
+
+#[test]
+fn a_constant_among_pieces_is_cut_into_words() {
+    let constant = fragment(Operand::new(Source::Constant(0x2_0000_0001), 48), 32, 48);
+    assert_eq!(single(constant.clone(), 80, 5, Little), "93 04 31 9f 93 04 32 9f 93 02");
+    assert_eq!(single(constant, 80, 5, Big), "93 04 32 9f 93 02 31 9f 93 04");
+}
+
+#[test]
+fn an_entry_value_gives_way_to_the_pieces_that_are_certain() {
+    let entry = |name, offset| {
+        let source = Source::EntryValue(registers().find(name).unwrap());
+        fragment(Operand::new(source, 32), offset, 32)
+    };
+    let low = range(0..4, fragment(register("r4", 32), 0, 32));
+    let ranges = [low, range(4..8, entry("r0", 0)), range(2..8, entry("r1", 32))];
+    let only_entries = "4..8 a3 01 50 9f 93 04 a3 01 51 9f 93 04";
+    assert_eq!(list(&ranges, 64, 5), ["0..4 54 93 04 93 04", only_entries]);
 }
 
 #[test]

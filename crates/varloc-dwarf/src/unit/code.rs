@@ -113,6 +113,7 @@ impl UnitWriter<'_> {
                 self.set(root, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
             }
         }
+        self.runs.extend(runs);
     }
 
     fn set_extent(&mut self, entry: UnitEntryId, start: Address, range: Range<u64>) {

@@ -6,6 +6,7 @@
 
 mod attributes;
 mod code;
+mod indexes;
 mod items;
 mod lines;
 mod macros;
@@ -38,13 +39,34 @@ pub struct Options<'a> {
     pub version: u16,
     /// How memory outside the default address space is described.
     pub address_spaces: AddressSpaces,
+    /// Whether to write `.debug_aranges`.
+    pub address_index: bool,
+    /// The index of names to write, if any.
+    pub name_index: Option<NameIndex>,
+}
+
+/// A pair of sections that list each unit's global names and types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NameIndex {
+    /// `.debug_pubnames` and `.debug_pubtypes`.
+    Standard,
+    /// `.debug_gnu_pubnames` and `.debug_gnu_pubtypes`, from which a linker makes `.gdb_index`.
+    Gnu,
 }
 
 impl<'a> Options<'a> {
     /// DWARF 5 for a little-endian machine.
     pub fn new(registers: &'a RegisterFile, address_size: u8) -> Self {
-        let address_spaces = AddressSpaces::default();
-        Options { registers, address_size, big_endian: false, version: 5, address_spaces }
+        Options {
+            registers,
+            address_size,
+            big_endian: false,
+            version: 5,
+            address_spaces: AddressSpaces::default(),
+            address_index: false,
+            name_index: None,
+        }
     }
 
     fn endian(&self) -> RunTimeEndian {
@@ -93,6 +115,9 @@ pub enum Error {
     /// A value that DWARF's encoding cannot hold.
     #[error("cannot encode DWARF: {0}")]
     Encoding(#[from] write::Error),
+    /// The units that were written could not be read back to index them.
+    #[error("cannot index the DWARF: {0}")]
+    Index(#[from] gimli::Error),
 }
 
 type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -119,7 +144,7 @@ pub(crate) fn write_sections(
     let mut dwarf = write::Dwarf::new();
     let mut macros = macros::MacroSection::new(endian, options.version);
     let contents = tree::LocalContents::new(program);
-    let mut depth = 0;
+    let (mut depth, mut runs) = (0, Vec::new());
     for source in &program.units {
         let (files, line_program) =
             lines::Files::new(program, source.file, options.encoding(), &mut dwarf.line_strings)?;
@@ -136,9 +161,11 @@ pub(crate) fn write_sections(
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,
+            runs: Vec::new(),
         };
         writer.write(source, &mut macros)?;
         depth = depth.max(writer.tree.depth);
+        runs.push(writer.runs);
         let unit = writer.unit;
         dwarf.units.add(unit);
     }
@@ -155,6 +182,9 @@ pub(crate) fn write_sections(
         Ok(())
     })?;
     sections.extend(macros);
+    if options.address_index || options.name_index.is_some() {
+        sections.extend(indexes::write(&sections, &runs, options)?);
+    }
     Ok(sections)
 }
 
@@ -188,6 +218,7 @@ struct UnitWriter<'a> {
     code: code::Code,
     /// The type of array indices, once an array needs it.
     index_type: Option<UnitEntryId>,
+    runs: indexes::Runs,
 }
 
 impl UnitWriter<'_> {
@@ -198,6 +229,7 @@ impl UnitWriter<'_> {
         self.set(root, dw::DW_AT_language, AttributeValue::Data2(source.language.0));
         self.set_text(root, dw::DW_AT_name, &file.name);
         self.set_text(root, dw::DW_AT_comp_dir, &file.directory);
+        self.set_flag(root, dw::DW_AT_GNU_pubnames, self.options.name_index.is_some());
 
         self.survey_code(&source.functions)?;
         self.with_variables(&source.functions, |writer| writer.write_entries(source))?;

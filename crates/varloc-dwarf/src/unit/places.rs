@@ -6,7 +6,7 @@ use crate::location::{self, GlobalPart};
 use crate::{Keeper, sections};
 use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{DwAt, constants as dw};
-use varloc_core::source::{Argument, Function, Global, Storage};
+use varloc_core::source::{Address, Argument, Function, Global, Storage};
 use varloc_core::{Location, Operand, Source};
 use varloc_expr::{Expr, Op};
 
@@ -28,11 +28,24 @@ impl UnitWriter<'_> {
                 Storage::Thread(address) => {
                     location::Storage::ThreadLocal(sections::thread_offset(address))
                 }
+                Storage::BaseRelative { base, address } => {
+                    let base = self.options.registers.dwarf_number(base).map(gimli::Register);
+                    base.map_or(location::Storage::None, |base| {
+                        location::Storage::BaseRelative(base, sections::base_offset(address))
+                    })
+                }
                 _ => location::Storage::None,
             },
             expr: piece.expr.clone(),
         });
         let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.locator().shape(global.ty));
+        self.runs.extend(global.pieces.iter().filter_map(|piece| {
+            let Storage::Static(start) = piece.storage else { return None };
+            let within = piece.expr.indirect().with_fragment(None).memory_offset()?;
+            let bits = piece.expr.fragment().map(|it| it.bits).or(bits).unwrap_or(0);
+            let start = Address { offset: start.offset.wrapping_add_signed(within), ..start };
+            Some((start, bits.div_ceil(8).max(1)))
+        }));
         if let Some((name, value)) = self.locations.global(&mut self.unit, &parts, bits, signed) {
             self.set(entry, name, value);
             self.set_address_class(entry, || {

@@ -2,23 +2,35 @@
 
 use super::Builder;
 use super::items::{linkage_name, text};
-use rustc_hash::FxHashSet;
+use super::private_globals::PrivateGlobals;
+use rustc_hash::{FxHashMap, FxHashSet};
+use varloc_core::Reg;
 use varloc_core::source::{Address, GlobalPiece, Storage};
 use varloc_expr::Expr;
 use varloc_ir::{Global, Key, Kind, MdId, Module, Node, Value};
 
 /// The variable that a `!dbg` attachment or a unit's list names. Before LLVM 4 they named it
 /// directly, and it held its own expression.
-fn variable(attachment: Node<'_>) -> Node<'_> {
+pub(super) fn variable(attachment: Node<'_>) -> Node<'_> {
     attachment.child(Key::Var).unwrap_or(attachment)
+}
+
+/// The globals that code reaches from the static base, if there is one: all that can be written.
+pub(super) fn base_relative<'m>(
+    module: &'m Module<'m>,
+    base: Option<Reg>,
+) -> FxHashMap<&'m str, Reg> {
+    let writable = module.globals.iter().filter(|global| !global.is_constant);
+    writable.filter_map(|global| Some((&*global.name, base?))).collect()
 }
 
 impl<'m> Builder<'m> {
     pub(super) fn find_globals(&mut self, module: &'m Module<'m>) {
+        let private = PrivateGlobals::new(module, self.symbols);
         let mut attached = FxHashSet::<MdId>::default();
         for global in module.globals.iter().filter(|global| !global.debug.is_empty()) {
             attached.extend(&global.debug);
-            let Some(storage) = self.storage(global) else { continue };
+            let Some(storage) = self.storage(global, &private) else { continue };
             for &attachment in &global.debug {
                 self.add_piece(self.metadata.node(attachment), storage);
             }
@@ -30,7 +42,7 @@ impl<'m> Builder<'m> {
             if let Some(Value::Constant(pointer)) = entry.get(Key::Variable) {
                 let name = pointer.global().map(|name| name.decode());
                 let global = module.globals.iter().find(|it| Some(&it.name) == name.as_ref());
-                if let Some(storage) = global.and_then(|global| self.storage(global)) {
+                if let Some(storage) = global.and_then(|global| self.storage(global, &private)) {
                     self.add_piece(entry, storage);
                 }
             } else if self.expression(entry).is_some_and(|expr| expr.as_constant().is_some()) {
@@ -53,13 +65,18 @@ impl<'m> Builder<'m> {
         }
     }
 
-    fn storage(&mut self, global: &'m Global<'m>) -> Option<Storage> {
+    fn storage(&mut self, global: &'m Global<'m>, private: &PrivateGlobals<'m>) -> Option<Storage> {
         if !global.is_definition {
             return None;
         }
         let address = self.symbols.address(&global.name);
-        let address = address.or_else(|| self.merged_address(global))?;
-        Some(if global.thread_local { Storage::Thread(address) } else { Storage::Static(address) })
+        let address = address.or_else(|| self.merged_address(global));
+        let address = address.or_else(|| private.address(global))?;
+        Some(match self.base_relative.get(&*global.name) {
+            _ if global.thread_local => Storage::Thread(address),
+            Some(&base) => Storage::BaseRelative { base, address },
+            None => Storage::Static(address),
+        })
     }
 
     /// The block that LLVM merges globals into has no symbol, but each variable in it keeps its own.

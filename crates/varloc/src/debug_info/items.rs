@@ -216,8 +216,10 @@ impl<'m> Builder<'m> {
         };
         match global {
             Some(name) => match self.symbols.address(&name) {
-                Some(address) => TemplateArgument::Address { ty, address },
-                None => TemplateArgument::Value { ty, value: None },
+                Some(address) if !self.base_relative.contains_key(&*name) => {
+                    TemplateArgument::Address { ty, address }
+                }
+                _ => TemplateArgument::Value { ty, value: None },
             },
             None => {
                 let value = types::constant(node.get(Key::Value), node.child(Key::Type));

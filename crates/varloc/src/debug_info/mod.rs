@@ -8,6 +8,8 @@ mod functions;
 mod globals;
 mod items;
 mod lines;
+mod overwrites;
+mod private_globals;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -15,6 +17,7 @@ mod types;
 mod units;
 
 pub(crate) use lines::LineTable;
+pub(crate) use overwrites::overwrites;
 pub(crate) use symbols::Symbols;
 
 use crate::analysis::facts::FunctionFacts;
@@ -22,6 +25,7 @@ use crate::object::{CodeObject, DebugSection};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
+use varloc_core::Reg;
 use varloc_core::source::{FileId, GlobalPiece, ItemId, Program};
 
 use varloc_ir::{Kind, MdId, Metadata, Module, Node};
@@ -52,25 +56,31 @@ pub(crate) struct FunctionInput<'a> {
 pub(crate) struct Draft<'m> {
     builder: Builder<'m>,
     object: &'m CodeObject<'m>,
+    target: &'m dyn Target,
 }
 
 impl<'m> Draft<'m> {
     /// Takes in what needs no analysis: globals, types and declarations.
-    pub(crate) fn new(module: &'m Module<'m>, object: &'m CodeObject<'m>) -> Self {
-        Draft { builder: Builder::new(module, object), object }
+    pub(crate) fn new(
+        module: &'m Module<'m>,
+        object: &'m CodeObject<'m>,
+        target: &'m dyn Target,
+    ) -> Self {
+        Draft { builder: Builder::new(module, object, object.static_base(target)), object, target }
     }
 
     /// Adds the functions, and writes the DWARF.
     pub(crate) fn finish(
         self,
         functions: Vec<FunctionInput<'_>>,
-        target: &dyn Target,
         version: Option<u16>,
     ) -> Result<DebugInfo, varloc_dwarf::Error> {
-        let Draft { mut builder, object } = self;
+        let Draft { mut builder, object, target } = self;
         let mut options = varloc_dwarf::Options::new(target.registers(), object.address_size());
         options.address_spaces.frame = target.abi().frame_space;
         options.big_endian = object.is_big_endian();
+        options.address_index = object.has_address_index();
+        options.name_index = object.name_index();
         let version = version.unwrap_or_else(|| builder.module_version());
         options.version = version.max(2);
         options.address_spaces.left_out = version == 1;
@@ -79,8 +89,7 @@ impl<'m> Draft<'m> {
         let Builder { mut program, warnings, .. } = builder;
 
         let sections = varloc_dwarf::write_program(&program, &options)?;
-        let sections =
-            sections.into_iter().map(|section| symbols::resolve(object, section)).collect();
+        let sections = sections.into_iter().map(symbols::resolve).collect();
         // Freeing the ranges takes as long as anything that is left.
         let functions = program.units.iter_mut().flat_map(|unit| unit.functions.drain(..));
         let functions: Vec<_> = functions.collect();
@@ -95,7 +104,7 @@ pub(crate) fn source_model<'m>(
     functions: Vec<FunctionInput<'_>>,
     symbols: &'m dyn Symbols,
 ) -> (Program<'m>, BTreeSet<String>) {
-    let mut builder = Builder::new(module, symbols);
+    let mut builder = Builder::new(module, symbols, None);
     builder.add_functions(functions);
     (builder.program, builder.warnings)
 }
@@ -114,12 +123,14 @@ struct Builder<'m> {
     units: units::Units,
     /// The storage of each `DIGlobalVariable`.
     global_pieces: FxHashMap<MdId, Vec<GlobalPiece>>,
+    /// The globals that are at no fixed address, but relative to a register.
+    base_relative: FxHashMap<&'m str, Reg>,
     callees: functions::Callees<'m>,
     warnings: BTreeSet<String>,
 }
 
 impl<'m> Builder<'m> {
-    fn new(module: &'m Module<'m>, symbols: &'m dyn Symbols) -> Self {
+    fn new(module: &'m Module<'m>, symbols: &'m dyn Symbols, static_base: Option<Reg>) -> Self {
         let mut builder = Builder {
             metadata: &module.metadata,
             program: Program::default(),
@@ -130,6 +141,7 @@ impl<'m> Builder<'m> {
             files: FxHashMap::default(),
             units: units::Units::default(),
             global_pieces: FxHashMap::default(),
+            base_relative: globals::base_relative(module, static_base),
             callees: functions::Callees::new(module),
             warnings: BTreeSet::new(),
         };

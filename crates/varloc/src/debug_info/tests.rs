@@ -34,15 +34,12 @@ fn check(text: &str, judge: impl FnOnce(&Program<'_>)) {
     );
     let (module, bytes) = (varloc_text::read_module(&text).unwrap(), object());
     let object = CodeObject::parse(&bytes).unwrap();
-    let mut builder = Builder::new(&module, &object);
+    let mut builder = Builder::new(&module, &object, None);
     builder.add_functions(Vec::new());
     judge(&builder.program);
     for version in [2, 5] {
-        let info = Draft::new(&module, &object).finish(
-            Vec::new(),
-            &varloc_target_arm::Arm::little_endian(),
-            Some(version),
-        );
+        let arm = varloc_target_arm::Arm::little_endian();
+        let info = Draft::new(&module, &object, &arm).finish(Vec::new(), Some(version));
         assert!(info.unwrap().sections.iter().any(|section| section.name == ".debug_info"));
     }
 }
@@ -68,7 +65,8 @@ fn reads_the_metadata_of_2016() {
 !4 = !DICompositeType(tag: DW_TAG_structure_type, name: "S", size: 32, elements: !{!5}, identifier: "_ZTS1S")
 !5 = !DIDerivedType(tag: DW_TAG_member, name: "bits", scope: !"_ZTS1S", baseType: !2, size: 3, align: 32)"#;
     check(text, |program| {
-        assert_eq!(offset_of(program, "g"), Some(8));
+        // It counts from its own symbol, which another definition may take the place of.
+        assert_eq!(offset_of(program, "g"), Some(0));
         assert!(
             matches!(kind(program, "g"), ItemKind::Global(g) if program.items[g.ty.unwrap()].name == "S")
         );
@@ -106,6 +104,40 @@ fn keeps_every_bit_of_a_wide_enumerator() {
     check(text, |program| {
         assert!(matches!(kind(program, "Huge"), ItemKind::Enumerator(value) if *value == expected));
     });
+}
+
+#[test]
+fn a_wide_constant_is_short_only_if_its_sign_extension_is_right() {
+    let wide = |value: i128| Constant::Wide(value.to_le_bytes().into());
+    for (encoding, written, expected) in [
+        ("unsigned", "i128 5", Constant::Unsigned(5)),
+        ("unsigned", "i128 18446744073709551615", wide(u64::MAX.into())),
+        ("unsigned", "i128 -1", wide(-1)),
+        ("unsigned", "i100 -1", wide((1 << 100) - 1)),
+        ("signed", "i128 9223372036854775808", wide(1 << 63)),
+        ("signed", "i128 -2", Constant::Signed(-2)),
+        ("signed", "i100 -1180591620717411303424", wide(-1 << 70)),
+        ("float", "x86_fp80 0xK3FFFC000000000000000", wide(0x3fffc << 60)),
+    ] {
+        let text = format!(
+            r#"
+!0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1, emissionKind: FullDebug, retainedTypes: !{{!4}})
+!3 = !DIBasicType(size: 128, encoding: DW_ATE_{encoding})
+!4 = !DICompositeType(tag: DW_TAG_structure_type, elements: !{{!5, !6}})
+!5 = !DIDerivedType(tag: DW_TAG_variable, name: "member", baseType: !3, extraData: {written})
+!6 = !DICompositeType(tag: DW_TAG_variant_part, elements: !{{!8}}, discriminator: !7)
+!7 = !DIDerivedType(tag: DW_TAG_member, baseType: !3, size: 128)
+!8 = !DIDerivedType(tag: DW_TAG_member, baseType: !2, size: 32, extraData: {written})"#
+        );
+        check(&text, |program| {
+            let values = program.items.values().iter().filter_map(|item| match &item.kind {
+                ItemKind::StaticMember { value, .. } => value.as_ref(),
+                ItemKind::Variant(variant) => variant.value.as_ref(),
+                _ => None,
+            });
+            assert_eq!(values.collect::<Vec<_>>(), [&expected; 2], "{written}");
+        });
+    }
 }
 
 #[test]

@@ -54,9 +54,17 @@ pub(super) fn constant(value: Option<&Value<'_>>, ty: Option<Node<'_>>) -> Optio
     let signed = ty.is_some_and(is_signed);
     let bits = constant.bits().unwrap_or(64).clamp(1, 1 << 16);
     if bits > 64 {
-        let small = constant.as_int().filter(|&value| signed || value >= 0).and_then(small);
-        let wide = || constant.to_le_bytes(bits.div_ceil(8) as usize);
-        return small.or_else(|| Some(Constant::Wide(wide()?.into())));
+        let mut bytes = constant.to_le_bytes(bits.div_ceil(8) as usize)?;
+        let padding = bits.next_multiple_of(8) - bits;
+        let top = bytes.last_mut()?;
+        *top = match signed {
+            true => ((*top << padding) as i8 >> padding) as u8,
+            false => *top << padding >> padding,
+        };
+        let fill = if signed && *top >= 0x80 { 0xff } else { 0 };
+        let size = ty.map(underlying).and_then(size).unwrap_or(0).min(1 << 16).div_ceil(8);
+        bytes.resize(bytes.len().max(size as usize), fill);
+        return Some(wide(bytes, signed));
     }
     let at_top = u64::from_le_bytes(constant.to_le_bytes(8)?.try_into().ok()?) << (64 - bits);
     Some(match signed {
@@ -65,25 +73,33 @@ pub(super) fn constant(value: Option<&Value<'_>>, ty: Option<Node<'_>>) -> Optio
     })
 }
 
-fn small(value: i128) -> Option<Constant> {
-    let unsigned = u64::try_from(value).map(Constant::Unsigned);
-    unsigned.or_else(|_| i64::try_from(value).map(Constant::Signed)).ok()
+/// A number of over 8 bytes, least significant first. Those that an `i64` holds are kept short, since
+/// debuggers take no other kind for an enumerator's or a discriminant's value.
+fn wide(bytes: Vec<u8>, signed: bool) -> Constant {
+    let short = bytes.split_first_chunk().map(|(low, high)| (i64::from_le_bytes(*low), high));
+    match short.filter(|(low, high)| high.iter().all(|&byte| byte == (low >> 63) as u8)) {
+        Some((low @ 0.., _)) => Constant::Unsigned(low as u64),
+        Some((low, _)) if signed => Constant::Signed(low),
+        _ => Constant::Wide(bytes.into()),
+    }
 }
 
 fn enumerator(node: Node<'_>, enumeration: Node<'_>) -> Constant {
     let bits = enumeration.uint(Key::Size).unwrap_or(0).min(1 << 16);
     let value = node.get(Key::Value);
     let is_unsigned = enumeration.child(Key::BaseType).is_some_and(|base| !is_signed(base));
-    match value.and_then(Value::as_int).and_then(small) {
+    let narrow = value.and_then(Value::as_int).filter(|_| bits <= 64);
+    match narrow.map(|value| (u64::try_from(value), i64::try_from(value))) {
+        Some((Ok(value), _)) => Constant::Unsigned(value),
         // Before LLVM 7 every value was written as a signed one.
-        Some(Constant::Signed(value)) if is_unsigned && (1..=64).contains(&bits) => {
+        Some((_, Ok(value))) if is_unsigned && bits > 0 => {
             Constant::Unsigned(value as u64 & (u64::MAX >> (64 - bits)))
         }
-        Some(value) => value,
-        None => {
+        Some((_, Ok(value))) => Constant::Signed(value),
+        _ => {
             let bytes =
                 value.and_then(|value| value.to_le_bytes(bits.div_ceil(8).max(16) as usize));
-            bytes.map_or(Constant::Unsigned(0), |bytes| Constant::Wide(bytes.into()))
+            bytes.map_or(Constant::Unsigned(0), |bytes| wide(bytes, !is_unsigned))
         }
     }
 }

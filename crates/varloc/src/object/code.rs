@@ -1,7 +1,7 @@
 //! Finds functions and data in the object.
 
+use super::ObjectError;
 use super::tables::Tables;
-use super::{DebugSection, ObjectError, debug, write};
 use object::elf;
 use object::{Endian, write::elf::Sym};
 use rustc_hash::FxHashMap;
@@ -33,7 +33,7 @@ pub(crate) struct Symbol {
 }
 
 /// An offset in a section.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     pub(crate) section: SectionId,
     pub(crate) offset: u64,
@@ -178,18 +178,6 @@ impl<'a> CodeObject<'a> {
 
     pub(crate) fn relocation_at(&self, Place { section, offset }: Place) -> Option<&Relocation> {
         within(&self.relocations[section.index()], offset..offset.checked_add(1)?).first()
-    }
-
-    /// The object's bytes, with these sections in place of the DWARF that it had.
-    ///
-    /// `.debug_frame` is unwind data, and stays.
-    pub(crate) fn with_debug_sections(
-        &self,
-        sections: &[DebugSection],
-    ) -> Result<Vec<u8>, ObjectError> {
-        let mut tables = self.tables.clone();
-        debug::add_sections(self, &mut tables, sections)?;
-        write::write(tables, &debug::old_sections(&self.tables))
     }
 
     fn is_thumb(&self, symbol: &Sym) -> bool {

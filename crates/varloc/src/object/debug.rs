@@ -1,13 +1,12 @@
 //! Which sections are DWARF, and how new ones and their relocations join the tables.
 
 use super::tables::{Section, Symbol, Tables};
-use super::{CodeObject, ObjectError, SectionId};
+use super::{CodeObject, ObjectError, Overwrites, SectionId, unwind, write};
+use object::elf;
 use object::write::elf::{Encoder, Rel, SectionHeader, Sym};
-use object::{Endian, elf};
 use rustc_hash::FxHashMap;
-
-const R_AMDGPU_ABS64: elf::RelocationType = elf::RelocationType(3);
-const R_AMDGPU_ABS32: elf::RelocationType = elf::RelocationType(6);
+use varloc_dwarf::NameIndex;
+use varloc_target::{Abi, RelocationKind};
 
 /// A section to add.
 #[derive(Clone, Debug, Default)]
@@ -32,26 +31,51 @@ pub(crate) struct DebugRelocation {
 
 #[derive(Clone, Debug)]
 pub(crate) enum RelocationTarget {
-    /// A global or function, by its IR name.
-    Symbol(String),
+    /// One of the object's symbols, by index.
+    Symbol(usize),
     /// The start of one of the object's sections.
     Section(SectionId),
     /// The start of another of the added sections, by name.
     DebugSection(&'static str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum RelocationKind {
-    /// An address, or an offset in a debug section.
-    Absolute,
-    /// An offset in the module's thread-local storage.
-    TlsOffset,
+impl CodeObject<'_> {
+    /// The object's bytes, with these sections in place of the DWARF that it had, and compressed if
+    /// that was. `.debug_frame` stays, with rules added for the overwrites.
+    pub(crate) fn with_debug_sections(
+        &self,
+        sections: &[DebugSection],
+        overwrites: &Overwrites,
+        abi: &Abi,
+    ) -> Result<Vec<u8>, ObjectError> {
+        let mut tables = self.tables.clone();
+        if !overwrites.is_empty() {
+            unwind::mark_undefined(&mut tables, overwrites)?;
+        }
+        add_sections(&mut tables, sections, abi)?;
+        write::write(tables, &old_sections(&self.tables))
+    }
+
+    /// Whether its DWARF has `.debug_aranges`.
+    pub(crate) fn has_address_index(&self) -> bool {
+        self.has_dwarf_section("aranges")
+    }
+
+    /// The index of names that its DWARF has, if that is one that can be written.
+    pub(crate) fn name_index(&self) -> Option<NameIndex> {
+        let gnu = self.has_dwarf_section("gnu_pubnames").then_some(NameIndex::Gnu);
+        gnu.or(self.has_dwarf_section("pubnames").then_some(NameIndex::Standard))
+    }
+
+    fn has_dwarf_section(&self, name: &str) -> bool {
+        self.tables.sections.iter().any(|it| it.dwarf_name() == Some(name.as_bytes()))
+    }
 }
 
 /// Marks the sections that hold the object's own DWARF or its relocations.
-pub(super) fn old_sections(tables: &Tables) -> Vec<bool> {
+fn old_sections(tables: &Tables) -> Vec<bool> {
     let is_dwarf = |section: &Section| {
-        let name = section.name.strip_prefix(b".debug_").or(section.name.strip_prefix(b".zdebug_"));
+        let name = section.dwarf_name();
         let is_loaded = section.header.sh_flags.contains(elf::SHF_ALLOC);
         !is_loaded && name.is_some_and(|name| name != b"frame" && name != b"gdb_scripts")
     };
@@ -61,46 +85,41 @@ pub(super) fn old_sections(tables: &Tables) -> Vec<bool> {
 }
 
 /// Appends the sections, their relocations and any section symbols that those need.
-pub(super) fn add_sections<'a>(
-    object: &CodeObject,
+fn add_sections<'a>(
     tables: &mut Tables<'a>,
     sections: &'a [DebugSection],
+    abi: &Abi,
 ) -> Result<(), ObjectError> {
+    let compression = tables.sections.iter().find_map(|section| tables.compression(section));
     let sections: Vec<_> = sections.iter().filter(|section| !section.bytes.is_empty()).collect();
     let first = tables.sections.len();
     tables.sections.extend(sections.iter().map(|section| data_section(section)));
 
     let mut section_symbols = SectionSymbols::of(tables);
-    let has_addends = !matches!(tables.header.e_machine, elf::EM_ARM | elf::EM_386);
     for (index, section) in (first..).zip(&sections).filter(|(_, it)| !it.relocations.is_empty()) {
         let mut entries = Vec::with_capacity(section.relocations.len());
+        let mut bytes = section.bytes.clone();
         for relocation in &section.relocations {
-            let (r_sym, offset) = match &relocation.target {
-                RelocationTarget::Section(id) => (section_symbols.get(tables, id.index()), 0),
+            let r_sym = match relocation.target {
+                RelocationTarget::Symbol(index) => index as u32,
+                RelocationTarget::Section(id) => section_symbols.get(tables, id.index()),
                 RelocationTarget::DebugSection(name) => {
-                    let position = sections.iter().position(|section| section.name == *name);
-                    let position =
-                        position.ok_or_else(|| ObjectError::Missing(name.to_string()))?;
-                    (section_symbols.get(tables, first + position), 0)
+                    let position = sections.iter().position(|section| section.name == name);
+                    let position = position.ok_or_else(|| ObjectError::Missing(name.to_owned()))?;
+                    section_symbols.get(tables, first + position)
                 }
-                // Through its section, a function's address has no Thumb bit; and the linker sees
-                // that a discarded copy is meant rather than the one that it kept.
-                RelocationTarget::Symbol(name) => match object.symbol(name) {
-                    Some(symbol) if !symbol.thread_local => {
-                        (section_symbols.get(tables, symbol.section.index()), symbol.offset)
-                    }
-                    _ => {
-                        let index = object.symbol_index(name);
-                        (index.ok_or_else(|| ObjectError::Missing(name.clone()))? as u32, 0)
-                    }
-                },
             };
-            let r_addend = relocation.addend.wrapping_add_unsigned(offset);
-            let r_type = relocation_type(tables.header.e_machine, relocation)?;
-            store(tables, index, relocation, if has_addends { 0 } else { r_addend });
-            entries.push(Rel { r_offset: relocation.offset, r_sym, r_type, r_addend });
+            let (r_offset, r_addend) = (relocation.offset, relocation.addend);
+            let field = &mut bytes[r_offset as usize..][..relocation.size.into()];
+            tables.store(field, if abi.elf_has_addends { 0 } else { r_addend as u64 });
+            let r_type = relocation_type(abi, relocation)?;
+            entries.push(Rel { r_offset, r_sym, r_type, r_addend });
         }
-        tables.sections.push(relocation_section(tables, index, entries, has_addends));
+        tables.sections[index].bytes = bytes.into();
+        tables.sections.push(relocation_section(tables, index, entries, abi.elf_has_addends));
+    }
+    if let Some(compression) = compression {
+        (first..first + sections.len()).for_each(|index| tables.compress(index, compression));
     }
     Ok(())
 }
@@ -132,36 +151,16 @@ fn relocation_section<'a>(
     Section { name, header, relocations, ..Section::default() }
 }
 
-/// Writes a value into the field that a relocation covers.
-fn store(tables: &mut Tables, section: usize, relocation: &DebugRelocation, value: i64) {
-    let size = usize::from(relocation.size);
-    let field = &mut tables.sections[section].bytes.to_mut()[relocation.offset as usize..][..size];
-    field.copy_from_slice(&value.to_le_bytes()[..size]);
-    if tables.endian.is_big_endian() {
-        field.reverse();
-    }
-}
-
 fn relocation_type(
-    machine: elf::Machine,
-    relocation: &DebugRelocation,
+    abi: &Abi,
+    &DebugRelocation { kind, size, .. }: &DebugRelocation,
 ) -> Result<elf::RelocationType, ObjectError> {
-    use RelocationKind::{Absolute, TlsOffset};
-    Ok(match (machine, relocation.kind, relocation.size) {
-        (elf::EM_ARM, Absolute, 4) => elf::R_ARM_ABS32,
-        (elf::EM_ARM, TlsOffset, 4) => elf::R_ARM_TLS_LDO32,
-        (elf::EM_AMDGPU, Absolute, 4) => R_AMDGPU_ABS32,
-        (elf::EM_AMDGPU, Absolute, 8) => R_AMDGPU_ABS64,
-        (elf::EM_386, Absolute, 4) => elf::R_386_32,
-        (elf::EM_386, TlsOffset, 4) => elf::R_386_TLS_LDO_32,
-        (elf::EM_X86_64, Absolute, 4) => elf::R_X86_64_32,
-        (elf::EM_X86_64, Absolute, 8) => elf::R_X86_64_64,
-        (elf::EM_X86_64, TlsOffset, 4) => elf::R_X86_64_DTPOFF32,
-        (elf::EM_X86_64, TlsOffset, 8) => elf::R_X86_64_DTPOFF64,
-        (_, kind, size) => {
-            let what = format!("{size}-byte {kind:?} relocations for ELF machine {}", machine.0);
-            return Err(ObjectError::Unsupported(what));
-        }
+    let known = abi.elf_relocations.iter().find(|it| (it.kind, it.bytes) == (kind, size));
+    known.map(|it| elf::RelocationType(it.number)).ok_or_else(|| {
+        let machine = abi.elf_machine;
+        ObjectError::Unsupported(format!(
+            "{size}-byte {kind:?} relocations for ELF machine {machine}"
+        ))
     })
 }
 

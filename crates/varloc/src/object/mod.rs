@@ -1,16 +1,23 @@
 //! The ELF object that holds the code: what is in it, and a copy of it with other DWARF.
 
 mod code;
+mod compression;
 mod debug;
 mod empty;
+mod globals;
+mod old_dwarf;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod unwind;
 mod write;
 
 pub(crate) use code::{CodeObject, FunctionCode, Place, SectionId, Symbol};
-pub(crate) use debug::{DebugRelocation, DebugSection, RelocationKind, RelocationTarget};
+pub(crate) use debug::{DebugRelocation, DebugSection, RelocationTarget};
 pub(crate) use empty::without_code;
+pub(crate) use globals::Declaration;
+pub(crate) use old_dwarf::{DwarfReader, OldDwarf, Unreadable};
+pub(crate) use unwind::{Overwrite, Overwrites};
 
 /// Why an object cannot be read or rewritten.
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,7 @@
 use super::ObjectError;
 use object::read::elf::{FileHeader, SectionHeader as _};
 use object::write::elf::{self as raw, Rel, SectionHeader, Sym};
-use object::{Endianness, FileKind, elf};
+use object::{Endian, Endianness, FileKind, elf};
 use std::borrow::Cow;
 
 /// Indices are those of the file: entry 0 of each table is the null one.
@@ -36,6 +36,11 @@ pub(super) struct Symbol<'a> {
 }
 
 impl Section<'_> {
+    /// What follows `.debug_` in its name, or `.zdebug_`.
+    pub(super) fn dwarf_name(&self) -> Option<&[u8]> {
+        self.name.strip_prefix(b".debug_").or(self.name.strip_prefix(b".zdebug_"))
+    }
+
     /// The index of the section that this one's relocations apply to, if it has any.
     pub(super) fn relocated_section(&self) -> Option<usize> {
         let is_relocations = matches!(self.header.sh_type, elf::SHT_REL | elf::SHT_RELA);
@@ -44,6 +49,21 @@ impl Section<'_> {
 }
 
 impl<'a> Tables<'a> {
+    /// The number of `size` bytes, at most 8, at an offset.
+    pub(super) fn number(&self, bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
+        let field = bytes.get(offset..)?.get(..size)?.iter();
+        let push = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
+        Some(if self.endian.is_big_endian() { field.fold(0, push) } else { field.rfold(0, push) })
+    }
+
+    /// Fills a field of at most 8 bytes.
+    pub(super) fn store(&self, field: &mut [u8], value: u64) {
+        field.copy_from_slice(&value.to_le_bytes()[..field.len()]);
+        if self.endian.is_big_endian() {
+            field.reverse();
+        }
+    }
+
     /// Reads the tables, and checks each index that they hold.
     pub(super) fn parse(bytes: &'a [u8]) -> Result<Self, ObjectError> {
         let tables = match FileKind::parse(bytes) {

@@ -8,6 +8,7 @@ use object::{
     ObjectSymbol, RelocationEncoding, RelocationFlags, SectionKind, SymbolFlags, SymbolKind,
     SymbolScope,
 };
+use varloc_target::{RelocationKind, Target};
 
 const TARGETS: [(Architecture, Endianness); 3] = [
     (Architecture::Arm, Endianness::Little),
@@ -49,22 +50,32 @@ fn sample(architecture: Architecture, endian: Endianness) -> Vec<u8> {
     object.write().unwrap()
 }
 
-fn new_dwarf() -> [DebugSection; 2] {
+/// The object with new DWARF that refers to `shared`, another debug section and `counter`.
+fn rewritten(object: &CodeObject) -> Result<Vec<u8>, ObjectError> {
+    let target: &dyn Target = match object.machine() {
+        object::elf::EM_ARM => &varloc_target_arm::Arm::little_endian(),
+        _ => &varloc_target_x86::X86::new(),
+    };
+    let symbol = |name| RelocationTarget::Symbol(object.symbol_index(name).unwrap_or(0));
+    let text = object.symbol("shared").map_or(SectionId::new(0), |it| it.section);
+
     let relocation =
-        |offset, target, kind| DebugRelocation { offset, size: 4, target, addend: 2, kind };
+        |offset, size, target, kind| DebugRelocation { offset, size, target, addend: 2, kind };
+    let word = object.address_size();
     let relocations = vec![
-        relocation(0, RelocationTarget::Symbol("shared".into()), RelocationKind::Absolute),
-        relocation(4, RelocationTarget::DebugSection(".debug_str"), RelocationKind::Absolute),
-        relocation(8, RelocationTarget::Symbol("counter".into()), RelocationKind::TlsOffset),
+        relocation(0, 4, RelocationTarget::Section(text), RelocationKind::Absolute),
+        relocation(4, 4, RelocationTarget::DebugSection(".debug_str"), RelocationKind::Absolute),
+        relocation(8, word, symbol("counter"), RelocationKind::ThreadOffset),
     ];
-    [
-        DebugSection { name: ".debug_info".into(), bytes: vec![0xff; 12], relocations },
+    let sections = [
+        DebugSection { name: ".debug_info".into(), bytes: vec![0xff; 16], relocations },
         DebugSection {
             name: ".debug_str".into(),
             bytes: b"a\0b\0".into(),
             relocations: Vec::new(),
         },
-    ]
+    ];
+    object.with_debug_sections(&sections, &Overwrites::default(), target.abi())
 }
 
 /// Each relocation of a section as `target+addend`.
@@ -103,7 +114,7 @@ fn a_function_is_found_without_its_thumb_bit() {
 fn dwarf_is_replaced_and_the_rest_survives() {
     for (architecture, endian) in TARGETS {
         let before = sample(architecture, endian);
-        let after = CodeObject::parse(&before).unwrap().with_debug_sections(&new_dwarf()).unwrap();
+        let after = rewritten(&CodeObject::parse(&before).unwrap()).unwrap();
         let [before, after] = [&before, &after].map(|it| object::File::parse(&it[..]).unwrap());
 
         assert!(after.sections().all(|section| !section.name().unwrap().contains("debug_names")));
@@ -114,7 +125,7 @@ fn dwarf_is_replaced_and_the_rest_survives() {
         }
         assert_eq!(
             relocations(&after, ".debug_info"),
-            [".text.shared+6", ".debug_str+2", "counter+2"]
+            [".text.shared+2", ".debug_str+2", "counter+2"]
         );
 
         let group = after.comdats().next().unwrap();
@@ -133,7 +144,7 @@ fn significant_addresses_follow_their_symbols() {
     section.bytes = vec![object.symbol_index("callee").unwrap() as u8].into();
     object.tables.sections.push(section);
 
-    let after = object.with_debug_sections(&new_dwarf()).unwrap();
+    let after = rewritten(&object).unwrap();
     let after = ElfFile32::<Endianness>::parse(&after[..]).unwrap();
     let index = after.symbol_by_name("callee").unwrap().index().0;
     assert_ne!(Some(index), object.symbol_index("callee"));
@@ -150,7 +161,7 @@ fn damage_is_an_error_and_never_a_panic() {
             damaged[length] = byte;
             if let Ok(object) = CodeObject::parse(&damaged) {
                 object.function("shared");
-                object.with_debug_sections(&new_dwarf()).ok();
+                rewritten(&object).ok();
             }
         }
     }

@@ -74,8 +74,8 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     wanted.retain(|mir| mir.subprogram.is_some());
 
     let mut warnings = lint::mir(&file);
-    let dwarf = code.and_then(|code| {
-        info_span!("object").in_scope(|| ObjectDwarf::read(code)).unwrap_or_else(|error| {
+    let dwarf = object.as_ref().and_then(|object| {
+        info_span!("object").in_scope(|| ObjectDwarf::read(object)).unwrap_or_else(|error| {
             warnings.push(Warning::LeftOut(format!("the object's own DWARF is left out: {error}")));
             None
         })

@@ -2,26 +2,16 @@
 
 use super::listing::Sizes;
 use super::model::{Coverage, FunctionReport, ObjectCoverage};
-use crate::object::Symbol;
-use gimli::{EndianSlice, Reader as _, RelocateReader, RunTimeEndian, SectionId, UnitRef};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind};
+use crate::object::{CodeObject, DwarfReader as Reader, OldDwarf, Symbol, Unreadable};
+use gimli::{Reader as _, UnitRef};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
-use std::rc::Rc;
 
 pub(super) struct ObjectDwarf {
     /// The address that each section of code is given, to keep the functions of each apart.
     bases: Vec<u64>,
     /// By the address of their start.
     functions: FxHashMap<u64, Subprogram>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Unreadable {
-    #[error(transparent)]
-    Object(#[from] object::Error),
-    #[error(transparent)]
-    Dwarf(#[from] gimli::Error),
 }
 
 #[derive(Default)]
@@ -37,37 +27,14 @@ struct Variable {
     located: Vec<Range<u64>>,
 }
 
-/// What to add at each offset of a section.
-#[derive(Clone, Debug, Default)]
-struct Relocations(Rc<FxHashMap<usize, u64>>);
-
-type Reader<'a> = RelocateReader<EndianSlice<'a, RunTimeEndian>, Relocations>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
 impl ObjectDwarf {
     /// `None` if the object has no DWARF.
-    pub(super) fn read(bytes: &[u8]) -> Result<Option<ObjectDwarf>, Unreadable> {
-        let file = object::File::parse(bytes)?;
-        let (mut bases, mut next) = (vec![0], 1u64);
-        for section in file.sections() {
-            let is_code = section.kind() == SectionKind::Text;
-            bases.push(if is_code { next } else { 0 });
-            next = next.saturating_add(if is_code { section.size() } else { 0 });
-        }
-        let mut dwarf = gimli::Dwarf::load(|id| {
-            let section = file.section_by_name(id.name());
-            reader(&file, section.as_ref(), &bases)
-        })?;
-        let mut functions = None;
-        // Each type unit has a section of this name to itself.
-        for section in file.sections().filter(|it| it.name() == Ok(SectionId::DebugInfo.name())) {
-            dwarf.debug_info = reader(&file, Some(&section), &bases)?.into();
-            let mut headers = dwarf.units();
-            while let Some(header) = headers.next()? {
-                read_unit(dwarf.unit(header)?.unit_ref(&dwarf), functions.get_or_insert_default())?;
-            }
-        }
-        Ok(functions.map(|functions| ObjectDwarf { bases, functions }))
+    pub(super) fn read(object: &CodeObject<'_>) -> Result<Option<ObjectDwarf>, Unreadable> {
+        let (dwarf, mut functions) = (OldDwarf::load(object)?, None);
+        dwarf.for_each_unit(|unit| read_unit(unit, functions.get_or_insert_default()))?;
+        Ok(functions.map(|functions| ObjectDwarf { bases: dwarf.bases().into(), functions }))
     }
 
     /// Counts as the lanes do: an instruction is located if its first byte is, and data among the
@@ -94,38 +61,6 @@ impl ObjectDwarf {
             coverage: Coverage { located: located.min(in_scope), in_scope },
             listed: Coverage { located: listed, in_scope: function.map_or(0, |it| it.in_scope) },
         }
-    }
-}
-
-fn reader<'a>(
-    file: &object::File<'a>,
-    section: Option<&object::Section<'a, '_>>,
-    bases: &[u64],
-) -> Result<Reader<'a>, Unreadable> {
-    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-    let (mut bytes, mut added) = (&[][..], FxHashMap::default());
-    if let Some(section) = section {
-        // This borrows the bytes, or fails because they are compressed.
-        section.uncompressed_data()?;
-        bytes = section.data()?;
-        for (offset, relocation) in section.relocations() {
-            let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
-            let symbol = file.symbol_by_index(symbol)?;
-            let base = symbol.section_index().and_then(|it| bases.get(it.0)).unwrap_or(&0);
-            let address = base.wrapping_add(symbol.address());
-            added.insert(offset as usize, address.wrapping_add_signed(relocation.addend()));
-        }
-    }
-    Ok(RelocateReader::new(EndianSlice::new(bytes, endian), Relocations(added.into())))
-}
-
-impl gimli::Relocate for Relocations {
-    fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
-        Ok(value.wrapping_add(self.0.get(&offset).copied().unwrap_or(0)))
-    }
-
-    fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
-        self.relocate_address(offset, value as u64).map(|it| it as usize)
     }
 }
 

@@ -187,8 +187,6 @@ impl<'a> Tree<'a> {
     ) -> Result<Option<String>> {
         let (tag, name) = (node.entry.tag(), attribute.name());
         let is_skipped = match name {
-            // A string literal, which has no symbol.
-            dw::DW_AT_location if tag == dw::DW_TAG_variable && self.is_nameless(node) => true,
             dw::DW_AT_location | dw::DW_AT_const_value => self.is_automatic(node)?,
             // The path has the extent.
             dw::DW_AT_low_pc => !(is_call_site(tag) || tag == dw::DW_TAG_label),
@@ -202,7 +200,7 @@ impl<'a> Tree<'a> {
             dw::DW_AT_lower_bound => attribute.udata_value() == Some(0),
             dw::DW_AT_frame_base | dw::DW_AT_call_target | dw::DW_AT_GNU_call_site_target => true,
             dw::DW_AT_call_target_clobbered | dw::DW_AT_GNU_call_site_target_clobbered => true,
-            // Offsets into other sections, and a hint of an index that we do not write.
+            // Offsets into other sections, and a hint that `sections` checks.
             dw::DW_AT_stmt_list | dw::DW_AT_macros | dw::DW_AT_macro_info => true,
             dw::DW_AT_addr_base | dw::DW_AT_str_offsets_base | dw::DW_AT_GNU_pubnames => true,
             dw::DW_AT_loclists_base | dw::DW_AT_rnglists_base => true,
@@ -237,10 +235,6 @@ impl<'a> Tree<'a> {
             Ok(bytes) => u128::from_le_bytes(bytes).to_string(),
             Err(_) => format!("{bytes:02x?}"),
         }
-    }
-
-    fn is_nameless(&self, node: &Node<'a>) -> bool {
-        !node.entry.has_attr(dw::DW_AT_name) && !node.entry.has_attr(dw::DW_AT_specification)
     }
 
     /// Whether it is a variable whose place changes as the code runs.
