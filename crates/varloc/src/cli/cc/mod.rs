@@ -52,7 +52,7 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
     let last_pass = job.last_pass()?;
     let llc = find("VARLOC_LLC", ["llc-22", "llc"])?;
     let output = job.output().context("clang's job has no output")?;
-    let [ir, mir, code] = ["unit.ll", "unit.mir", "unit.o"].map(|name| scratch.join(name));
+    let [ir, mir, code] = ["unit.bc", "unit.mir", "unit.o"].map(|name| scratch.join(name));
     let mut optimizer = job.clone();
     if salvage && job.optimizes() {
         let raw = scratch.join("raw.ll").to_string_lossy().into_owned();
@@ -63,7 +63,7 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
         salvage_dead_code(Path::new(&raw))?;
         optimizer = job.reading_ir(&raw).context("clang's job names no source")?;
     }
-    let status = run_job(&optimizer.to_ir(&ir.to_string_lossy()))?;
+    let status = run_job(&optimizer.to_bitcode(&ir.to_string_lossy()))?;
     if !status.success() {
         return Ok(status);
     }

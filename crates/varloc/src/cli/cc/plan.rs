@@ -87,20 +87,24 @@ impl Job {
     }
 
     /// The same job, stopping at optimized IR and writing that to `path`.
-    pub(super) fn to_ir(&self, path: &str) -> Job {
-        let mut job = self.clone();
-        for argument in job.arguments.iter_mut().filter(|argument| *argument == "-emit-obj") {
-            "-emit-llvm".clone_into(argument);
-        }
-        // The order of a value's uses steers code generation, and the text must keep it.
-        job.arguments.extend(["-emit-llvm-uselists", "-o", path].map(str::to_owned));
-        job
+    ///
+    /// The order of a value's uses steers code generation, so it is kept. That takes bitcode: llc
+    /// cannot read the order of the uses of a block's address from text.
+    pub(super) fn to_bitcode(&self, path: &str) -> Job {
+        self.emitting("-emit-llvm-bc", ["-emit-llvm-uselists", "-o", path])
     }
 
-    /// The job that writes this one's IR before any pass has run.
+    /// The job that writes this one's IR as text, before any pass has run.
     pub(super) fn to_raw_ir(&self, path: &str) -> Job {
-        let mut job = self.to_ir(path);
-        job.arguments.push("-disable-llvm-passes".to_owned());
+        self.emitting("-emit-llvm", ["-disable-llvm-passes", "-o", path])
+    }
+
+    fn emitting(&self, action: &str, options: [&str; 3]) -> Job {
+        let mut job = self.clone();
+        for argument in job.arguments.iter_mut().filter(|argument| *argument == "-emit-obj") {
+            action.clone_into(argument);
+        }
+        job.arguments.extend(options.map(str::to_owned));
         job
     }
 
@@ -191,8 +195,8 @@ mod tests {
 
     #[test]
     fn the_ir_keeps_the_order_of_uses() {
-        let expected = job("-cc1 -emit-llvm -emit-llvm-uselists -o f.ll");
-        assert_eq!(job("-cc1 -emit-obj").to_ir("f.ll"), expected);
+        let expected = job("-cc1 -emit-llvm-bc -emit-llvm-uselists -o f.bc");
+        assert_eq!(job("-cc1 -emit-obj").to_bitcode("f.bc"), expected);
     }
 
     #[test]
