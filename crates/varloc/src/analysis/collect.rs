@@ -263,6 +263,17 @@ impl<'a> Addresses<'a> {
             }
             previous = own.map(|it| (inst.index() + 1, it.end));
         }
+        // Nor do the no-ops that LLVM puts ahead of the debug values on entry, to be patched later.
+        let mut code = function.steps.iter().filter(|(_, step)| step.role == Role::Code);
+        let is_sled = |inst| function.mir.instructions[inst].opcode == "PATCHABLE_FUNCTION_ENTER";
+        let is_inert = |inst| function.steps.actions(inst).is_empty();
+        let sled =
+            code.by_ref().take_while(|it| is_sled(it.0) || is_inert(it.0)).find(|it| is_sled(it.0));
+        if let Some((next, _)) = sled.and_then(|_| code.next()) {
+            let entry = function.mir.blocks.values()[0].instructions.range().end;
+            starts[..=next.index().min(entry)].fill(0);
+            ends[..=next.index().min(entry)].fill(0);
+        }
         let lost = map.bytes.iter().filter(|(_, bytes)| bytes.is_none());
         let mut uncertain: Vec<_> =
             lost.map(|(inst, _)| ends[inst.index()]..starts[inst.index()]).collect();

@@ -189,7 +189,8 @@ impl Scopes<'_> {
                     begins_epilogue,
                     is_key: location.filter(is_keyed).map(|_| keys.contains(instruction.index())),
                     is_jumped_to: jumped_to.contains(instruction.index()),
-                    starts_afresh: starts_block || is_labelled,
+                    // The debug values on entry share the function's label, and its opening row.
+                    starts_afresh: starts_block || is_labelled && bytes.start > 0,
                 };
                 match location {
                     _ if code.has_flag(instruction, InstructionFlags::FRAME_SETUP) => {

@@ -25,6 +25,9 @@ pub(super) fn find(code: &Code<'_>) -> Prologue {
     }
     let mut entry = straight_blocks(code).take(1).flat_map(|block| code.real_instructions(block));
     let end = entry.find(|&it| !is_setup(it) && !only_moves(code, it));
+    // A first instruction of line 0, as XRay's is, leaves the function its opening row.
+    let is_line_zero = |it| code.location(it).is_some_and(|location| location.line == 0);
+    let end = end.filter(|&it| it.index() > 0 || !is_line_zero(it));
     Prologue { end, is_empty: end == Some(InstId::new(0)) }
 }
 
