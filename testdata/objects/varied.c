@@ -8,6 +8,7 @@ extern int left, right, table[16];
 extern __thread int shared;
 static __thread int own;
 static int near[4], far[4];
+extern void *resume;
 int ext(int), my_ext(int), say(const char *);
 
 double scale(double x, double y) { return x * y + 2.5; }
@@ -48,7 +49,7 @@ int lookup(unsigned i) {
 int threaded(const u8 *op, int x) {
   void *const next[] = {&&add, &&flip, &&done};
   goto *next[*op++];
-add: x += 17; goto *next[*op++];
+add: x += 17; resume = &&flip; goto *next[*op++];
 flip: x = ext(x); goto *next[*op++];
 done: return x;
 }

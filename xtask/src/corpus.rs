@@ -227,7 +227,7 @@ fn unless_cached(
     Ok(fs::write(stamp, key)?)
 }
 
-fn llvm_version() -> Result<&'static str> {
+pub(crate) fn llvm_version() -> Result<&'static str> {
     static VERSION: std::sync::OnceLock<String> = std::sync::OnceLock::new();
     if let Some(version) = VERSION.get() {
         return Ok(version);

@@ -76,6 +76,8 @@ pub enum Referent<'a> {
     },
     /// A block, by its place in the function.
     Block(u32),
+    /// One of the blocks whose address the function takes.
+    TakenBlock,
     /// An entry of the constant pool.
     Constant {
         /// The `N` of `%const.N`.

@@ -13,6 +13,7 @@ mod ir_text;
 mod judged;
 mod kernels;
 mod llvm_tests;
+mod matching;
 mod objects;
 mod passes;
 mod ptx;
@@ -85,6 +86,16 @@ const CHECKS: &[Check] = &[
         name: "sections",
         claim: "globals are where LLVM has them, and an object's indexes and compression are kept",
         run: sections::check,
+    },
+    Check {
+        name: "good-objects",
+        claim: "`emit` takes each kind of build without a warning, and loses none of LLVM's lines or variables",
+        run: matching::good,
+    },
+    Check {
+        name: "stale-objects",
+        claim: "`emit` refuses the object of an edited source, and one with a changed bit or relocation",
+        run: matching::stale,
     },
     Check { name: "jobs", claim: "the output is the same for any `--jobs`", run: objects::jobs },
     Check {

@@ -184,9 +184,13 @@ pub(super) fn in_pool<'a>(
     let plain = if anchor.is_some() { R_ARM_REL32 } else { R_ARM_ABS32 };
     let (name, kind) = modified.unwrap_or((value, plain));
     // MIR gives no name for a block's address, or for a global that has none.
-    let referent =
-        if name.is_empty() { Referent::Unknown } else { Referent::Symbol { name, offset: 0 } };
     let relocation = site.relocation(at);
+    let referent = match name {
+        "" if relocation.is_none() => Referent::TakenBlock,
+        _ if name.starts_with("ptr blockaddress(") => Referent::TakenBlock,
+        _ if name.is_empty() || name.starts_with("%bb.") => Referent::Unknown,
+        _ => Referent::Symbol { name, offset: 0 },
+    };
     let place = if anchor.is_some() && relocation.is_some() { at as i64 } else { 0 };
     let mut reference = Reference::new(referent, relocation, i64::from(word) - place);
     (reference.anchor, reference.mask) = (anchor, u32::MAX.into());

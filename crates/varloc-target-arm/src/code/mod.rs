@@ -194,7 +194,10 @@ impl<'a> Reader<'a, '_> {
         self.found.label = Some((Label::Constant(number(operands.first())?), at));
         // An IR constant has a space after its type. A value of the target's is a symbol, which may
         // have one too, with what is done to it.
-        if value.contains(' ') && !value.contains("-(LPC") {
+        if value.contains(' ')
+            && !value.contains("-(LPC")
+            && !value.starts_with("ptr blockaddress(")
+        {
             self.found.constant = Some(value);
             self.found.bytes.end += u64::from(size);
         } else {

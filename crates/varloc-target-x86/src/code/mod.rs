@@ -10,7 +10,7 @@ pub(crate) use relocations::in_data;
 
 use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
 use operands::{Code, Fields};
-use varloc_target::{Comparison, Decoded, Field, Found, Referent, Site, Written};
+use varloc_target::{Comparison, Decoded, Field, Found, Reference, Referent, Site, Written};
 
 /// The least boundary that the assembler can be asked to keep branches from crossing.
 const BRANCH_BOUNDARY: u64 = 16;
@@ -31,6 +31,7 @@ pub(crate) fn compare<'a>(written: &Written<'a, '_>, site: &Site<'_>) -> Compari
         "PATCHABLE_RET" => reader.patchable_return(),
         "PATCHABLE_TAIL_CALL" => reader.patchable_tail_call(operands.get(1..).unwrap_or_default()),
         "TLS_addr64" | "TLS_base_addr64" => reader.thread_local(opcode == "TLS_addr64", operands),
+        "TLS_desc64" => reader.thread_descriptor(operands),
         "FENTRY_CALL" => reader.instruction("CALL64pcrel32", &[symbol("__fentry__", "")]),
         _ => {
             let Some(expected) = Expected::of(opcode, operands) else { return Comparison::Unknown };
@@ -168,10 +169,20 @@ impl<'a, 's> Reader<'a, 's> {
         (self.at() == end).then_some(())
     }
 
+    /// Takes the no-op that leads to an even address. Ahead of all else, it is only padding.
+    fn align(&mut self) -> Option<()> {
+        let is_first = self.found.bytes.is_empty();
+        self.nops((self.at() % 2) as u32)?;
+        if is_first {
+            self.found.bytes.start = self.at();
+        }
+        Some(())
+    }
+
     /// Takes the jump over no-ops, at an even address, that XRay replaces with a call.
     fn sled(&mut self) -> Option<()> {
         const SKIPPED: u8 = 9;
-        self.nops((self.at() % 2) as u32)?;
+        self.align()?;
         self.site.code_from(self.at()).starts_with(&[0xeb, SKIPPED]).then_some(())?;
         self.found.bytes.end += 2;
         self.nops(SKIPPED.into())
@@ -179,7 +190,7 @@ impl<'a, 's> Reader<'a, 's> {
 
     fn patchable_return(&mut self) -> Option<()> {
         const ROOM: u32 = 10;
-        self.nops((self.at() % 2) as u32)?;
+        self.align()?;
         let code = self.decode(self.at())?.instruction;
         self.found.bytes.end = (code.mnemonic() == Mnemonic::Ret).then_some(code.next_ip())?;
         self.nops(ROOM)
@@ -213,6 +224,18 @@ impl<'a, 's> Reader<'a, 's> {
         self.instruction("CALL64pcrel32", &[symbol(CALLEE, "x86-plt")]).or_else(|| {
             self.instruction("CALL64m", &[rip, one, none, symbol(CALLEE, "x86-gotpcrel"), none])
         })
+    }
+
+    /// The same through a descriptor, whose call is marked with a relocation of its own.
+    fn thread_descriptor(&mut self, operands: &[Field<'a>]) -> Option<()> {
+        let (none, one) = (Field::NoRegister, Field::Immediate(1));
+        let [rax, rip] = ["rax", "rip"].map(Field::register);
+        let referent = operands.get(3)?.referent()?;
+        let entry = Field::Address { referent, flags: relocations::TLS_DESCRIPTOR };
+        self.instruction("LEA64r", &[rax, rip, one, none, entry, none])?;
+        let mark = self.site.relocation(self.at())?;
+        self.found.references.push(Reference::new(referent, Some(mark), mark.addend));
+        self.instruction("CALL64m", &[rax, one, none, Field::Immediate(0), none])
     }
 }
 

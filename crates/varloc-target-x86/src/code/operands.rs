@@ -173,6 +173,7 @@ impl Code<'_> {
                         Place::Absolute {
                             at: immediate,
                             bits,
+                            is_signed: kind == OpKind::Immediate32to64,
                             value: code.try_immediate(at).ok()?,
                         },
                     )
@@ -203,7 +204,7 @@ impl Code<'_> {
             (code.ip() + self.constants.displacement_offset() as u64, code.memory_displacement64());
         is_same.then_some(match code.is_ip_rel_memory_operand() {
             true => Place::Relative { at, end: code.next_ip(), target: value },
-            false => Place::Absolute { at, bits: 32, value },
+            false => Place::Absolute { at, bits: 32, is_signed: true, value },
         })
     }
 }

@@ -21,8 +21,12 @@ const R_X86_64_PC64: u32 = 24;
 const R_X86_64_GOTOFF64: u32 = 25;
 const R_X86_64_GOTPC32: u32 = 26;
 const R_X86_64_GOT64: u32 = 27;
+const R_X86_64_GOTPC32_TLSDESC: u32 = 34;
 const R_X86_64_GOTPCRELX: u32 = 41;
 const R_X86_64_REX_GOTPCRELX: u32 = 42;
+
+/// The flags of a descriptor's address, for which MIR has none.
+pub(super) const TLS_DESCRIPTOR: &str = "descriptor";
 
 /// A displacement or an immediate, which starts at the offset `at` of the section.
 #[derive(Clone, Copy)]
@@ -30,6 +34,7 @@ pub(super) enum Place {
     Absolute {
         at: u64,
         bits: u32,
+        is_signed: bool,
         value: u64,
     },
     /// It counts from the end of the instruction.
@@ -57,7 +62,7 @@ impl Place {
             Referent::Symbol { name: "_GLOBAL_OFFSET_TABLE_", .. } if flags.is_empty() => {
                 Some(&[R_X86_64_GOTPC32][..])
             }
-            _ => kinds(flags, matches!(self, Place::Relative { .. })),
+            _ => self.kinds(flags),
         };
         let Some(kinds) = kinds else {
             return Some(Reference::new(Referent::Unknown, relocation, 0));
@@ -73,25 +78,30 @@ impl Place {
         };
         Some(Reference::new(referent, relocation, offset))
     }
-}
 
-/// The relocations that an operand's flags can give; `None` if the flags are not known.
-fn kinds(flags: &str, is_relative: bool) -> Option<&'static [u32]> {
-    Some(match flags {
-        "" | "x86-plt" if is_relative => &[R_X86_64_PC32, R_X86_64_PLT32],
-        "" => &[R_X86_64_64, R_X86_64_32, R_X86_64_32S, R_X86_64_16, R_X86_64_8],
-        "x86-gotpcrel" | "x86-gotpcrel-norelax" => {
-            &[R_X86_64_GOTPCREL, R_X86_64_GOTPCRELX, R_X86_64_REX_GOTPCRELX]
-        }
-        "x86-got" => &[R_X86_64_GOT64],
-        "x86-gotoff" => &[R_X86_64_GOTOFF64],
-        "x86-tlsgd" => &[R_X86_64_TLSGD],
-        "x86-tlsld" => &[R_X86_64_TLSLD],
-        "x86-gottpoff" => &[R_X86_64_GOTTPOFF],
-        "x86-tpoff" => &[R_X86_64_TPOFF32, R_X86_64_TPOFF64],
-        "x86-dtpoff" => &[R_X86_64_DTPOFF32, R_X86_64_DTPOFF64],
-        _ => return None,
-    })
+    /// The relocations that an operand's flags can give; `None` if the flags are not known.
+    fn kinds(self, flags: &str) -> Option<&'static [u32]> {
+        Some(match flags {
+            "" | "x86-plt" => match self {
+                Place::Relative { .. } => &[R_X86_64_PC32, R_X86_64_PLT32],
+                Place::Absolute { is_signed: true, .. } => &[R_X86_64_32S],
+                Place::Absolute { bits: 64, .. } => &[R_X86_64_64],
+                Place::Absolute { .. } => &[R_X86_64_32, R_X86_64_16, R_X86_64_8],
+            },
+            "x86-gotpcrel" | "x86-gotpcrel-norelax" => {
+                &[R_X86_64_GOTPCREL, R_X86_64_GOTPCRELX, R_X86_64_REX_GOTPCRELX]
+            }
+            "x86-got" => &[R_X86_64_GOT64],
+            "x86-gotoff" => &[R_X86_64_GOTOFF64],
+            "x86-tlsgd" => &[R_X86_64_TLSGD],
+            TLS_DESCRIPTOR => &[R_X86_64_GOTPC32_TLSDESC],
+            "x86-tlsld" => &[R_X86_64_TLSLD],
+            "x86-gottpoff" => &[R_X86_64_GOTTPOFF],
+            "x86-tpoff" => &[R_X86_64_TPOFF32, R_X86_64_TPOFF64],
+            "x86-dtpoff" => &[R_X86_64_DTPOFF32, R_X86_64_DTPOFF64],
+            _ => return None,
+        })
+    }
 }
 
 pub(crate) fn in_data(relocation: &Relocation) -> Option<DataAddress> {

@@ -17,6 +17,14 @@ pub(super) fn global(text: &str) -> Option<Escaped<'_>> {
     Constant::new(text, text.find(' ')?).global()
 }
 
+/// Whether a constant is an array that starts with the address of a global or a block.
+pub(super) fn starts_with_address(text: &str) -> bool {
+    let value =
+        text.strip_prefix('[').map(|it| it.trim_start_matches(|it: char| it.is_ascii_digit()));
+    let first = value.and_then(|it| it.strip_prefix(" x ptr] [ptr "));
+    first.is_some_and(|it| it.starts_with('@') || it.starts_with("blockaddress"))
+}
+
 /// A byte that may be anything is `None`.
 fn leading_bytes(text: &str, big_endian: bool) -> Option<Vec<Option<u8>>> {
     let scalar = |text: &str| {

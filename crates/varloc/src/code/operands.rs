@@ -40,12 +40,21 @@ pub(super) fn of<'a>(
                 let entries = jump_table(mir, number).map_or(0, |it| it.blocks.len() as u32);
                 (Referent::JumpTable { number, entries }, notes.next("%jump-table.").0)
             }
+            Operand::Other(text) if is_own_block(mir, text) => {
+                (Referent::TakenBlock, notes.next(text).0)
+            }
             Operand::Other(text) => (Referent::Unknown, notes.next(text).0),
             _ => (Referent::Unknown, ""),
         };
         Some(Field::Address { referent, flags })
     };
     mir.operands(inst).iter().filter_map(field).collect()
+}
+
+/// Whether a constant, without its type, is the address of a block of this function.
+pub(super) fn is_own_block(mir: &MachineFunction<'_>, text: &str) -> bool {
+    let function = text.strip_prefix("blockaddress(@").and_then(|it| it.rsplit_once(','));
+    function.is_some_and(|(name, _)| name.trim_matches('"') == mir.name)
 }
 
 pub(super) fn jump_table<'a>(mir: &'a MachineFunction<'_>, number: u32) -> Option<&'a JumpTable> {

@@ -2,7 +2,7 @@
 
 use super::{Matcher, constants, operands};
 use crate::object::{Place, SectionId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_core::IdVec;
 use varloc_ir::Escaped;
 use varloc_ir::machine::{BlockId, MachineFunction};
@@ -11,6 +11,8 @@ use varloc_target::{Label, Reference, Referent};
 /// The offsets in a function's section that are known so far.
 pub(super) struct Labels {
     pub(super) blocks: IdVec<BlockId, Option<u64>>,
+    /// Those of the blocks whose address is taken; `None` if some may not be known.
+    pub(super) taken: Option<FxHashSet<u64>>,
     pub(super) others: FxHashMap<Label, u64>,
     /// Where each jump table outside the code was found to have the right entries.
     tables: FxHashMap<u32, Place>,
@@ -19,10 +21,12 @@ pub(super) struct Labels {
 impl Labels {
     pub(super) fn new(mir: &MachineFunction<'_>) -> Labels {
         let blocks = vec![None; mir.blocks.len()].into();
-        Labels { blocks, others: FxHashMap::default(), tables: FxHashMap::default() }
+        Labels { blocks, taken: None, others: FxHashMap::default(), tables: FxHashMap::default() }
     }
 
-    pub(super) fn clear(&mut self) {
+    /// Forgets them all. `is_whole` says whether every block is about to be placed.
+    pub(super) fn clear(&mut self, is_whole: bool) {
+        self.taken = is_whole.then(FxHashSet::default);
         self.blocks.values_mut().fill(None);
         self.others.clear();
         self.tables.clear();
@@ -39,6 +43,8 @@ pub(super) struct Resolver<'a> {
     pub(super) matcher: &'a Matcher<'a>,
     pub(super) mir: &'a MachineFunction<'a>,
     pub(super) section: SectionId,
+    /// The bit that the function's address has set to choose its instruction set, or 0.
+    pub(super) mode_bit: u64,
     /// Whether the function's constant pool lies in its code.
     pub(super) has_pool: bool,
 }
@@ -92,6 +98,16 @@ impl Resolver<'_> {
                 return self.is_symbol(claim, Escaped(name), offset);
             }
             Referent::Unknown => return true,
+            Referent::TakenBlock => {
+                // Thumb's addresses may have their low bit set.
+                let is_taken = |it: Place| {
+                    let offsets = [it.offset, it.offset & !self.mode_bit];
+                    let taken = labels.taken.as_ref();
+                    it.section == self.section
+                        && taken.is_none_or(|all| offsets.iter().any(|it| all.contains(it)))
+                };
+                return !claim.is_whole() || claim.before(0).is_some_and(is_taken);
+            }
             Referent::Block(block) => labels.block(BlockId::new(block as usize)),
             Referent::Case { table, index } => operands::jump_table(self.mir, table)
                 .and_then(|it| labels.block(*it.blocks.get(index as usize)?)),
@@ -123,6 +139,7 @@ impl Resolver<'_> {
             Some(name) => self.address_in(place).is_some_and(|(claim, is_relative, _)| {
                 !is_relative && self.is_symbol(claim, name, 0)
             }),
+            None if constants::starts_with_address(text) => self.address_in(place).is_some(),
             None => constants::matches(text, object.bytes_from(place), target.abi().big_endian),
         }
     }
@@ -148,7 +165,8 @@ impl Resolver<'_> {
         let has_content = |place: Option<Place>| {
             let value = private.filter(|it| constants::global(it).is_none());
             // Zeros may take no room in the file.
-            let value = value.filter(|_| place.is_none_or(|it| !object.bytes_from(it).is_empty()));
+            let has_bytes = |it| !object.bytes_from(Place { offset: 0, ..it }).is_empty();
+            let value = value.filter(|_| place.is_none_or(has_bytes));
             value.is_none_or(|value| place.is_some_and(|it| self.is_constant(value, it)))
         };
         let is_same = match object.symbol_index(&name) {

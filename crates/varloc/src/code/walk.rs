@@ -41,7 +41,13 @@ pub(super) fn map_code<'a>(
     }
     let has_pool = layouts.iter().any(|it| matches!(it, Layout::Data { .. }));
     let mut walker = Walker {
-        resolver: Resolver { matcher, mir, section: code.section, has_pool },
+        resolver: Resolver {
+            matcher,
+            mir,
+            section: code.section,
+            mode_bit: code.thumb.into(),
+            has_pool,
+        },
         layouts,
         site,
         start: code.offset,
@@ -186,7 +192,7 @@ impl<'a> Walker<'a, '_> {
 
     /// Forgets all labels, places runs at their offsets, and returns the end of the last.
     fn walk_anew(&mut self, runs: &[Run]) -> Result<u32, Mismatch> {
-        self.labels.clear();
+        self.labels.clear(matches!(runs, [(run, _)] if run.len() == self.layouts.len()));
         self.pending.clear();
         runs.iter().try_fold(0, |_, (run, at)| self.walk(run, *at))
     }
@@ -208,7 +214,13 @@ impl<'a> Walker<'a, '_> {
                 let written = blocks[block].alignment.unwrap_or(0);
                 let bytes = if self.aligns_by_exponent { 1 << written.min(31) } else { written };
                 at = self.align(at, bytes.max(1)).ok_or(Mismatch::Longer)?;
-                self.labels.blocks[BlockId::new(block)] = Some(self.start + u64::from(at));
+                let offset = self.start + u64::from(at);
+                self.labels.blocks[BlockId::new(block)] = Some(offset);
+                if let Some(taken) =
+                    self.labels.taken.as_mut().filter(|_| blocks[block].address_taken)
+                {
+                    taken.insert(offset);
+                }
                 block += 1;
             }
             let inst = InstId::new(index);
