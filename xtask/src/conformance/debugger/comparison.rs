@@ -6,7 +6,7 @@ use crate::conformance::context::Emitted;
 use crate::conformance::execution::{self, Evidence};
 use crate::corpus::{LINKER, Mode, Program, TARGET};
 use crate::machine::Machine;
-use crate::tools::{CLANG, CommandExt, DWARFDUMP, QEMU};
+use crate::tools::{CLANG, CommandExt, DWARFDUMP, OBJDUMP, QEMU};
 use crate::workspace::{root, testdata};
 use anyhow::{Context as _, Result, bail, ensure};
 use object::{Object, ObjectSection};
@@ -192,25 +192,7 @@ struct Tally<'a> {
     only_ours: usize,
 
     inlined_frames: usize,
-    unreliable_frames: usize,
     differences: Vec<Difference<'a>>,
-}
-
-/// ARM's functions that never return. They use their callers' registers without saving them, and the
-/// unwind tables do not say so: no DWARF for the frames above them can be relied on.
-fn careless_functions(files: &[Emitted]) -> Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
-    for file in files {
-        if Machine::of(&file.ours)? != Machine::Arm {
-            continue;
-        }
-        let text = fs::read_to_string(&file.unit.ir)?;
-        let functions = varloc_text::read_module(&text)?.functions.into_iter();
-        names.extend(
-            functions.filter(|it| it.has_attribute("noreturn")).map(|it| it.name.into_owned()),
-        );
-    }
-    Ok(names)
 }
 
 /// gdb hides an inlined call while it is stopped at its first byte. Where that is an aligned block,
@@ -226,7 +208,25 @@ fn hide_the_same_frames(ours: &mut Stop, llvm: &mut Stop) {
     }
 }
 
-fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) -> Result<Tally<'a>> {
+/// ARM's functions that never return need not save the link register. Our backtrace ends at one that
+/// has lost it, where LLVM's goes on from whatever is in it. Such a caller has no call of the function.
+fn drop_false_callers(ours: &Stop, llvm: &mut Stop, executable: &Path) -> Result<()> {
+    let depth = ours.frames.len();
+    let (Some(last), Some(caller)) = (ours.frames.last(), llvm.frames.get(depth)) else {
+        return Ok(());
+    };
+    let mut objdump = Command::new(OBJDUMP);
+    objdump.arg(format!("--start-address={}", caller.pc.saturating_sub(4)));
+    let call =
+        objdump.arg(format!("--stop-address={}", caller.pc)).arg("-d").arg(executable).read()?;
+    if !call.contains(&format!("<{}> ", last.function)) {
+        llvm.frames.truncate(depth);
+        llvm.probed.truncate(depth);
+    }
+    Ok(())
+}
+
+fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop]) -> Result<Tally<'a>> {
     ensure!(ours.iter().map(|it| it.pc).eq(llvm.iter().map(|it| it.pc)), "the two runs diverge");
     let mut tally = Tally::default();
     for (ours, llvm) in ours.iter().zip(llvm) {
@@ -239,15 +239,6 @@ fn tally<'a>(ours: &'a [Stop], llvm: &'a [Stop], careless: &BTreeSet<String>) ->
             ours.pc
         );
         for (depth, (frame, peer)) in ours.frames.iter().zip(&llvm.frames).enumerate() {
-            // The frame that called such a function is compared: there we know what to expect.
-            let below = ours
-                .frames
-                .iter()
-                .filter(|it| !it.inlined && it.calls_in_progress + 1 < frame.calls_in_progress);
-            if below.into_iter().any(|it| careless.contains(&it.function)) {
-                tally.unreliable_frames += 1;
-                continue;
-            }
             tally.inlined_frames += usize::from(frame.inlined);
             tally.only_ours +=
                 frame.values.keys().filter(|&it| !peer.values.contains_key(it)).count();
@@ -351,10 +342,12 @@ pub(super) fn compare(
     if Machine::of(&pair.ours)? == Machine::X86 {
         let aligned = ours.iter_mut().zip(&mut llvm).filter(|(stop, _)| stop.pc % 16 == 0);
         aligned.for_each(|(ours, llvm)| hide_the_same_frames(ours, llvm));
+    } else {
+        let mut stops = ours.iter().zip(&mut llvm);
+        stops.try_for_each(|(ours, llvm)| drop_false_callers(ours, llvm, &pair.llvm))?;
     }
     ensure!(ours.len() >= least_stops, "only {} stops", ours.len());
-    let Tally { equal, only_ours, inlined_frames, unreliable_frames, mut differences } =
-        tally(&ours, &llvm, &careless_functions(files)?)?;
+    let Tally { equal, only_ours, inlined_frames, mut differences } = tally(&ours, &llvm)?;
 
     let disputed = differences.len();
     differences.retain(|it| !follows_scratch_registers(it, &llvm) && !is_return_address(it));
@@ -369,7 +362,7 @@ pub(super) fn compare(
     let wrong = wrong + disputed - differences.len();
 
     println!(
-        "{title}: {} stops, {inlined_frames} inlined frames, {unreliable_frames} frames that cannot be unwound; \
+        "{title}: {} stops, {inlined_frames} inlined frames; \
          values: {equal} equal, {only_ours} only ours, {only_llvm} only LLVM's, \
          {wrong} shown wrong in LLVM's; of the others that differ, LLVM's variable was wrong in \
          another run at that address for {at_address}, elsewhere for {elsewhere}, and {} are unexplained",
