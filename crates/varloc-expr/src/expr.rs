@@ -1,6 +1,6 @@
 //! The expression value.
 
-use crate::{BinaryOp, Op};
+use crate::{BinaryOp, Op, Signedness};
 use std::sync::Arc;
 
 /// A stack program over operands, and the part of the variable that it describes.
@@ -79,7 +79,7 @@ impl Expr {
         for (index, op) in self.ops().iter().enumerate() {
             match op {
                 Op::ImplicitPointer => return Kind::ImplicitPointer,
-                Op::StackValue => return Kind::Value,
+                Op::StackValue | Op::ExtractBits { .. } => return Kind::Value,
                 Op::EntryValue => kind = Kind::Value,
                 Op::TagOffset(_) => {}
                 Op::Arg(0) if index == 0 => {}
@@ -102,9 +102,16 @@ impl Expr {
 
     /// The expression with the indirect flag of a `DBG_VALUE` folded in: what the operations
     /// compute is the variable's address. As in LLVM's DWARF writer, `DW_OP_stack_value` wins over
-    /// the flag.
+    /// the flag, and a bit field is taken from the bytes at that address.
     #[must_use]
     pub fn indirect(&self) -> Expr {
+        for (index, &op) in self.ops().iter().enumerate() {
+            if let Op::ExtractBits { offset, bits, .. } = op {
+                let bytes = offset.saturating_add(bits).div_ceil(8).try_into().unwrap_or(u8::MAX);
+                let (address, rest) = self.ops().split_at(index);
+                return Expr::new([address, &[Op::DerefSize(bytes)], rest].concat(), self.fragment);
+            }
+        }
         if self.ops().iter().any(|op| matches!(op, Op::StackValue | Op::ImplicitPointer)) {
             return self.clone();
         }
@@ -151,7 +158,15 @@ impl Expr {
             ops = &ops[..last];
         }
         let implicit = (!self.is_variadic()).then_some(Op::Arg(0));
-        implicit.into_iter().chain(ops.iter().copied().filter(move |op| !is_marker(op)))
+        // The variable of a signed bit field may be wider than the stack.
+        let extension = match ops.iter().rfind(|op| !is_marker(op)) {
+            Some(&Op::ExtractBits {
+                bits, signedness: signedness @ Signedness::Signed, ..
+            }) => Some(Op::Convert { bits, signedness }),
+            _ => None,
+        };
+        let steps = ops.iter().copied().filter(move |op| !is_marker(op));
+        implicit.into_iter().chain(steps).chain(extension)
     }
 }
 

@@ -34,7 +34,8 @@ pub enum Op {
         signedness: Signedness,
     },
     /// Replaces the top entry by a field of it, extended to the entry's width
-    /// (`DW_OP_LLVM_extract_bits_sext` and `_zext`).
+    /// (`DW_OP_LLVM_extract_bits_sext` and `_zext`). The expression then gives a value, with or
+    /// without [`Op::StackValue`].
     ExtractBits {
         /// The first bit of the field, from the least significant.
         offset: u32,

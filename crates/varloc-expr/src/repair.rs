@@ -65,6 +65,7 @@ impl Expr {
                     repair.ops.push(op);
                     repair.stack.push(repair.operand(width(operand)));
                 }
+                Op::Binary(BinaryOp::Div) if repair.counts_trips() => repair.trip_count()?,
                 _ => repair.step(op, ops[..index].last().copied(), ops.get(index + 1).copied())?,
             }
         }
@@ -110,7 +111,7 @@ impl Repair {
     fn step(&mut self, op: Op, before: Option<Op>, after: Option<Op>) -> Result<(), RepairError> {
         let untyped = |meaning| Entry { meaning, typed: None };
         match op {
-            Op::Binary(binary) => return self.binary(binary, before),
+            Op::Binary(binary) => return self.binary(binary, before, Signed),
             Op::Convert { bits, signedness } => return self.convert(bits, signedness, after),
             Op::Constu(_) | Op::Consts(_) | Op::Literal(_) => {
                 let spelling = if matches!(op, Op::Consts(_)) { Signed } else { Unsigned };
@@ -150,7 +151,8 @@ impl Repair {
 
     /// Drops the bits that arithmetic carried past the result's width.
     fn wrap_result(&mut self, before: Option<Op>) {
-        let Some(bits) = self.width(0) else { return };
+        let is_field = matches!(before, Some(Op::ExtractBits { .. }));
+        let Some(bits) = self.width(0).filter(|_| !is_field) else { return };
         // A sign extension to whole bytes is as the variable's type wants it.
         let extended = matches!(before, Some(Op::Convert { .. }) | None) && bits % 8 == 0;
         self.cast(0, bits, (!extended).then_some(Unsigned), Unsigned);
@@ -180,7 +182,33 @@ impl Repair {
         Ok(())
     }
 
-    fn binary(&mut self, op: BinaryOp, before: Option<Op>) -> Result<(), RepairError> {
+    /// Whether a division of the top two entries is strength reduction's. LLVM's salvager pushes a
+    /// divisor with `DW_OP_constu`, and an exact expression has made its dividend signed.
+    fn counts_trips(&mut self) -> bool {
+        let Entry { meaning, typed } = *self.entry(1);
+        matches!(self.ops.last(), Some(Op::Consts(_)))
+            && meaning != Meaning::Literal
+            && !matches!(typed, Some((_, Signed)))
+    }
+
+    /// Divides how far a counter has moved by its step. The distance has the step's sign, whatever
+    /// its top bit says.
+    fn trip_count(&mut self) -> Result<(), RepairError> {
+        let step = self.ops.pop().and_then(Op::constant).unwrap_or_default();
+        self.stack.pop();
+        if step < 0 {
+            self.step(Op::Unary(UnaryOp::Neg), None, None)?;
+        }
+        self.step(Op::Constu(step.unsigned_abs() as u64), None, None)?;
+        self.binary(BinaryOp::Div, None, Unsigned)
+    }
+
+    fn binary(
+        &mut self,
+        op: BinaryOp,
+        before: Option<Op>,
+        division: Signedness,
+    ) -> Result<(), RepairError> {
         let (left, right) = (self.entry(1).meaning, self.entry(0).meaning);
         let masks_itself = matches!((op, left, right),
             (BinaryOp::And, Meaning::Ir(bits), Meaning::Constant(value, Unsigned))
@@ -188,7 +216,7 @@ impl Repair {
         let literal = masks_itself || left == Meaning::Literal || right == Meaning::Literal;
         let shuffled = matches!(before, Some(Op::Stack(_)));
         let signedness = match (op, right) {
-            (BinaryOp::Div, _) => Some(Signed),
+            (BinaryOp::Div, _) => Some(division),
             (BinaryOp::Mod, _) => Some(if literal { Unsigned } else { Signed }),
             _ if !op.is_ordering() => None,
             _ if literal || shuffled => Some(Signed),

@@ -13,7 +13,8 @@ use varloc_expr::{Evaluated, Expr, Integer};
 fn expr(short: &str) -> Expr {
     let element = |word: &str| match word {
         "signed" | "unsigned" => format!("DW_ATE_{word}"),
-        "arg" | "convert" | "fragment" | "entry_value" => format!("DW_OP_LLVM_{word}"),
+        "arg" | "convert" | "fragment" | "entry_value" | "extract_bits_sext"
+        | "extract_bits_zext" => format!("DW_OP_LLVM_{word}"),
         _ if word.starts_with(char::is_alphabetic) => format!("DW_OP_{word}"),
         _ => word.to_owned(),
     };

@@ -110,6 +110,24 @@ fn what_llvm_leaves_out() {
 }
 
 #[test]
+fn strength_reduction_counts_trips_past_the_sign_bit() {
+    let up = "consts 268435456 div stack_value";
+    assert_eq!(repaired(up, 0x9000_0000, 32, true), Ok(9));
+    let down = "consts 64 minus consts -268435456 div stack_value";
+    assert_eq!(repaired(down, 64 - 0x9000_0000, 32, true), Ok(9));
+    assert_eq!(repaired("consts 48 div stack_value", 0xf0, 8, true), Ok(5));
+}
+
+#[test]
+fn a_bit_field_is_a_value_and_keeps_its_sign() {
+    let field = expr("extract_bits_sext 4 5").repair(&[Some(32)], 32).unwrap();
+    let dialect = Dialect::new(32, 4, false);
+    assert_eq!(shown(&field, &[(0x1e0, 32)], 64, dialect), Ok((-2i64 as u64).into()));
+    let in_memory = expr("plus_uconst 8 extract_bits_zext 4 5").indirect();
+    assert_eq!(in_memory, expr("plus_uconst 8 deref_size 2 extract_bits_zext 4 5"));
+}
+
+#[test]
 fn a_value_masked_to_its_width_is_read_literally() {
     let unsigned_quotient = "plus_uconst 1 constu 255 and constu 10 div stack_value";
     assert_eq!(repaired(unsigned_quotient, -57, 8, true), Ok(20));
