@@ -1,4 +1,5 @@
 // A variable-length array in a frame whose stack is aligned more than usual on entry.
+// build: x86-64: -O0 -mstack-alignment=32
 // build: x86-64 arm: -O0
 // shown: x = 3
 // shown: y = -7

@@ -19,6 +19,7 @@
 pub mod machine;
 mod metadata;
 mod module;
+pub mod outline;
 pub mod ssa;
 mod text;
 

@@ -116,7 +116,10 @@ pub struct DebugRecord {
     /// The position of each operand among the function's parameters, if all are among its leading
     /// pointers and integers of up to 32 bits.
     pub arguments: Option<Vec<usize>>,
-
+    /// How many of its operands differ.
+    pub distinct_operands: usize,
+    /// Whether an operand is a counter that loop strength reduction made.
+    pub reads_counter: bool,
     /// Where it is in the file's text.
     pub offset: usize,
 }
@@ -131,4 +134,16 @@ pub enum RecordKind {
     Declare,
     /// The operands give the value, which a linked store also writes to memory.
     Assign,
+}
+
+impl RecordKind {
+    /// The kind of a record such as `dbg_value`, or of an intrinsic such as `dbg.value`.
+    pub fn named(name: &str) -> Option<RecordKind> {
+        match name.get(4..)? {
+            "value" => Some(RecordKind::Value),
+            "declare" | "addr" => Some(RecordKind::Declare),
+            "assign" => Some(RecordKind::Assign),
+            _ => None,
+        }
+    }
 }

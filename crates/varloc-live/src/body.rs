@@ -15,6 +15,7 @@ pub(crate) struct Body {
     /// Scope 0 is its own parent.
     pub(crate) parents: IdVec<ScopeId, ScopeId>,
     pub(crate) variable_scopes: IdVec<VariableId, ScopeId>,
+    pub(crate) prefers_memory: IdVec<VariableId, bool>,
 }
 
 pub(crate) struct BlockData {
@@ -81,7 +82,9 @@ impl Body {
             }
         }
         let Sink { effects, binds, sets } = sink;
-        Ok(Body { blocks, insts, effects, binds, sets, parents, variable_scopes })
+        let prefers_memory =
+            variable_scopes.iter().map(|(it, _)| function.prefers_memory(it)).collect();
+        Ok(Body { blocks, insts, effects, binds, sets, parents, variable_scopes, prefers_memory })
     }
 
     #[inline]

@@ -40,6 +40,12 @@ pub trait Function {
         None
     }
 
+    /// Whether a debugger can do more with the variable if it has an address, such as call its
+    /// methods. It is then in a stack slot wherever one holds it.
+    fn prefers_memory(&self, _variable: VariableId) -> bool {
+        false
+    }
+
     /// The number of scopes. Scope 0 is the function's own.
     fn scope_count(&self) -> usize {
         1

@@ -80,6 +80,19 @@ impl<'a> Holders<'a> {
         }
     }
 
+    /// A stack cell that holds just this value. The preferred cell wins if it will do.
+    pub(crate) fn in_memory(&self, value: Value, preferred: Option<Cell>) -> Option<Choice> {
+        let first = self.first[value.root()].filter(|_| value.is_known())?;
+        let holders = std::iter::successors(Some(first), |&cell| self.links[cell].older);
+        let cell = preferred.into_iter().chain(holders.take(HOLDERS_COMPARED)).find(|&cell| {
+            let held = self.values[cell];
+            matches!(self.program.cells.readable[cell], Word::Stack(_))
+                && held.is_known()
+                && held.plus(0, value.width()) == value
+        })?;
+        Some(Choice::Cell { cell, addend: 0 })
+    }
+
     /// Where to take a value from. The preferred cell wins if it will do.
     pub(crate) fn choose(&self, value: Value, preferred: Option<Cell>) -> Option<Choice> {
         let root = Some(value.root()).filter(|_| value.is_known())?;

@@ -259,6 +259,7 @@ impl Walk<'_> {
     #[inline]
     fn choose(&mut self, piece: Piece, shape: u32) -> bool {
         let first = self.program.pieces.data[piece].words().start;
+        let prefers_memory = self.body.prefers_memory[self.program.pieces.data[piece].variable];
         self.choices.clear();
         for word in first..first + self.program.shapes[shape as usize].words {
             let value = self.get(Cell::new(word));
@@ -266,11 +267,18 @@ impl Walk<'_> {
                 Some(&before) => self.speller.preferred_after(before, self.preferred[word]),
                 None => self.preferred[word],
             };
-            let choice = self.holders.choose(value, preferred);
+            let in_memory =
+                prefers_memory.then(|| self.holders.in_memory(value, preferred)).flatten();
+            let choice = in_memory.or_else(|| self.holders.choose(value, preferred));
             if let Some(Choice::Cell { cell, .. }) = choice {
                 self.preferred[word] = Some(cell);
                 self.users.push(cell, piece);
-            } else if value.root().index() >= Root::FIRST_FREE {
+            }
+            let could_be_better = match choice {
+                Some(Choice::Cell { .. }) => prefers_memory && in_memory.is_none(),
+                _ => true,
+            };
+            if could_be_better && value.root().index() >= Root::FIRST_FREE {
                 self.waiters.push(value.root(), piece);
             }
             let Some(choice) = choice else { return false };

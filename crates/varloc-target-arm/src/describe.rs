@@ -11,6 +11,9 @@ use varloc_target::{
 const EQUAL: Condition = Condition(0);
 const NOT_EQUAL: Condition = Condition(1);
 
+/// The words by which assembly shows that it uses the stack.
+const STACK_WORDS: [&str; 8] = ["sp", "r13", "push*", "pop*", "vpush*", "vpop*", "bl", "blx"];
+
 type Actions = SmallVec<[Action; 2]>;
 
 pub(crate) fn describe(
@@ -31,6 +34,7 @@ pub(crate) fn describe(
     description.condition = reader.condition();
     description.sets_conditions = instruction.defs().any(|reg| reg == registers.flags);
     description.tests = reader.equality(form);
+    description.uses_stack = instruction.assembly_mentions(&STACK_WORDS);
     description.taken_if_equal = match (form, description.condition) {
         (Form::Jump, Some(EQUAL)) => Some(true),
         (Form::Jump, Some(NOT_EQUAL)) => Some(false),

@@ -126,6 +126,10 @@ impl Target for Arm {
         known.map(|(_, set)| set)
     }
 
+    fn scratch_registers(&self) -> Option<&RegisterSet> {
+        self.call_clobbers("csr_aapcs")
+    }
+
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
         describe::describe(
             &self.registers,

@@ -21,6 +21,10 @@ const PREFIXES: [&str; 12] = [
     "addr32", "rex64",
 ];
 
+/// The words by which assembly shows that it uses the stack.
+const STACK_WORDS: [&str; 10] =
+    ["rsp", "esp", "sp", "push*", "pop", "popq", "popf*", "call*", "enter*", "leave*"];
+
 type Actions = SmallVec<[Action; 2]>;
 
 pub(crate) fn describe(
@@ -47,6 +51,9 @@ pub(crate) fn describe(
         _ => Flow::Next,
     };
     description.sets_conditions |= description.flow == Flow::Call;
+    description.is_resumable =
+        instruction.opcode.starts_with("REP_") && !description.actions.is_empty();
+    description.uses_stack = instruction.assembly_mentions(&STACK_WORDS);
     let Some(opcode) = opcode else {
         reader.unknown(&mut description);
         return description;

@@ -95,6 +95,10 @@ impl Target for X86 {
         self.masks.iter().find(|(name, _)| *name == mask).map(|(_, set)| set)
     }
 
+    fn scratch_registers(&self) -> Option<&RegisterSet> {
+        self.call_clobbers("csr_64")
+    }
+
     fn subregister(&self, index: u32) -> Option<BitRange> {
         let (offset, bits) = match index {
             1 => (0, 8),

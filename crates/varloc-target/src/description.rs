@@ -22,6 +22,12 @@ pub struct Description {
     pub tests: Option<Equality>,
     /// For a branch on such a test: whether it is taken when the two are equal, or when they are not.
     pub taken_if_equal: Option<bool>,
+    /// Whether a debugger can find it partly done while the program counter is still at its start,
+    /// as with a repeated string instruction.
+    pub is_resumable: bool,
+    /// Of inline assembly: whether it may push, pop or call. It leaves the stack pointer and the
+    /// scratch registers as it found them, but they may hold anything meanwhile.
+    pub uses_stack: bool,
     /// Its code.
     pub layout: Layout,
 }
@@ -37,6 +43,8 @@ impl Description {
             sets_conditions: false,
             tests: None,
             taken_if_equal: None,
+            is_resumable: false,
+            uses_stack: false,
             layout: Layout::Unknown,
         }
     }

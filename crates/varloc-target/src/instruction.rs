@@ -62,6 +62,22 @@ impl<'a> Instruction<'a> {
         }
     }
 
+    /// Whether it is inline assembly that has one of these words, which are in lower case. A word
+    /// that ends in `*` stands for all that start so.
+    pub fn assembly_mentions(&self, words: &[&str]) -> bool {
+        let ("INLINEASM" | "INLINEASM_BR", Some(Operand::Symbol(text))) =
+            (self.opcode, self.operands.first())
+        else {
+            return false;
+        };
+        let text = text.replace("\\0A", " ").replace("\\09", " ").to_ascii_lowercase();
+        text.split(|it: char| !it.is_ascii_alphanumeric() && !"._".contains(it)).any(|found| {
+            words.iter().any(|word| {
+                word.strip_suffix('*').map_or(found == *word, |it| found.starts_with(it))
+            })
+        })
+    }
+
     /// Every register that is written, or marked so.
     pub fn defs(&self) -> impl Iterator<Item = Reg> + use<'a> {
         self.operands.iter().filter_map(|operand| match operand {

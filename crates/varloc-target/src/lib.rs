@@ -114,6 +114,11 @@ pub trait Target: Send + Sync {
         None
     }
 
+    /// What a call in the usual convention may overwrite; `None` if that may be any register.
+    fn scratch_registers(&self) -> Option<&RegisterSet> {
+        None
+    }
+
     /// What an instruction does, and what its code looks like.
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
         Description::opaque(instruction)

@@ -29,6 +29,7 @@ mod ll;
 mod metadata;
 mod mir;
 mod module;
+mod outline;
 mod records;
 
 pub use error::ParseError;

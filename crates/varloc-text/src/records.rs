@@ -3,8 +3,9 @@
 use crate::cursor::Cursor;
 use crate::metadata::{Numbering, node_number, parse_expr, skip_node, typed_constant};
 use memchr::memmem;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::ops::Range;
 use varloc_expr::Expr;
 use varloc_ir::{Constant, DebugRecord, MdId, Metadata, RecordKind, Span};
 
@@ -19,21 +20,22 @@ pub(crate) fn mentions(
     let shift = body.start + mark.find("dbg").unwrap_or(0);
     let marks = memmem::find_iter(&bytes[body.clone()], mark).map(|at| shift + at);
     let variable = |at: usize| {
-        let nodes = memchr::memchr_iter(b'!', &bytes[at..body.end]).map(|it| at + it);
-        let is_later_argument = |&node: &usize| {
-            let before = bytes[..node].trim_ascii_end();
-            bytes.get(node + 1).is_some_and(u8::is_ascii_digit)
-                && before
-                    .strip_suffix(b"metadata")
-                    .unwrap_or(before)
-                    .trim_ascii_end()
-                    .ends_with(b",")
-        };
-        // Only the operands come before the variable, and those have one node at most.
-        let node = nodes.take(2).find(is_later_argument)?;
+        let node = variable_offset(bytes, at..body.end)?;
         numbering.get(node_number(&mut Cursor::new(text, node..body.end)).ok()??)
     };
     marks.filter_map(|at| Some((variable(at)?, at))).collect()
+}
+
+/// Where the variable is named, in text that starts with a record.
+pub(crate) fn variable_offset(bytes: &[u8], record: Range<usize>) -> Option<usize> {
+    let nodes = memchr::memchr_iter(b'!', &bytes[record.clone()]).map(|it| record.start + it);
+    let is_later_argument = |&node: &usize| {
+        let before = bytes[..node].trim_ascii_end();
+        bytes.get(node + 1).is_some_and(u8::is_ascii_digit)
+            && before.strip_suffix(b"metadata").unwrap_or(before).trim_ascii_end().ends_with(b",")
+    };
+    // Only the operands come before the variable, and those have one node at most.
+    nodes.take(2).find(is_later_argument)
 }
 
 /// The well-formed records at these offsets.
@@ -113,12 +115,7 @@ struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     fn record(&mut self, cursor: &mut Cursor<'a>, offset: usize) -> Option<DebugRecord> {
         let name = cursor.word();
-        let kind = match name.get(4..)? {
-            "value" => RecordKind::Value,
-            "declare" | "addr" => RecordKind::Declare,
-            "assign" => RecordKind::Assign,
-            _ => return None,
-        };
+        let kind = RecordKind::named(name)?;
         let operands = first_argument(cursor)?;
         let operand_bits = operands.iter().map(|operand| type_bits(operand.ty())).collect();
         next_argument(cursor)?;
@@ -145,7 +142,20 @@ impl<'a> Scanner<'a> {
             location = self.numbered(cursor);
         }
 
-        Some(DebugRecord { kind, variable, expression, location, operand_bits, arguments, offset })
+        let distinct_operands =
+            operands.iter().map(|it| it.value()).collect::<FxHashSet<_>>().len();
+        let reads_counter = operands.iter().any(|it| it.value().starts_with("%lsr.iv"));
+        Some(DebugRecord {
+            kind,
+            variable,
+            expression,
+            location,
+            operand_bits,
+            arguments,
+            distinct_operands,
+            reads_counter,
+            offset,
+        })
     }
 
     fn arguments(&mut self, operands: &[Constant<'_>]) -> Option<Vec<usize>> {

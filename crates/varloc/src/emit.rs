@@ -84,7 +84,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     }
     let mut warnings = lint::mir(&file);
     let functions = std::mem::take(&mut file.functions);
-    let context = Context::new(&file, &*target);
+    let context = Context::new(&file, &functions, &*target);
     let matcher = Matcher::new(&file, &*target, &object)?;
     stats.seconds.read = lap();
 

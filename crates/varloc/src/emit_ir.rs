@@ -106,6 +106,7 @@ pub(crate) fn facts(
         ranges: std::iter::once(0..0).collect(),
     });
     FunctionFacts {
+        has_all_calls: false,
         code: Vec::new(),
         scopes: scopes.collect(),
         variables,

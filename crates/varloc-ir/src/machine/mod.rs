@@ -110,6 +110,8 @@ impl<'a> MachineFunction<'a> {
 pub struct Block<'a> {
     /// The `N` of `bb.N`.
     pub number: u32,
+    /// The name or number of the IR block that it was made from, as written.
+    pub ir_name: Option<&'a str>,
     /// The alignment as written, like [`MachineFunction::alignment`].
     pub alignment: Option<u64>,
     /// Whether the unwinder enters it.

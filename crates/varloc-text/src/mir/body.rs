@@ -359,14 +359,20 @@ fn cfi<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
     }
 }
 
-fn label<'a>(cursor: &mut Cursor) -> Result<Block<'a>> {
+fn label<'a>(cursor: &mut Cursor<'a>) -> Result<Block<'a>> {
     let mut block = Block::default();
     if !cursor.eat("bb.") {
         return Err(cursor.expected("a block's label, such as `bb.0:`"));
     }
-    block.number = numbered_name(cursor)?;
+    block.number = cursor.number("a number")?;
+    if cursor.eat(".") {
+        block.ir_name = Some(cursor.name()?.0);
+    }
     if cursor.eat("(") {
         loop {
+            if cursor.eat("%ir-block.") {
+                block.ir_name = Some(cursor.name()?.0);
+            }
             match cursor.word() {
                 "align" => block.alignment = Some(cursor.number("an alignment")?),
                 "landing-pad" => block.landing_pad = true,

@@ -112,6 +112,16 @@ impl<'a> MirFile<'a> {
         records::read(self.text, self.ir_body(function), offsets, metadata, &self.numbering)
     }
 
+    /// The blocks, calls and debug records of a function's IR.
+    pub fn outline(&self, function: &MachineFunction) -> varloc_ir::outline::Outline<'a> {
+        crate::outline::read(
+            self.text,
+            self.ir_body(function),
+            &self.module.metadata,
+            &self.numbering,
+        )
+    }
+
     fn ir_body(&self, function: &MachineFunction) -> varloc_ir::Span {
         function.ir_function.and_then(|index| self.module.functions[index].body).unwrap_or_default()
     }

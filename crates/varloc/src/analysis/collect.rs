@@ -5,9 +5,9 @@ use super::instances::ROOT;
 use super::steps::{Call, Role};
 use super::{CodeMap, Function};
 use std::ops::Range;
-use varloc_core::{IdVec, Location, LocationRange, Operand, Source, VariableId};
+use varloc_core::{IdVec, Location, LocationRange, Operand, Reg, Source, VariableId};
 use varloc_ir::machine::{self as mir, InstId};
-use varloc_live::{Argument, LiveRange, Output, Position};
+use varloc_live::{Argument, Inst, LiveRange, Output, Position};
 use varloc_target::Flow;
 
 impl Function<'_> {
@@ -27,13 +27,20 @@ impl Function<'_> {
             || output.arguments.iter().any(|it| uses_frame(std::slice::from_ref(&it.value)));
         let (frame_base, no_frame_base) =
             if needs_frame_base { self.frame_base(&addresses) } else { Default::default() };
+        let in_assembly = self.steps.iter().filter(|(_, step)| step.uses_stack);
+        let in_assembly: Vec<_> = in_assembly.filter_map(|(it, _)| addresses.inside(it)).collect();
         for own in output.ranges.chunk_by(|a, b| a.variable == b.variable) {
             variables[own[0].variable].ranges = Vec::with_capacity(own.len());
         }
         for range in output.ranges {
             let bytes = addresses.of(&range);
             let needs_frame = !no_frame_base.is_empty() && uses_frame(&range.location.operands);
-            let gaps = if needs_frame { &no_frame_base } else { &addresses.uncertain };
+            let mut gaps = if needs_frame { &no_frame_base } else { &addresses.uncertain };
+            let both;
+            if !in_assembly.is_empty() && self.uses_scratch(&range.location.operands) {
+                both = sorted([&gaps[..], &in_assembly].concat());
+                gaps = &both;
+            }
             let ranges = &mut variables[range.variable].ranges;
             if gaps.is_empty() && !bytes.is_empty() {
                 ranges.push(LocationRange {
@@ -50,6 +57,16 @@ impl Function<'_> {
                 ranges.extend(without(bytes, gaps).map(located));
             }
         }
+        if !no_frame_base.is_empty() {
+            for variable in variables.values_mut().iter_mut().filter(|it| !it.homes.is_empty()) {
+                let ranges = variable.homes.drain(..).flat_map(|location| {
+                    without(0..map.size.into(), &no_frame_base).map(move |Range { start, end }| {
+                        LocationRange { start, end, location: location.clone() }
+                    })
+                });
+                variable.ranges = ranges.collect();
+            }
+        }
         let calls: Vec<_> = self
             .steps
             .calls()
@@ -61,10 +78,24 @@ impl Function<'_> {
             scopes: self.scope_facts(&addresses),
             labels: self.label_facts(&map),
             variables,
+            has_all_calls: calls.len() == self.steps.calls().len(),
             calls,
             frame_base,
             code: map.bytes.into_values(),
         }
+    }
+
+    /// Whether a location reads a register that a callee may overwrite.
+    fn uses_scratch(&self, operands: &[Operand]) -> bool {
+        let (target, scratch) = (self.context.target, self.context.target.scratch_registers());
+        operands.iter().any(|operand| match &operand.source {
+            Source::Register(reg) => {
+                let mut units = target.registers().units(*reg).iter();
+                scratch.is_none_or(|set| units.any(|&unit| set.contains(unit)))
+            }
+            Source::Parts(parts) => self.uses_scratch(parts),
+            _ => false,
+        })
     }
 
     fn variables_with_homes(&self) -> IdVec<VariableId, VariableFacts> {
@@ -95,7 +126,7 @@ impl Function<'_> {
     /// The locations of the variables that live in the frame throughout.
     pub(crate) fn homes(&self) -> impl Iterator<Item = (VariableId, Location)> {
         self.instances.homes.iter().filter_map(|home| {
-            let expr = self.context.file.module.metadata.expr(home.expression)?.indirect();
+            let expr = self.indirect(self.context.file.module.metadata.expr(home.expression)?)?;
             // What a pointer in the frame leads to may be in any address space.
             if self.context.target.abi().frame_space.is_some() {
                 expr.split_address_space()
@@ -113,14 +144,17 @@ impl Function<'_> {
     fn frame_base(&self, addresses: &Addresses<'_>) -> (Vec<LocationRange>, Vec<Range<u64>>) {
         let (mut ranges, mut unknown) = (Vec::<LocationRange>::new(), Vec::<Range<u64>>::new());
         let mut current = None;
-        for (inst, _) in self.steps.iter().filter(|(_, step)| step.role == Role::Code) {
+        let stack_pointer = self.context.target.abi().stack_pointer;
+        for (inst, step) in self.steps.iter().filter(|(_, step)| step.role == Role::Code) {
             let (start, end) = (addresses.starts[inst.index()], addresses.ends[inst.index() + 1]);
+            let stays = |&(reg, _): &(Reg, i64)| !step.uses_stack || reg != stack_pointer;
             let holds = |&(reg, offset): &_| self.frame.offset_in(reg, inst) == Some(offset);
             let certain = addresses.map.bytes[inst].is_some();
-            match (current.filter(holds).filter(|_| certain), ranges.last_mut()) {
+            match (current.filter(holds).filter(stays).filter(|_| certain), ranges.last_mut()) {
                 (Some(_), Some(last)) => last.end = end,
                 _ => {
-                    current = self.frame.base_register(self.context, inst).filter(|_| certain);
+                    let bases = || self.frame.base_registers(self.context, inst);
+                    current = bases().find(stays).or_else(|| bases().next()).filter(|_| certain);
                     if let Some((reg, offset)) = current {
                         let location = self.context.target.frame_base(reg, offset);
                         ranges.push(LocationRange { start, end, location });
@@ -129,10 +163,13 @@ impl Function<'_> {
                     }
                 }
             }
+            // The callee of a tail call has taken the frame over.
+            if step.flow == Flow::TailCall || current.is_some_and(|it| !stays(&it)) {
+                unknown.extend(addresses.inside(inst));
+            }
         }
         unknown.extend(addresses.uncertain.iter().cloned());
-        unknown.sort_by_key(|gap| gap.start);
-        (ranges, unknown)
+        (ranges, sorted(unknown))
     }
 
     fn scope_facts(&self, addresses: &Addresses<'_>) -> IdVec<varloc_core::ScopeId, ScopeFacts> {
@@ -281,13 +318,22 @@ impl<'a> Addresses<'a> {
         Addresses { function, map, starts, ends, uncertain }
     }
 
+    /// The bytes at which a debugger sees an instruction under way.
+    fn inside(&self, inst: InstId) -> Option<Range<u64>> {
+        let bytes = self.map.bytes.get(inst)?.as_ref()?;
+        let (start, end) = (u64::from(bytes.start), u64::from(bytes.end));
+        let first = match &self.function.steps[inst] {
+            step if step.is_resumable => start,
+            step if step.is_sequence() => (start + 1).min(end),
+            _ => Position::inside(Inst::new(inst.index())).address(start..end),
+        };
+        Some(first..end)
+    }
+
     fn of(&self, range: &LiveRange) -> Range<u64> {
         let inside = |position: Position| {
             let inst = position.is_inside().then(|| InstId::new(position.inst().index()))?;
-            let bytes = self.map.bytes.get(inst)?.as_ref()?;
-            let (start, end) = (u64::from(bytes.start), u64::from(bytes.end));
-            let is_sequence = self.function.steps[inst].is_sequence();
-            Some(if is_sequence { (start + 1).min(end) } else { position.address(start..end) })
+            Some(self.inside(inst)?.start)
         };
         let start = inside(range.start).unwrap_or(self.starts[range.start.inst().index()]);
         let end = inside(range.end).unwrap_or(self.ends[range.end.inst().index()]);
@@ -295,6 +341,17 @@ impl<'a> Addresses<'a> {
         let is_all = start == 0 && Some(&end) == self.ends.last();
         start..if is_all { self.map.size.into() } else { end }
     }
+}
+
+/// Gaps in order, with those that overlap joined.
+fn sorted(mut gaps: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    gaps.sort_by_key(|gap| gap.start);
+    gaps.dedup_by(|next, last| {
+        let overlaps = next.start <= last.end;
+        last.end = last.end.max(if overlaps { next.end } else { 0 });
+        overlaps
+    });
+    gaps
 }
 
 /// The parts of a range outside some sorted gaps.

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use varloc_core::{Reg, VariableId};
 use varloc_expr::{BinaryOp, Expr, Fragment, Kind, Load, LoadSize, Op, Signedness};
 use varloc_ir::machine::{InstId, MachineFunction, Operand};
-use varloc_ir::{Key, MdId};
+use varloc_ir::{Key, MdId, RecordKind};
 use varloc_live::{Input, Label, Place, Sink};
 
 /// The operands of a debug value, whichever way it is spelled.
@@ -75,7 +75,28 @@ impl<'a> Function<'a> {
         !self.context.target.abi().stack_grows_up && address().is_some_and(|offset| offset >= 0)
     }
 
-    pub(super) fn debug_value(&self, inst: InstId, sink: &mut Sink) {
+    /// An expression applied to a variable's address. On a big-endian machine a bit field's offset
+    /// counts within a word whose size the expression does not give.
+    pub(super) fn indirect(&self, expr: &Expr) -> Option<Expr> {
+        let is_field = expr.ops().iter().any(|op| matches!(op, Op::ExtractBits { .. }));
+        (!is_field || !self.context.target.abi().big_endian).then(|| expr.indirect())
+    }
+
+    /// Whether LLVM's DWARF writer takes a constant for the variable's value, where it may be meant
+    /// as an address.
+    fn is_ambiguous_constant(&self, inst: InstId, value: &DebugValue<'_>, expr: &Expr) -> bool {
+        let [Operand::Immediate(_) | Operand::Typed(_)] = value.operands else { return false };
+        let is_declared = || {
+            !value.is_list
+                && self.mir.operands(inst)[1].as_immediate().is_some()
+                && self.records_of(value.variable).iter().any(|it| it.kind == RecordKind::Declare)
+        };
+        let is_computed = |op: &Op| matches!(op, Op::PlusUconst(_) | Op::Binary(_));
+        expr.kind() == Kind::Memory && expr.ops().last().is_some_and(is_computed) || is_declared()
+    }
+
+    /// Binds a debug value's variable, or only ends its old value if the new one is not true here.
+    pub(super) fn assign(&self, inst: InstId, is_true: bool, sink: &mut Sink) {
         let Some(variable) = self.instances.variable_of[inst] else { return };
         let Some(value) = DebugValue::read(self.mir, inst) else { return };
         let Some(expr) = self.context.file.module.metadata.expr(value.expression) else {
@@ -97,7 +118,14 @@ impl<'a> Function<'a> {
             return;
         }
         let binder = Binder { function: self, inst, variable, fragment };
-        if self.misplaced.is_early(inst) || binder.bind(&value, expr, sink).is_none() {
+        // Nothing says for how long a register that the expression names keeps its value.
+        let is_unbounded = |op: &Op| matches!(op, Op::BaseRegister { .. } | Op::PushObjectAddress);
+        if !is_true
+            || self.misplaced.is_early(inst)
+            || expr.ops().iter().any(is_unbounded)
+            || self.is_ambiguous_constant(inst, &value, expr)
+            || binder.bind(&value, expr, sink).is_none()
+        {
             sink.unbind(variable, fragment);
         }
     }
@@ -173,7 +201,7 @@ impl<'a> Binder<'a> {
         let written = expr.fragment();
         let mut expr = match value.indirect {
             None => expr.clone(),
-            Some(0) => expr.indirect(),
+            Some(0) => self.function.indirect(expr)?,
             Some(offset) => {
                 let add = [Op::Consts(offset), Op::Binary(BinaryOp::Plus)];
                 Expr::new(add.into_iter().chain(expr.ops().iter().copied()), written).indirect()

@@ -17,6 +17,8 @@ pub(crate) struct FunctionFacts<'a> {
     pub(crate) variables: IdVec<VariableId, VariableFacts>,
     pub(crate) labels: Vec<LabelFacts>,
     pub(crate) calls: Vec<CallFacts<'a>>,
+    /// False if the address of a call is not certain, so that it is left out.
+    pub(crate) has_all_calls: bool,
     /// The value of the frame base: a register plus an addend, range by range.
     pub(crate) frame_base: Vec<LocationRange>,
 }

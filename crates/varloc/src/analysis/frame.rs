@@ -22,6 +22,8 @@ pub(crate) struct Frame {
     before: IdVec<InstId, u32>,
     states: Vec<Pointers>,
     is_realigned: bool,
+    /// Whether it has objects of variable size, so that no slot is reached from the stack pointer.
+    pub(super) is_dynamic: bool,
     /// In a kernel, the register that stands for the frame base.
     kernel_frame: Option<Reg>,
     /// A pointer's offset is a number of bytes shifted left by this.
@@ -172,10 +174,19 @@ impl Frame {
 
     /// A register from which the frame base can be had before an instruction, and its offset.
     pub(crate) fn base_register(&self, context: &Context<'_>, inst: InstId) -> Option<(Reg, i64)> {
+        self.base_registers(context, inst).next()
+    }
+
+    /// All such registers, the stack pointer first.
+    pub(super) fn base_registers<'c>(
+        &'c self,
+        context: &'c Context<'_>,
+        inst: InstId,
+    ) -> impl Iterator<Item = (Reg, i64)> + use<'c> {
         let abi = context.target.abi();
-        let mut candidates =
+        let candidates =
             self.kernel_frame.iter().chain([&abi.stack_pointer]).chain(&abi.frame_registers);
-        candidates.find_map(|&reg| Some((reg, self.offset_in(reg, inst)?)))
+        candidates.filter_map(move |&reg| Some((reg, self.offset_in(reg, inst)?)))
     }
 
     /// The slot that holds all these bytes.
@@ -206,7 +217,9 @@ fn realignment(context: &Context<'_>, function: &MachineFunction<'_>) -> Option<
             .iter()
             .any(|text| text.contains("stackrealign") || text.contains("alignstack"))
     });
-    if !forced && frame.max_alignment <= abi.stack_alignment {
+    let asked = context.file.module.metadata.module_flag("override-stack-alignment");
+    let asked = asked.and_then(|it| u64::try_from(it.as_int()?).ok()).filter(|&bytes| bytes > 0);
+    if !forced && frame.max_alignment <= asked.unwrap_or(abi.stack_alignment) {
         return None;
     }
     if abi.stack_grows_up {
@@ -249,10 +262,13 @@ fn settled(
     Some((settled.filter(|_| !abi.stack_grows_up)?, pointer))
 }
 
+fn is_dynamic(function: &MachineFunction<'_>) -> bool {
+    function.stack.values().iter().any(|it| it.kind == StackKind::VariableSized)
+}
+
 /// The stack pointer's offset between prologue and epilogue, if only calls move it there.
 fn resting_stack_pointer(function: &MachineFunction<'_>) -> Option<i64> {
-    let is_dynamic = function.frame.has_opaque_sp_adjustment
-        || function.stack.values().iter().any(|it| it.kind == StackKind::VariableSized);
+    let is_dynamic = function.frame.has_opaque_sp_adjustment || is_dynamic(function);
     // A file written by hand may not state the size.
     0i64.checked_sub_unsigned(function.frame.stack_size).filter(|&it| it < 0 && !is_dynamic)
 }
@@ -343,6 +359,7 @@ impl Tracker<'_> {
             before,
             states,
             is_realigned,
+            is_dynamic: is_dynamic(self.function),
             kernel_frame,
             shift,
             return_address_bytes: abi.return_address_bytes.into(),
@@ -360,6 +377,13 @@ impl Tracker<'_> {
             if it.reg == sp { Some(Pointer { offset: offset?, ..it }) } else { Some(it) }
         };
         Pointers(state.0.iter().filter_map(popped).collect())
+    }
+
+    /// The program's own code, such as an `alloca`, has a source location.
+    fn may_be_prologue(&self, inst: InstId) -> bool {
+        let instruction = &self.function.instructions[inst];
+        instruction.debug_location.is_none()
+            || instruction.flags.contains(InstructionFlags::FRAME_SETUP)
     }
 
     /// Returns whether the state may have changed.
@@ -398,7 +422,9 @@ impl Tracker<'_> {
                 }
                 _ => None,
             };
-            if let Some(rounded) = self.realignment.filter(|it| it.reg == to && value.is_none()) {
+            if let Some(rounded) = self.realignment.filter(|it| it.reg == to && value.is_none())
+                && self.may_be_prologue(inst)
+            {
                 let old = state.find(to).filter(|old| !old.after_realignment);
                 let old = old.filter(|old| old.offset == rounded.before);
                 value = old.map(|old| Pointer {

@@ -1,6 +1,7 @@
 //! Shows a MIR function to `varloc-live`.
 
 use super::Function;
+use super::assignments::Stale;
 use super::debug_value::entry_label;
 use super::instances::ROOT;
 use super::steps::{Call, Role};
@@ -47,8 +48,10 @@ impl varloc_live::Function for Function<'_> {
             self.on_entry(sink);
         }
         let step = &self.steps[inst];
+        self.stale_from(inst).for_each(|it| sink.unbind(it.variable, it.fragment));
         if step.role == Role::DebugValue {
-            self.debug_value(inst, sink);
+            let is_premature = self.corrections.premature.binary_search(&inst).is_ok();
+            self.assign(inst, !is_premature, sink);
         }
         let call = self.steps.call(inst);
         if let Some(call) = call {
@@ -61,14 +64,19 @@ impl varloc_live::Function for Function<'_> {
             sink.copy(dropped.label, Place::Reg(dropped.result));
         }
         // A debugger that stops inside a sequence sees it with its results half written.
-        if call.is_some() || step.is_sequence() {
+        if call.is_some() || step.is_sequence() || step.is_resumable {
             sink.call();
         }
         self.references.after(inst, sink);
-        let delayed = &self.delayed[self.delayed.partition_point(|it| it.after < inst)..];
-        for delayed in delayed.iter().take_while(|it| it.after == inst) {
-            self.debug_value(delayed.debug_value, sink);
+        let moved = &self.corrections.moved;
+        let moved = &moved[moved.partition_point(|it| it.after < inst)..];
+        for moved in moved.iter().take_while(|it| it.after == inst) {
+            self.assign(moved.debug_value, true, sink);
         }
+    }
+
+    fn prefers_memory(&self, variable: VariableId) -> bool {
+        self.instances.variables[variable].is_object
     }
 
     fn scope_count(&self) -> usize {
@@ -96,6 +104,13 @@ impl Function<'_> {
         self.skips.get(index.checked_sub(self.mir.instructions.len())?)
     }
 
+    pub(super) fn stale_from(&self, inst: InstId) -> impl Iterator<Item = &Stale> {
+        let stale = &self.corrections.stale;
+        stale[stale.partition_point(|it| it.from < inst)..]
+            .iter()
+            .take_while(move |it| it.from == inst)
+    }
+
     fn on_entry(&self, sink: &mut Sink) {
         let (abi, metadata) = (self.context.target.abi(), &self.context.file.module.metadata);
         // If the first block is a loop, its first instruction is not only the entry.
@@ -113,18 +128,18 @@ impl Function<'_> {
         });
         prologue
             .filter(|&inst| self.is_stack_parameter(inst))
-            .for_each(|inst| self.debug_value(inst, sink));
+            .for_each(|inst| self.assign(inst, true, sink));
         // An argument beyond a realigned frame is found from any pointer to the old stack.
         for home in &self.instances.homes {
             let object = &self.mir.stack[home.object];
-            if let Some(expr) = metadata.expr(home.expression)
+            if let Some(expr) = metadata.expr(home.expression).and_then(|it| self.indirect(it))
                 && object.fixed
                 && self.frame.pointers_are_addresses()
                 && self.frame.bytes_of(object).is_none()
             {
                 let address = Input::place(Place::Reg(abi.stack_pointer), abi.address_bits);
                 let address = address.plus(object.offset).plus(abi.return_address_bytes.into());
-                sink.bind(home.variable, &expr.indirect(), [address]);
+                sink.bind(home.variable, &expr, [address]);
             }
         }
     }
@@ -254,6 +269,16 @@ impl Function<'_> {
             let stack_pointer = self.context.target.abi().stack_pointer;
             reg.is_some_and(|reg| reg == stack_pointer || self.frame.offset_in(reg, inst).is_some())
         };
+        // These push below the whole frame, or touch the pages there.
+        let is_below_frame = |operand: &varloc_ir::machine::Operand<'_>| {
+            let sp = self.context.target.abi().stack_pointer;
+            let in_prologue =
+                self.mir.instructions[inst].flags.contains(InstructionFlags::FRAME_SETUP);
+            (self.frame.is_dynamic || in_prologue)
+                && self.frame.offset_in(sp, inst).is_none()
+                && operand.as_register().and_then(|it| self.context.register(it.name())) == Some(sp)
+        };
+        let points_into_frame = |operand| points_into_frame(operand) && !is_below_frame(operand);
         if !is_told && self.mir.operands(inst).iter().any(points_into_frame) {
             sink.clobber_stack(WHOLE_FRAME);
         }

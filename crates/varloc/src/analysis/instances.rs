@@ -38,6 +38,8 @@ pub(crate) struct Variable {
     pub(crate) location: MdId,
     pub(super) bits: Option<u64>,
     pub(super) is_boolean: bool,
+    /// Whether it is an object of a C++ class, whose methods a debugger calls by its address.
+    pub(super) is_object: bool,
 }
 
 /// What the metadata says of each variable met so far; `None` for a node that is no variable.
@@ -49,6 +51,7 @@ struct Declaration {
     scope: MdId,
     bits: Option<u64>,
     is_boolean: bool,
+    is_object: bool,
 }
 
 /// A variable that lives in one object of the frame throughout.
@@ -284,10 +287,10 @@ impl<'a> Builder<'a> {
             return known;
         }
         let declared = self.declared.0.entry(node);
-        let Declaration { scope, bits, is_boolean } =
+        let Declaration { scope, bits, is_boolean, is_object } =
             (*declared.or_insert_with(|| Declaration::read(self.metadata, node)))?;
         let variable = self.scope(scope, inlined_at).map(|scope| {
-            self.out.variables.push(Variable { node, scope, location, bits, is_boolean })
+            self.out.variables.push(Variable { node, scope, location, bits, is_boolean, is_object })
         });
         self.variables.insert(key, variable);
         variable
@@ -302,6 +305,9 @@ impl Declaration {
             scope: variable.reference(Key::Scope)?,
             bits: sized.and_then(|ty| ty.uint(Key::Size)),
             is_boolean: sized.and_then(|ty| ty.word(Key::Encoding)) == Some("DW_ATE_boolean"),
+            is_object: sized.is_some_and(|ty| {
+                ty.flags(Key::Flags).any(|it| it.starts_with("DIFlagTypePassBy"))
+            }),
         })
     }
 }

@@ -1,8 +1,8 @@
 //! From one MIR function to where its variables live, and with its code to what its DWARF states.
 
+mod assignments;
 mod collect;
 mod debug_value;
-mod delayed;
 mod dropped;
 pub(crate) mod facts;
 mod flow;
@@ -16,6 +16,7 @@ mod names;
 mod references;
 mod salvaged;
 mod steps;
+mod tail_calls;
 
 pub(crate) use crate::code::CodeMap;
 pub(crate) use debug_value::DebugValue;
@@ -25,7 +26,7 @@ pub(crate) use steps::Role;
 use crate::Error;
 use rustc_hash::FxHashSet;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
-use varloc_ir::machine::MachineFunction;
+use varloc_ir::machine::{InstId, MachineFunction};
 use varloc_live::{End, Inst, Machine, Options, Output, Position};
 use varloc_target::{Abi, Target};
 use varloc_text::MirFile;
@@ -40,6 +41,8 @@ pub(crate) struct Context<'a> {
     registers: names::RegisterNames<'a>,
     /// The functions that may use their caller's registers without saving them.
     careless_callees: FxHashSet<&'a str>,
+    /// The functions that a chain of tail calls may enter again.
+    reentered: FxHashSet<String>,
     /// The names of the global variables.
     variables: FxHashSet<&'a str>,
     /// What a callee of an unknown convention may overwrite.
@@ -47,7 +50,12 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn new(file: &'a MirFile<'a>, target: &'a dyn Target) -> Context<'a> {
+    /// `functions` are the file's, which the caller may have taken out of it.
+    pub(crate) fn new(
+        file: &'a MirFile<'a>,
+        functions: &[MachineFunction<'_>],
+        target: &'a dyn Target,
+    ) -> Context<'a> {
         let known = target.registers();
         // One that never returns has no need to, unless it is known to keep unwind tables.
         let careless = file.module.functions.iter().filter(|function| {
@@ -59,6 +67,7 @@ impl<'a> Context<'a> {
             file,
             target,
             careless_callees: careless.map(|function| &*function.name).collect(),
+            reentered: tail_calls::reentered(&file.module, functions, target),
             variables: file.module.globals.iter().map(|global| &*global.name).collect(),
             abi: target.abi(),
             machine_registers: known,
@@ -73,9 +82,11 @@ impl<'a> Context<'a> {
         self.registers.get(name)
     }
 
-    fn machine(&self) -> Machine<'a> {
+    fn machine(&self, function: &str) -> Machine<'a> {
         let mut machine = Machine::new(self.target.registers());
-        machine.entry_values = &self.target.abi().entry_values;
+        if !self.reentered.contains(function) {
+            machine.entry_values = &self.target.abi().entry_values;
+        }
         machine.big_endian = self.target.abi().big_endian;
         machine
     }
@@ -101,7 +112,7 @@ pub(crate) struct Function<'a> {
     misplaced: misplaced::Misplaced,
     references: references::References,
     salvaged: salvaged::Salvaged,
-    delayed: Vec<delayed::Delayed>,
+    corrections: assignments::Corrections,
     /// In order of their debug values.
     dropped: Vec<dropped::Dropped>,
 }
@@ -137,11 +148,11 @@ impl<'a> Function<'a> {
             misplaced,
             references: Default::default(),
             salvaged: Default::default(),
-            delayed: Vec::new(),
+            corrections: Default::default(),
             dropped: Vec::new(),
         };
         function.references = function.find_references();
-        function.delayed = function.find_delayed();
+        function.corrections = assignments::corrections(&function);
         function.dropped = function.find_dropped();
         Ok(function)
     }
@@ -149,13 +160,27 @@ impl<'a> Function<'a> {
     /// Where each variable lives, by instruction.
     pub(crate) fn locate(&self, options: &Options) -> Result<Output, Error> {
         let _span = tracing::debug_span!("function", name = &*self.mir.name).entered();
-        let mut output = varloc_live::analyze(self, &self.context.machine(), options)
+        let mut output = varloc_live::analyze(self, &self.context.machine(&self.mir.name), options)
             .map_err(|source| Error::Analysis { function: self.mir.name.to_string(), source })?;
         if !self.skips.is_empty() {
             let end = Position::before(Inst::new(self.mir.instructions.len()));
             for range in output.ranges.iter_mut().filter(|range| range.end >= end) {
                 (range.end, range.reason) = (end, End::EndOfCode);
             }
+        }
+        // An instruction's effects come after its start, where a stale variable must end already.
+        if !self.corrections.stale.is_empty() {
+            output.ranges.retain_mut(|range| {
+                if let End::Unbound(inst) = range.reason
+                    && self
+                        .stale_from(InstId::new(inst.index()))
+                        .any(|it| it.variable == range.variable)
+                    && (range.start.inst()..=range.end.inst()).contains(&inst)
+                {
+                    range.end = Position::before(inst);
+                }
+                range.start < range.end
+            });
         }
         Ok(output)
     }

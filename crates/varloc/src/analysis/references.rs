@@ -73,6 +73,11 @@ impl References {
         self.resolved.get(&reference).copied().flatten().is_some_and(|it| it.is_subregister)
     }
 
+    /// The instruction that computes what a reference stands for, unless that is a `DBG_PHI`.
+    pub(super) fn def(&self, reference: InstrRef) -> Option<InstId> {
+        self.values[(*self.resolved.get(&reference)?)?.value].def
+    }
+
     /// Whether the instruction computes what a reference stands for.
     pub(super) fn is_defined_by(&self, reference: InstrRef, inst: InstId) -> bool {
         let value = self.resolved.get(&reference).copied().flatten();

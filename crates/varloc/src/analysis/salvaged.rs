@@ -2,13 +2,13 @@
 //!
 //! MIR does not say how wide an operand was, but the debug records of the embedded IR do.
 
-use super::Function;
 use super::gpu_values::without_mark;
+use super::{DebugValue, Function};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
-use varloc_ir::machine::InstId;
+use varloc_ir::machine::{InstId, Operand};
 use varloc_ir::{DebugRecord, MdId, RecordKind};
 
 pub(super) type Widths = SmallVec<[Option<u32>; 2]>;
@@ -63,6 +63,8 @@ impl Function<'_> {
                     it.kind == record.kind
                         && it.expression == record.expression
                         && it.operand_bits == record.operand_bits
+                        && it.distinct_operands == record.distinct_operands
+                        && it.reads_counter == record.reads_counter
                 };
                 if !records.distinct.iter().any(same) {
                     records.distinct.push(record);
@@ -77,12 +79,21 @@ impl Function<'_> {
         self.records(variable).map_or(&[], |records| &records.distinct)
     }
 
-    /// The IR's assignment of a debug value's variable, if there is one only and it has a list.
-    pub(super) fn only_record(&self, inst: InstId) -> Option<&DebugRecord> {
-        self.only(inst).filter(|it| it.expression.is_variadic())
+    /// The IR's record, if the debug value is a list that was delayed until one of its operands was
+    /// dead. Where those are all arguments, their values are those of registers on entry.
+    pub(super) fn list_of_arguments(
+        &self,
+        inst: InstId,
+        value: &DebugValue<'_>,
+    ) -> Option<&DebugRecord> {
+        let is_lost = value.is_list && value.operands.contains(&Operand::NoRegister);
+        let entry = self.mir.blocks.values().first()?.instructions.range();
+        let record = (is_lost && entry.contains(&inst.index())).then(|| self.only(inst))??;
+        let in_registers = |at: &usize| *at < self.context.target.abi().entry_values.len();
+        record.arguments.as_ref()?.iter().all(in_registers).then_some(record)
     }
 
-    /// The same, if it makes all of the variable its operand.
+    /// The IR's assignment of a debug value's variable, if there is one only and it makes all of the variable its operand.
     pub(super) fn only_plain_record(&self, inst: InstId) -> Option<&DebugRecord> {
         self.only(inst)
             .filter(|it| it.kind == RecordKind::Value && it.expression == Expr::default())
@@ -109,6 +120,11 @@ impl Function<'_> {
     ) -> Option<(Expr, Widths)> {
         let address_bits = self.context.target.abi().address_bits;
         let (mut widths, was_split) = self.ir_widths(variable, expr, room.len());
+        if self.has_uncertain_quotient(variable, expr, &widths)
+            || self.has_merged_operands(variable, expr)
+        {
+            return None;
+        }
         let too_wide = |(width, room): (&Option<u32>, &Option<u32>)| room.is_some() && width > room;
         // LLVM folds the conversions of a constant into it, so no record has just its operations.
         let is_folded = |it: &DebugRecord| {
@@ -136,6 +152,33 @@ impl Function<'_> {
         let expr = on_one_word(&expr, least, self.context.target.abi().big_endian)?;
         widths.fill(Some(least));
         Some((expr.repair(&widths, address_bits).ok()?, widths))
+    }
+
+    /// Whether a list has fewer operands than the IR gave it. The register coalescer makes one of
+    /// two that share a register, even if only one of them is still there.
+    fn has_merged_operands(&self, variable: MdId, expr: &Expr) -> bool {
+        let uses = expr.ops().iter().filter(|op| matches!(op, Op::Arg(_))).count();
+        let mut sources = self
+            .records_of(variable)
+            .iter()
+            .filter(|it| derives_from(expr, &it.expression))
+            .peekable();
+        uses > expr.operand_count()
+            && sources.peek().is_some()
+            && sources.all(|it| it.distinct_operands > expr.operand_count())
+    }
+
+    /// Whether an expression divides a narrow counter by a value. That may be an `sdiv`, or strength
+    /// reduction counting trips, whose sign is that of the step.
+    fn has_uncertain_quotient(&self, variable: MdId, expr: &Expr, widths: &Widths) -> bool {
+        let by_value = |pair: &[Op]| {
+            pair[1] == Op::Binary(BinaryOp::Div)
+                && !matches!(pair[0], Op::Constu(_) | Op::Consts(_))
+        };
+        let is_source = |it: &DebugRecord| it.reads_counter && derives_from(expr, &it.expression);
+        expr.ops().windows(2).any(by_value)
+            && widths.iter().any(|&bits| bits < Some(self.context.target.abi().address_bits))
+            && self.records_of(variable).iter().any(is_source)
     }
 
     /// The operands' widths in the IR, and whether code generation split the value into fragments.

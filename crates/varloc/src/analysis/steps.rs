@@ -25,6 +25,8 @@ pub(crate) struct Step {
     pub(super) tests: Option<Equality>,
     pub(super) taken_if_equal: Option<bool>,
     pub(super) layout: Layout,
+    pub(super) is_resumable: bool,
+    pub(super) uses_stack: bool,
     /// Whether an operand is a block.
     pub(super) names_block: bool,
     actions: Range<u32>,
@@ -93,6 +95,8 @@ impl<'a> Steps<'a> {
                     tests: None,
                     taken_if_equal: None,
                     layout,
+                    is_resumable: false,
+                    uses_stack: false,
                     names_block: false,
                     actions,
                 });
@@ -123,6 +127,8 @@ impl<'a> Steps<'a> {
                 tests: description.tests,
                 taken_if_equal: description.taken_if_equal,
                 layout: description.layout,
+                is_resumable: description.is_resumable,
+                uses_stack: description.uses_stack,
                 names_block: operands.contains(&Operand::Block),
                 actions: start..actions.len() as u32,
             };

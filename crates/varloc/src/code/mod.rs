@@ -44,7 +44,7 @@ pub struct FunctionMap {
 pub fn code_map(mir: &str, code: &[u8]) -> Result<Vec<FunctionMap>, Error> {
     let file = varloc_text::read_mir(mir)?;
     let target = targets::of_module(&file.module)?;
-    let context = Context::new(&file, &*target);
+    let context = Context::new(&file, &file.functions, &*target);
     let object = read_object(&*target, code)?;
     let matcher = Matcher::new(&file, &*target, &object)?;
     let maps = file.functions.par_iter().map_init(KnownCode::default, |known, mir| {

@@ -37,12 +37,10 @@ impl<'m> Builder<'m> {
         };
         let Some(subprogram) = self.item(node) else { return };
         let mut function = Function::new(subprogram, address, size);
-        let has_code = input.lines.is_some();
         function.lines =
             input.lines.map(|table| table.rows(|file| self.file(file))).unwrap_or_default();
         if let Some(facts) = input.facts {
             self.add_facts(&mut function, node, facts);
-            function.has_all_calls &= has_code;
         }
         self.program.units[unit].functions.push(function);
     }
@@ -57,7 +55,7 @@ impl<'m> Builder<'m> {
         }
         // Call sites serve entry values and tail calls, which unoptimized code does not have.
         if subprogram_flag(node, "DISPFlagOptimized", Key::IsOptimized) {
-            function.has_all_calls = facts.code.iter().all(Option::is_some);
+            function.has_all_calls = facts.has_all_calls;
             function.calls = facts.calls.drain(..).map(|call| self.call(call)).collect();
         }
         if has_lines_only(node) {

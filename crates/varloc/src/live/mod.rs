@@ -45,7 +45,7 @@ pub struct Propagated {
 pub fn live(mir: &str, options: &LiveOptions) -> Result<Propagated, Error> {
     let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     let target = targets::of_module(&file.module)?;
-    let context = Context::new(&file, &*target);
+    let context = Context::new(&file, &file.functions, &*target);
     let mut analysis = Options::default();
     analysis.prune_by_scope = options.scope_pruning;
     analysis.follow_binds = true;

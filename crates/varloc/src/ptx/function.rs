@@ -172,6 +172,7 @@ impl<'m> IrFunction<'m> {
             ranges: Vec::new(),
         });
         FunctionFacts {
+            has_all_calls: false,
             code: Vec::new(),
             scopes: scopes.collect(),
             variables: variables.collect(),

@@ -150,11 +150,18 @@ impl<'f, 'a> Gaps<'f, 'a> {
             }
         }));
         self.events.extend(ranges.iter().filter_map(|range| {
-            let End::Overwritten(by) = range.reason else { return None };
+            let (End::Overwritten(by) | End::Unbound(by)) = range.reason else { return None };
             let inst = InstId::new(by.index());
             function.mir.instructions.get(inst)?;
-            let gap = Gap::Overwritten { instruction: near(inst.index()) };
-            let event = Event { inst: inst.index(), gap, assigns: false };
+            let (at, gap) = match range.reason {
+                // The IR has an assignment before this instruction, which the MIR lacks.
+                End::Unbound(_) => (
+                    inst.index().saturating_sub(1),
+                    Gap::Dropped { instruction: Some(near(inst.index())) },
+                ),
+                _ => (inst.index(), Gap::Overwritten { instruction: near(inst.index()) }),
+            };
+            let event = Event { inst: at, gap, assigns: false };
             (function.steps[inst].role != Role::DebugValue).then_some(event)
         }));
         self.events.sort_by_key(|event| event.inst);

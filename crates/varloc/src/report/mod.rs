@@ -56,7 +56,7 @@ pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result
     let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     let metadata = &file.module.metadata;
     let target = targets::of_module(&file.module)?;
-    let context = Context::new(&file, &*target);
+    let context = Context::new(&file, &file.functions, &*target);
     let object = code.map(|code| code::read_object(context.target, code)).transpose()?;
     let matcher = object.as_ref().map(|it| code::Matcher::new(&file, &*target, it)).transpose()?;
 

@@ -1,0 +1,89 @@
+//! An IR function cut down to its blocks, calls and debug records.
+
+use crate::{Escaped, MdId, RecordKind};
+use std::ops::Range;
+use varloc_expr::Expr;
+
+/// The order of a function's calls and debug records.
+#[derive(Clone, Debug, Default)]
+pub struct Outline<'a> {
+    /// In the order of the text; the first is the entry.
+    pub blocks: Vec<Block<'a>>,
+    /// Those of all blocks, in the order of the text.
+    pub events: Vec<Event<'a>>,
+}
+
+/// A basic block.
+#[derive(Clone, Debug)]
+pub struct Block<'a> {
+    /// Its name or number as written; empty for an entry block that has no label.
+    pub name: &'a str,
+    /// Where it starts in the file's text.
+    pub offset: usize,
+    /// Its part of [`Outline::events`].
+    pub events: Range<usize>,
+    /// Indices into [`Outline::blocks`].
+    pub successors: Vec<usize>,
+}
+
+/// A call or a debug record.
+#[derive(Clone, Debug)]
+pub struct Event<'a> {
+    /// Where it is in the file's text.
+    pub offset: usize,
+    /// Its `DILocation`.
+    pub location: Option<MdId>,
+    /// What it is.
+    pub kind: EventKind<'a>,
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Debug)]
+pub enum EventKind<'a> {
+    /// A `call`, `invoke` or `callbr`. Intrinsics that stand for plain instructions are left out.
+    Call(Callee<'a>),
+    /// A debug record, or a call of an `llvm.dbg` intrinsic.
+    Record(Record<'a>),
+}
+
+/// A debug record.
+#[derive(Clone, Debug)]
+pub struct Record<'a> {
+    /// What it says of its operands.
+    pub kind: RecordKind,
+    /// The `DILocalVariable`.
+    pub variable: MdId,
+    /// How the variable follows from the operands.
+    pub expression: Expr,
+    /// The text of its operands.
+    pub operand_text: &'a str,
+    /// What they are.
+    pub operand: Operand,
+}
+
+/// What a [`Record`] refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// `undef` or `poison`, alone or among others.
+    Lost,
+    /// An integer constant.
+    Integer(i64),
+    /// An argument or an instruction's result, with the `DILocation` of that instruction if it is
+    /// the last before the record.
+    Result(Option<MdId>),
+    /// A list, or another constant.
+    Other,
+}
+
+/// What is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee<'a> {
+    /// A function of this name.
+    Named(Escaped<'a>),
+    /// Whatever a pointer leads to.
+    Computed,
+    /// Inline assembly.
+    Assembly,
+    /// An intrinsic such as `llvm.memcpy`, which may become a call of the C library.
+    Library,
+}

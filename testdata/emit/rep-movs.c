@@ -1,0 +1,12 @@
+// A debugger can stop between the rounds of a repeated string instruction.
+// build: x86-64: -Oz
+// step: f
+// shown: d == &to = 1
+// shown: s == &from = 1
+struct big { long a[16]; } from = {{[9] = 5}}, to, *volatile source = &from, *volatile target = &to;
+__attribute__((noinline)) void f(struct big *restrict d, const struct big *restrict s) { *d = *s; }
+int main(void) {
+  struct big *d = target, *s = source;
+  f(d, s);
+  return d->a[9] != s->a[9];
+}
