@@ -171,12 +171,16 @@ static std::vector<Reading> readings(StringRef opcode, const MCInstrDesc &desc, 
   for (int bit = 9; bit < 24; bit++) small.insert(small.end(), {1 << bit, (1 << bit) + 5});
   for (int value : between(0, 4095, 3)) both.insert(both.end(), {value, -value});
   both.insert(both.end(), small.begin(), small.end());
-  std::vector<Reading> all{
-      immediates("i", both, same),
-      immediates("m", both, [](int it) { return Word(abs(it)) | Word(it < 0) << 31; }),
-      immediates("n", small, [](int it) { return Word(-it); }),
-      immediates("i", small, same),
-  };
+  auto magnitude = [](int it) { return Word(abs(it)) | Word(it < 0) << 31; };
+  std::vector<Reading> all{immediates("i", both, same), immediates("m", both, magnitude)};
+  // An offset that is out of range may spill into its sign, and one that is not whole be rounded.
+  for (auto [limit, step] : {std::pair{1020, 4}, {1016, 8}, {508, 4}}) {
+    std::vector<int> values = between(0, limit, step), negative = between(-limit, -step, step);
+    values.insert(values.end(), negative.begin(), negative.end());
+    if (matches(opcode, "^(MVE_)?V(LD|ST)R")) all.push_back(immediates("m", values, magnitude));
+  }
+  all.push_back(immediates("n", small, [](int it) { return Word(-it); }));
+  all.push_back(immediates("i", small, same));
   // An alignment is a power of two.
   if (matches(opcode, "^V(LD|ST)[1-4]")) all.push_back(immediates("i", {0, 1, 2, 4, 8, 16, 32, 64}, same));
   return all;

@@ -237,7 +237,7 @@ impl Builder {
         for (names, form) in [
             (markers, Form::Marker),
             (unbounded, Form::Pseudo(Layout::AtLeast(0))),
-            ("PATCHABLE_FUNCTION_ENTER", Form::Pseudo(Layout::Sequence)),
+            ("PATCHABLE_FUNCTION_ENTER XABORT_DEF EH_SjLj_Setup", Form::Pseudo(Layout::Sequence)),
             (bare, Form::Pseudo(one)),
             // An address, and a call that the linker may rewrite.
             ("TLS_addr64 TLS_base_addr64 TLS_desc64", Form::Pseudo(Layout::Several(2))),

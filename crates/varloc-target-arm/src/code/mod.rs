@@ -109,6 +109,9 @@ impl<'a> Reader<'a, '_> {
                     [b'$', b'*'] => operands.extend_from_slice(given),
                     [b'$', at, b'*'] => operands.extend_from_slice(given.get(digit(at)..)?),
                     [b'$', at] => operands.push(*given.get(digit(at))?),
+                    [b'?'] => {
+                        operands.push(Field::Address { referent: Referent::Unknown, flags: "" })
+                    }
                     [b'_'] => operands.push(Field::NoRegister),
                     _ => {
                         operands.push(word.parse().map_or(Field::register(word), Field::Immediate))

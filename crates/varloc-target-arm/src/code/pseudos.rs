@@ -1,7 +1,8 @@
 //! The machine instructions that LLVM's printer makes of each pseudo-instruction.
 
 /// The instructions, with `;` between them. Among an instruction's operands, `$1` is the pseudo's
-/// second, `$1*` is that and the rest, `$*` is all of them, and `_` is no register.
+/// second, `$1*` is that and the rest, `$*` is all of them, `_` is no register, and `?`
+/// is an address that MIR does not give.
 pub(super) fn expansion(opcode: &str) -> Option<&'static str> {
     Some(match opcode {
         "B" | "TAILJMPd" => "Bcc $0 14",
@@ -44,6 +45,8 @@ pub(super) fn expansion(opcode: &str) -> Option<&'static str> {
         "tBX_RET" => "tBX lr",
         "tBX_RET_vararg" | "tTAILJMPr" => "tBX $0",
         "tBLXr_noip" => "tBLXr $*",
+        // It calls a `bx` that the printer puts after the function.
+        "tBX_CALL" => "tBL 14 _ ?",
         "tBfar" => "tBL 14 _ $0",
         "tTAILJMPd" => "t2B $0",
         "tTAILJMPdND" => "tB $0",

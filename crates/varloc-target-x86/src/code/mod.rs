@@ -31,6 +31,8 @@ pub(crate) fn compare<'a>(written: &Written<'a, '_>, site: &Site<'_>) -> Compari
         "PATCHABLE_RET" => reader.patchable_return(),
         "PATCHABLE_TAIL_CALL" => reader.patchable_tail_call(operands.get(1..).unwrap_or_default()),
         "TLS_addr64" | "TLS_base_addr64" => reader.thread_local(opcode == "TLS_addr64", operands),
+        // These only mark where a second path comes in.
+        "XABORT_DEF" | "EH_SjLj_Setup" => Some(()),
         "TLS_desc64" => reader.thread_descriptor(operands),
         "FENTRY_CALL" => reader.instruction("CALL64pcrel32", &[symbol("__fentry__", "")]),
         _ => {

@@ -62,7 +62,10 @@ impl<'a> CodeObject<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, ObjectError> {
         let tables = Tables::parse(bytes)?;
         let symbols = tables.symbols.iter().enumerate();
+        // The name of a group may be that of a private global, whose own symbol it is not.
+        let is_group = |it: u32| tables.sections[it as usize].header.sh_type == elf::SHT_GROUP;
         let by_name = symbols
+            .filter(|(_, it)| !it.entry.section.is_some_and(is_group))
             .filter(|(_, it)| {
                 !matches!(it.entry.st_info.st_type(), elf::STT_FILE | elf::STT_SECTION)
             })
