@@ -129,6 +129,12 @@ impl Writer<'_> {
             }
             Scheduler::new(&items, self.operands, &mut ops).run();
         }
+        // Repair would take a divisor that `DW_OP_consts` pushes for a loop's step.
+        for at in (1..ops.len()).filter(|_| self.stack == Stack::Untyped) {
+            if let [Op::Consts(divisor), Op::Binary(Div)] = ops[at - 1..=at] {
+                ops[at - 1] = Op::Constu(divisor as u64);
+            }
+        }
         ops.push(Op::StackValue);
         if ops.len() > MAX_OPS { Err(LowerError::TooComplex) } else { Ok(ops) }
     }

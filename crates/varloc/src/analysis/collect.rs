@@ -25,7 +25,7 @@ impl Function<'_> {
             .chain(output.ranges.iter().map(|it| &it.location))
             .any(|it| uses_frame(&it.operands))
             || output.arguments.iter().any(|it| uses_frame(std::slice::from_ref(&it.value)));
-        let (frame_base, no_frame_base) =
+        let FrameBase { ranges: frame_base, gaps: no_frame_base, hides_homes } =
             if needs_frame_base { self.frame_base(&addresses) } else { Default::default() };
         let in_assembly = self.steps.iter().filter(|(_, step)| step.uses_stack);
         let in_assembly: Vec<_> = in_assembly.filter_map(|(it, _)| addresses.inside(it)).collect();
@@ -57,7 +57,7 @@ impl Function<'_> {
                 ranges.extend(without(bytes, gaps).map(located));
             }
         }
-        if !no_frame_base.is_empty() {
+        if hides_homes {
             for variable in variables.values_mut().iter_mut().filter(|it| !it.homes.is_empty()) {
                 let ranges = variable.homes.drain(..).flat_map(|location| {
                     without(0..map.size.into(), &no_frame_base).map(move |Range { start, end }| {
@@ -140,10 +140,9 @@ impl Function<'_> {
         })
     }
 
-    /// The frame base range by range, and the code where it is not known.
-    fn frame_base(&self, addresses: &Addresses<'_>) -> (Vec<LocationRange>, Vec<Range<u64>>) {
+    fn frame_base(&self, addresses: &Addresses<'_>) -> FrameBase {
         let (mut ranges, mut unknown) = (Vec::<LocationRange>::new(), Vec::<Range<u64>>::new());
-        let mut current = None;
+        let (mut current, mut hides_homes) = (None, false);
         let stack_pointer = self.context.target.abi().stack_pointer;
         for (inst, step) in self.steps.iter().filter(|(_, step)| step.role == Role::Code) {
             let (start, end) = (addresses.starts[inst.index()], addresses.ends[inst.index() + 1]);
@@ -166,10 +165,11 @@ impl Function<'_> {
             // The callee of a tail call has taken the frame over.
             if step.flow == Flow::TailCall || current.is_some_and(|it| !stays(&it)) {
                 unknown.extend(addresses.inside(inst));
+                hides_homes = true;
             }
         }
         unknown.extend(addresses.uncertain.iter().cloned());
-        (ranges, sorted(unknown))
+        FrameBase { ranges, gaps: sorted(unknown), hides_homes }
     }
 
     fn scope_facts(&self, addresses: &Addresses<'_>) -> IdVec<varloc_core::ScopeId, ScopeFacts> {
@@ -258,6 +258,15 @@ impl Function<'_> {
             arguments: call.arguments.iter().filter_map(argument).collect(),
         })
     }
+}
+
+#[derive(Default)]
+struct FrameBase {
+    ranges: Vec<LocationRange>,
+    /// The code where it is not known, or the frame is gone.
+    gaps: Vec<Range<u64>>,
+    /// Whether its ranges run through a gap, so that stack variables must leave that out themselves.
+    hides_homes: bool,
 }
 
 /// Turns positions into offsets, leaving out data and uncertain code at either end.
