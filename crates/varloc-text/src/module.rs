@@ -17,6 +17,8 @@ pub(crate) struct Outline<'a> {
     pub(crate) globals: Vec<usize>,
     /// What follows `define` or `declare`, for each of the module's functions.
     pub(crate) functions: Vec<Span>,
+    /// The `uselistorder` directives outside functions.
+    pub(crate) use_orders: Vec<Span>,
     pub(crate) attribute_groups: FxHashMap<u32, &'a str>,
 }
 
@@ -82,7 +84,11 @@ pub(crate) fn read_outlined<'a>(
                     cursor.expect("asm")?;
                     module.assembly.push(cursor.string()?);
                 }
-                "uselistorder" | "uselistorder_bb" | "deplibs" => skip_entity(cursor)?,
+                "uselistorder" | "uselistorder_bb" => {
+                    skip_entity(cursor)?;
+                    outline.use_orders.push(cursor.span_since(start.position()));
+                }
+                "deplibs" => skip_entity(cursor)?,
                 _ => return Err(start.expected("a global, a function or metadata")),
             },
         }

@@ -46,6 +46,8 @@ pub struct LlFile<'a> {
     dialect: Dialect,
     /// The triple and data layout to print in place of the text's own.
     target: Option<[String; 2]>,
+    /// The `uselistorder` directives outside functions.
+    use_orders: Vec<Span>,
     /// How many nodes and named lists were read; later ones are new.
     node_count: usize,
     named_count: usize,
@@ -175,6 +177,7 @@ pub fn read_ll<'a>(text: &'a str) -> std::result::Result<LlFile<'a>, ParseError>
         bodies,
         dialect: symbols.dialect,
         target: None,
+        use_orders: outline.use_orders,
         node_count,
         named_count,
     })

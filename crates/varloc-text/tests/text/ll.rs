@@ -149,3 +149,13 @@ fn a_triple_alone_gives_its_layout() {
         assert_eq!((layout.pointer_bits(0), layout.is_big_endian()), (bits, is_big), "{triple}");
     }
 }
+
+#[test]
+fn the_order_of_a_globals_uses_lasts_until_a_function_changes() {
+    let text = format!(
+        "{OLD}uselistorder void (metadata, i64, metadata, metadata)* @llvm.dbg.value, {{ 1, 0 }}\n"
+    );
+    let file = read_ll(&text).unwrap();
+    assert_eq!(file.print(None), text);
+    assert!(!file.print(Some(DebugFormat::Records)).contains("uselistorder"));
+}

@@ -64,6 +64,10 @@ impl LlFile<'_> {
                 ((text.span.range(), printed), (body, names))
             })
             .unzip();
+        if !edits.is_empty() {
+            // LLVM rejects an order that does not list each use of a global.
+            edits.extend(self.use_orders.iter().map(|it| (it.range(), String::new())));
+        }
         edits.extend(context.target());
         edits.extend(context.subprograms());
         edits.extend(context.declarations());
