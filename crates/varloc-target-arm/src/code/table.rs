@@ -14,10 +14,17 @@ const PRESENT: u32 = 32;
 const PC: u32 = 15;
 
 /// A unit uses a hundred opcodes of thousands, so a line is read when it is first needed.
-static LINES: LazyLock<FxHashMap<&str, (&str, OnceLock<Option<Encoding>>)>> = LazyLock::new(|| {
+static LINES: LazyLock<FxHashMap<&str, Line>> = LazyLock::new(|| {
+    let mut table = FxHashMap::with_capacity_and_hasher(3500, Default::default());
     let lines = include_str!("encodings.txt").lines().filter_map(|line| line.split_once(' '));
-    lines.map(|(opcode, rest)| (opcode, (rest, OnceLock::new()))).collect()
+    table.extend(lines.map(|(opcode, text)| (opcode, Line { text, read: OnceLock::new() })));
+    table
 });
+
+struct Line {
+    text: &'static str,
+    read: OnceLock<Option<Box<Encoding>>>,
+}
 
 pub(super) struct Encoding {
     /// In bytes.
@@ -66,8 +73,8 @@ enum Reading {
 
 impl Encoding {
     pub(super) fn of(opcode: &str) -> Option<&'static Encoding> {
-        let (text, read) = LINES.get(opcode)?;
-        read.get_or_init(|| Encoding::read(text)).as_ref()
+        let Line { text, read } = LINES.get(opcode)?;
+        read.get_or_init(|| Encoding::read(text).map(Box::new)).as_deref()
     }
 
     fn read(text: &str) -> Option<Encoding> {

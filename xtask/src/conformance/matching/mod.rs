@@ -143,5 +143,9 @@ impl<'a> Subject<'a> {
 fn listing(object: &Path) -> Result<Vec<String>> {
     let mut objdump = Command::new(OBJDUMP);
     let text = objdump.args(["-dr", "--no-show-raw-insn"]).arg(object).read()?;
+    // `%riz` is an index of zero, so the address is the same whatever its scale.
+    let text = [",%riz,2", ",%riz,4", ",%riz,8", ",%riz"]
+        .iter()
+        .fold(text, |text, it| text.replace(it, ""));
     Ok(text.lines().skip_while(|it| !it.starts_with("Disassembly")).map(str::to_owned).collect())
 }
