@@ -13,7 +13,7 @@ const RELOCATION_FLIPS: usize = 30;
 pub(super) fn judge(subject: &Subject<'_>, scale: usize) -> Result<Vec<(String, Verdict)>> {
     let bytes = fs::read(&subject.compiled.object)?;
     let file = object::File::parse(&*bytes)?;
-    let place = |name| Some(file.section_by_name(name)?.file_range()?);
+    let place = |name| file.section_by_name(name)?.file_range();
     let (text, _) = place(".text").context("there is no code")?;
     let mut random = fastrand::Rng::with_seed(1);
 
