@@ -397,10 +397,15 @@ impl<'f, 'a> Activation<'f, 'a> {
 }
 
 fn compare(records: &[Record], shown: &Shown, remote: &mut Remote) -> Result<Verdict> {
+    // Nothing is assigned to the padding of a `long double`, which may be shown as zeros.
+    let is_extended = shown.len() == 16 && matches!(records, [only] if only.bytes == (0..10));
     let mut verdict = Verdict::Unjudged;
     for (index, shown) in
         shown.iter().enumerate().filter_map(|(index, byte)| Some((index, (*byte)?)))
     {
+        if is_extended && index >= 10 && shown == 0 {
+            continue;
+        }
         let Some(record) = records.iter().find(|record| record.bytes.contains(&index)) else {
             return Ok(Verdict::Wrong);
         };
