@@ -66,7 +66,10 @@ impl Comparison<'_, '_> {
             }
             _ => return None,
         };
-        function.mir.instructions[def].debug_location
+        // A def that was sunk has line 0, as phis do, so that says nothing of which it is.
+        let metadata = &function.context.file.module.metadata;
+        let location = function.mir.instructions[def].debug_location;
+        location.filter(|&at| metadata.location(at).is_some_and(|it| it.line > 0))
     }
 }
 
