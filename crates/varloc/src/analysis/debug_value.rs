@@ -406,11 +406,13 @@ impl<'a> Binder<'a> {
         if start >= 0 && !self.bits().is_none_or(fits) {
             return None;
         }
-        let (place, bits) = match self.function.misplaced.slot_value(self.inst, start) {
+        let Function { context, misplaced, .. } = self.function;
+        let (place, bits) = match misplaced.slot_value(context, self.inst, start) {
             SlotValue::InSlot => (Place::Stack { offset: start.try_into().ok()?, bytes }, u32::MAX),
             SlotValue::StillIn(reg) => {
                 (Place::Reg(reg), self.function.context.target.registers().bits(reg))
             }
+            SlotValue::Awaited { label, bits } => (label, bits),
             SlotValue::Uncertain => return Some(Held::Uncertain),
         };
         Some(Held::Place { place, bits: bits.min(u32::from(bytes) * 8) })

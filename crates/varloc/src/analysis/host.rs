@@ -67,6 +67,7 @@ impl varloc_live::Function for Function<'_> {
         if call.is_some() || step.is_sequence() || step.is_resumable {
             sink.call();
         }
+        self.misplaced.after(self.context, inst, sink);
         self.references.after(inst, sink);
         let moved = &self.corrections.moved;
         let moved = &moved[moved.partition_point(|it| it.after < inst)..];
@@ -265,7 +266,9 @@ impl Function<'_> {
             }
         }
         let points_into_frame = |operand: &varloc_ir::machine::Operand<'_>| {
-            let reg = operand.as_register().and_then(|it| self.context.register(it.name()));
+            // What a result's register held before is no address of this instruction.
+            let used = operand.as_register().filter(|it| !it.is_def());
+            let reg = used.and_then(|it| self.context.register(it.name()));
             let stack_pointer = self.context.target.abi().stack_pointer;
             reg.is_some_and(|reg| reg == stack_pointer || self.frame.offset_in(reg, inst).is_some())
         };

@@ -5,31 +5,44 @@
 use super::Context;
 use super::frame::Frame;
 use super::steps::{Role, Steps};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use varloc_core::{IdVec, Reg, Unit};
-use varloc_ir::machine::{BlockId, InstId, MachineFunction};
+use varloc_ir::machine::{BlockId, InstId, MachineFunction, MemoryBase};
+use varloc_live::{Label, Place, Sink};
 use varloc_target::{Action, Flow};
 
 pub(super) struct Misplaced {
     /// The debug values that name a register before its value is put there, in order.
     early: Vec<InstId>,
-    /// In order of their ends.
+    /// Sorted by slot and position.
     sunk: Vec<SunkStore>,
+    /// The instructions that compute what a sunk store saves, in order, each with that store.
+    defs: Vec<(InstId, usize)>,
+    first_label: usize,
 }
 
-/// A spill that was merged with later ones into one store of several registers.
+/// A spill that the scheduler, or merging with later spills, may have moved below a debug value.
 struct SunkStore {
     /// Where it may have been before.
     over: Range<InstId>,
     slot: i64,
-    /// What it stores; `None` if the slot's old value is also in use over that code.
-    from: Option<Reg>,
+    from: Reg,
+    /// The last instruction of `over` that writes `from`.
+    def: Option<InstId>,
+    /// From where a debug value of the slot means what this stores, and not what was there.
+    certain_from: InstId,
 }
 
 /// Where the value that a debug value ascribes to a slot is.
 pub(super) enum SlotValue {
     InSlot,
     StillIn(Reg),
+    /// It is yet to be computed, and this label stands for it.
+    Awaited {
+        label: Place,
+        bits: u32,
+    },
     Uncertain,
 }
 
@@ -46,7 +59,16 @@ impl Misplaced {
             steps,
             frame,
             has_value: vec![None; context.target.registers().unit_count()].into(),
-            found: Misplaced { early: Vec::new(), sunk: Vec::new() },
+            last_def: vec![None; context.target.registers().unit_count()].into(),
+            last_access: FxHashMap::default(),
+            found: Misplaced {
+                early: Vec::new(),
+                sunk: Vec::new(),
+                defs: Vec::new(),
+                // The labels before these hold entry values and dropped loads.
+                first_label: context.target.registers().registers().len()
+                    + function.instructions.len(),
+            },
         };
         let tracks_liveness = function.blocks.values().iter().any(|it| !it.live_ins.is_empty());
         for (block, _) in function.blocks.iter() {
@@ -57,26 +79,51 @@ impl Misplaced {
                 finder.sunk_stores(block);
             }
         }
-        finder.found.early.sort_unstable();
-        finder.found
+        let mut found = finder.found;
+        found.early.sort_unstable();
+        found.sunk.sort_by_key(|store| (store.slot, store.over.end));
+        let stores = found.sunk.iter().enumerate();
+        found.defs = stores.filter_map(|(index, store)| Some((store.def?, index))).collect();
+        found.defs.sort_unstable();
+        found
+    }
+
+    /// The first label that is free for others to use.
+    pub(super) fn label_end(&self) -> usize {
+        self.first_label + self.sunk.len()
     }
 
     pub(super) fn is_early(&self, inst: InstId) -> bool {
         self.early.binary_search(&inst).is_ok()
     }
 
-    pub(super) fn slot_value(&self, inst: InstId, slot: i64) -> SlotValue {
-        let later = &self.sunk[self.sunk.partition_point(|store| store.over.end <= inst)..];
-        let mut nearby = later.iter().take(SUNK_STORES_COMPARED);
-        match nearby.find(|store| store.slot == slot && store.over.contains(&inst)) {
+    pub(super) fn slot_value(&self, context: &Context<'_>, inst: InstId, slot: i64) -> SlotValue {
+        let index = self.sunk.partition_point(|it| (it.slot, it.over.end) <= (slot, inst));
+        match self.sunk.get(index).filter(|it| it.slot == slot && it.over.contains(&inst)) {
             None => SlotValue::InSlot,
-            Some(store) => store.from.map_or(SlotValue::Uncertain, SlotValue::StillIn),
+            Some(store) if inst < store.certain_from => SlotValue::Uncertain,
+            Some(store) if store.def < Some(inst) => SlotValue::StillIn(store.from),
+            Some(store) => SlotValue::Awaited {
+                label: self.label(context, index),
+                bits: context.target.registers().bits(store.from),
+            },
         }
     }
-}
 
-/// A store sinks only while its register keeps its value, so few can be under way at once.
-const SUNK_STORES_COMPARED: usize = 64;
+    /// Gives the debug values that wait for an instruction's result their value.
+    #[inline]
+    pub(super) fn after(&self, context: &Context<'_>, inst: InstId, sink: &mut Sink) {
+        let later = &self.defs[self.defs.partition_point(|&(def, _)| def < inst)..];
+        for &(_, store) in later.iter().take_while(|&&(def, _)| def == inst) {
+            sink.fulfil(self.label(context, store), Place::Reg(self.sunk[store].from));
+        }
+    }
+
+    fn label(&self, context: &Context<'_>, store: usize) -> Place {
+        let bits = context.target.registers().bits(self.sunk[store].from) as u16;
+        Place::Label { label: Label::new(self.first_label + store), bits }
+    }
+}
 
 struct Finder<'a> {
     context: &'a Context<'a>,
@@ -85,7 +132,16 @@ struct Finder<'a> {
     frame: &'a Frame,
     /// The last block in which each unit was live on entry or written.
     has_value: IdVec<Unit, Option<BlockId>>,
+    /// The last instruction that wrote each unit, and that read or wrote each slot.
+    last_def: IdVec<Unit, Option<InstId>>,
+    last_access: FxHashMap<i64, Access>,
     found: Misplaced,
+}
+
+#[derive(Clone, Copy)]
+struct Access {
+    inst: InstId,
+    is_store: bool,
 }
 
 impl Finder<'_> {
@@ -139,38 +195,66 @@ impl Finder<'_> {
         }
     }
 
-    /// Merging stores moves them down to the last one, and leaves their debug values where they were.
+    /// Merging and scheduling move stores down, and leave their debug values where they were. LLVM
+    /// names a slot only while its value is live, so a debug value that no read of the slot follows
+    /// means the next store's value. Where a read may have been moved above it, that is uncertain.
     fn sunk_stores(&mut self, block: BlockId) {
         let Finder { context, function, steps, frame, .. } = *self;
         let registers = context.target.registers();
-        let start_of = |inst, address: varloc_target::Address| {
-            Some(frame.offset_in(address.base, inst)? + i64::from(address.offset))
-        };
-        for inst in function.block_instructions(block).filter(|&it| steps.actions(it).len() > 1) {
-            let stores = steps.actions(inst).iter().filter_map(|action| match *action {
-                Action::Store { from, address } => Some((from, start_of(inst, address)?)),
-                _ => None,
-            });
-            for (from, slot) in stores.filter(|&(_, slot)| frame.slot(slot..slot + 1).is_some()) {
-                let mut store = SunkStore { over: inst..inst, slot, from: Some(from) };
-                let first = function.blocks[block].instructions.range().start;
-                for earlier in (first..inst.index()).rev().map(InstId::new) {
-                    let stops = |action: &Action| match *action {
-                        Action::Store { address, .. } => start_of(earlier, address) == Some(slot),
-                        _ => action.written().is_some_and(|reg| registers.overlap(reg, from)),
-                    };
-                    let reads = |action: &Action| matches!(*action, Action::Load { address, .. } if start_of(earlier, address) == Some(slot));
-                    if steps.actions(earlier).iter().any(reads) {
-                        store.from = None;
-                        break;
-                    }
-                    if steps[earlier].flow == Flow::Call || steps.actions(earlier).iter().any(stops)
-                    {
-                        break;
-                    }
-                    store.over.start = earlier;
+        let next = |inst: InstId| InstId::new(inst.index() + 1);
+        // Nothing is moved across a call.
+        let mut region = InstId::new(function.blocks[block].instructions.range().start);
+        let (mut first_code, mut last_value) = (None, None);
+        for inst in function.block_instructions(block) {
+            match steps[inst].role {
+                Role::DebugValue => last_value = Some(inst),
+                Role::Code => first_code = first_code.or(Some(inst)),
+                _ => {}
+            }
+            let actions = steps.actions(inst);
+            for action in actions {
+                let (Action::Store { address, .. } | Action::Load { address, .. }) = *action else {
+                    continue;
+                };
+                let Some(base) = frame.offset_in(address.base, inst) else { continue };
+                let slot = base + i64::from(address.offset);
+                let is_store = matches!(action, Action::Store { .. });
+                let access = self.last_access.insert(slot, Access { inst, is_store });
+                let access = access.filter(|it| it.inst >= region);
+                let Action::Store { from, .. } = *action else { continue };
+                let is_merged = actions.len() > 1;
+                // The scheduler keeps a debug value behind the store before it, and first if it was.
+                if !is_merged && access.is_some_and(|it| it.is_store) {
+                    continue;
                 }
-                self.found.sunk.push(store);
+                let top = first_code.filter(|_| !is_merged).unwrap_or(region);
+                let over = access.map_or(top, |it| next(it.inst))..inst;
+                if last_value < Some(over.start) || frame.slot(slot..slot + 1).is_none() {
+                    continue;
+                }
+                let defs = registers.units(from).iter().filter_map(|&unit| self.last_def[unit]);
+                let def = defs.max().filter(|def| over.contains(def));
+                let certain_from = match access {
+                    _ if steps[inst].condition.is_some() => inst,
+                    None => over.start,
+                    Some(_) => def.filter(|_| is_merged).unwrap_or(inst),
+                };
+                self.found.sunk.push(SunkStore { over, slot, from, def, certain_from });
+            }
+            // An instruction may read a slot as an operand.
+            for access in function.memory_operands(inst) {
+                if let MemoryBase::Object(object) = access.base
+                    && let Some(bytes) = frame.bytes_of(&function.stack[object])
+                {
+                    let slot = bytes.start.saturating_add(access.offset);
+                    self.last_access.insert(slot, Access { inst, is_store: access.store });
+                }
+            }
+            for written in actions.iter().filter_map(Action::written) {
+                registers.units(written).iter().for_each(|&unit| self.last_def[unit] = Some(inst));
+            }
+            if steps[inst].flow == Flow::Call {
+                (region, first_code) = (next(inst), None);
             }
         }
     }

@@ -134,9 +134,7 @@ impl Function<'_> {
             known: FxHashMap::default(),
             found: References {
                 ranks: self.ranks(),
-                // The labels before these hold entry values and dropped loads.
-                first_label: self.context.target.registers().registers().len()
-                    + self.mir.instructions.len(),
+                first_label: self.misplaced.label_end(),
                 ..References::default()
             },
         };

@@ -244,7 +244,12 @@ fn claim_at<'c, 'a>(claims: &'c [(Range<u64>, Claim<'a>)], pc: u64) -> Option<&'
 impl<'a> VariableClaims<'a> {
     /// What a debugger would use at this address.
     pub(super) fn at(&self, pc: u64) -> Option<&Claim<'a>> {
-        self.is_in_scope(pc).then(|| claim_at(&self.claims, pc))?
+        self.is_in_scope(pc).then(|| self.listed_at(pc))?
+    }
+
+    /// The same, whether or not the variable is in scope there.
+    pub(crate) fn listed_at(&self, pc: u64) -> Option<&Claim<'a>> {
+        claim_at(&self.claims, pc)
     }
 
     pub(super) fn is_in_scope(&self, pc: u64) -> bool {

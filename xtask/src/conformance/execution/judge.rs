@@ -4,7 +4,7 @@ use super::claims::{FunctionClaims, Shown, View};
 use super::names;
 use super::references::{Capture, Reference, Source};
 use super::remote::Remote;
-use super::script::{Assignment, Input, Line, Script};
+use super::script::{Assignment, Input, Line, PendingSpill, Script};
 use crate::machine::Register;
 use anyhow::{Result, bail, ensure};
 use std::cell::RefCell;
@@ -52,6 +52,8 @@ enum Truth {
     Nothing,
     /// The same, until the defs that this line's inputs still refer to have run.
     Awaited(usize, Vec<Input>),
+    /// What this line is yet to store at this address.
+    Spill(usize, u64),
 }
 
 const UNKNOWN: Truth = Truth::Bytes(Vec::new());
@@ -160,6 +162,13 @@ impl<'f, 'a> Activation<'f, 'a> {
         let paths = script.paths(previous, line);
         if paths.is_empty() {
             bail!("{}: the MIR has no way to {:#x}", script.name, remote.pc());
+        }
+        for Record { bytes, truth } in self.records.iter_mut().flatten() {
+            if let Truth::Spill(store, address) = *truth
+                && Some(store) == previous
+            {
+                *truth = content(address, bytes.len(), remote)?;
+            }
         }
         let mut passed = paths.concat();
         passed.sort_unstable();
@@ -270,14 +279,14 @@ impl<'f, 'a> Activation<'f, 'a> {
             // A spill slot holds the value of that moment, and may be used for another later.
             Ok(Evaluated::Memory(address)) if self.is_spill_slot(address) => {
                 let slot = address as i64 - self.entry_stack_pointer as i64;
-                if let Some(number) = self.function.script.pending_spill(line, slot) {
-                    let known = size.min(machine.register_bytes(number));
-                    return Ok(Truth::Bytes(
-                        remote.register(number)?.to_le_bytes()[..known].into(),
-                    ));
+                match script.pending_spill(line, slot) {
+                    Some(PendingSpill::Register(number)) => {
+                        let known = size.min(machine.register_bytes(number));
+                        Truth::Bytes(remote.register(number)?.to_le_bytes()[..known].into())
+                    }
+                    Some(PendingSpill::Line(store)) => Truth::Spill(store, address),
+                    None => content(address, size, remote)?,
                 }
-                let bytes = (0..size as u64).map(|index| remote.byte(address + index));
-                Truth::Bytes(bytes.collect::<Result<Option<_>>>()?.unwrap_or_default())
             }
             Ok(Evaluated::Memory(address)) => Truth::Memory(address),
             Err(_) => UNKNOWN,
@@ -396,6 +405,12 @@ impl<'f, 'a> Activation<'f, 'a> {
     }
 }
 
+/// What memory holds now.
+fn content(address: u64, size: usize, remote: &mut Remote) -> Result<Truth> {
+    let bytes = (0..size as u64).map(|index| remote.byte(address + index));
+    Ok(Truth::Bytes(bytes.collect::<Result<Option<_>>>()?.unwrap_or_default()))
+}
+
 fn compare(records: &[Record], shown: &Shown, remote: &mut Remote) -> Result<Verdict> {
     // Nothing is assigned to the padding of a `long double`, which may be shown as zeros.
     let is_extended = shown.len() == 16 && matches!(records, [only] if only.bytes == (0..10));
@@ -413,6 +428,7 @@ fn compare(records: &[Record], shown: &Shown, remote: &mut Remote) -> Result<Ver
         let expected = match &record.truth {
             Truth::Bytes(bytes) => bytes.get(within).copied(),
             Truth::Memory(address) => remote.byte(address + within as u64)?,
+            Truth::Spill(..) => None,
             Truth::Nothing | Truth::Awaited(..) => return Ok(Verdict::Wrong),
         };
         match expected {
@@ -435,7 +451,7 @@ impl fmt::Display for Record {
             Truth::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
             Truth::Memory(address) => write!(f, "at {address:#x}"),
             Truth::Nothing => f.write_str("no value"),
-            Truth::Awaited(..) => f.write_str("no value yet"),
+            Truth::Awaited(..) | Truth::Spill(..) => f.write_str("no value yet"),
         }
     }
 }

@@ -10,7 +10,7 @@ mod judge;
 pub(super) mod names;
 mod references;
 mod remote;
-mod script;
+pub(super) mod script;
 mod trace;
 
 use super::context::{Context, Emitted};

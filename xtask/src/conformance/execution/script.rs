@@ -14,29 +14,31 @@ use varloc_ir::machine::{
 };
 use varloc_ir::{Key, MdId, Metadata};
 
-pub(super) struct Script {
-    pub(super) name: String,
+pub(crate) struct Script {
+    pub(crate) name: String,
     /// False for a function that the compiler made up.
     pub(super) is_described: bool,
     /// One for each instruction of the MIR.
-    pub(super) lines: Vec<Line>,
+    pub(crate) lines: Vec<Line>,
+    /// By the last line of each block, the first lines of its successors.
+    edges: HashMap<usize, Vec<usize>>,
     /// The index of the line whose code starts at each offset.
     pub(super) by_offset: HashMap<u64, usize>,
     /// Each inlined instance of a variable that has a debug value or a home in the frame.
-    pub(super) variables: Vec<Variable>,
+    pub(crate) variables: Vec<Variable>,
     /// The offsets of the code in each scope, with the scopes inside it.
     pub(super) scopes: HashMap<Scope, Vec<u64>>,
     pub(super) homes: Vec<Home>,
     /// The spill slots, from the stack pointer on entry.
     pub(super) spill_slots: Vec<Range<i64>>,
     /// The bytes that the prologue allocates, if the stack pointer then stays where it is.
-    pub(super) frame_bytes: Option<u64>,
+    pub(crate) frame_bytes: Option<u64>,
     /// The values that debug values refer to, by the line that defines them.
     pub(super) captures: HashMap<usize, Vec<Capture>>,
 }
 
-pub(super) struct Variable {
-    pub(super) name: Name,
+pub(crate) struct Variable {
+    pub(crate) name: Name,
     pub(super) bytes: usize,
     pub(super) scope: Scope,
     /// Its number, if it is a parameter.
@@ -59,32 +61,49 @@ pub(super) struct Home {
     pub(super) offset: Option<i64>,
 }
 
-pub(super) enum Line {
+pub(crate) enum Line {
     Code(Code),
     Assign(Assignment),
     Empty,
 }
 
-pub(super) struct Code {
-    pub(super) bytes: Range<u64>,
-    pub(super) is_call: bool,
+pub(crate) struct Code {
+    pub(crate) bytes: Range<u64>,
+    pub(crate) is_call: bool,
     pub(super) is_return: bool,
     pub(super) is_prologue: bool,
     /// Whether the prologue is still to finish, or an epilogue has begun.
     pub(super) lacks_frame: bool,
     /// The registers that a call takes.
     pub(super) arguments: Vec<Register>,
-    defs: Vec<u16>,
-    /// The frame offsets that it loads or stores, each with its register if it is a merged store.
-    slots: Vec<(i64, Option<u16>)>,
-    ends_block: bool,
+    pub(crate) defs: Vec<u16>,
+    /// Whether it is one of ARM's that run only on a condition.
+    pub(crate) is_predicated: bool,
+    pub(crate) slots: Vec<SlotAccess>,
+    pub(crate) ends_block: bool,
     /// The first lines of the blocks that it may branch to.
     pub(super) targets: Vec<usize>,
 }
 
-pub(super) struct Assignment {
+pub(crate) struct SlotAccess {
+    /// From the stack pointer on entry.
+    pub(crate) offset: i64,
+    pub(crate) is_store: bool,
+    /// The register that goes there, in a store of several.
+    merged: Option<u16>,
+}
+
+/// A store that LLVM moved below the debug value which names its slot.
+pub(super) enum PendingSpill {
+    /// The register has the value already.
+    Register(u16),
+    /// The slot has it once this line has run.
+    Line(usize),
+}
+
+pub(crate) struct Assignment {
     /// An index into [`Script::variables`].
-    pub(super) variable: usize,
+    pub(crate) variable: usize,
     pub(super) expr: Expr,
     pub(super) inputs: Vec<Input>,
 }
@@ -102,7 +121,7 @@ pub(super) enum Input {
     Unknown,
 }
 
-pub(super) fn read(unit: &Unit) -> Result<Vec<Script>> {
+pub(crate) fn read(unit: &Unit) -> Result<Vec<Script>> {
     let (machine, addresses) = (Machine::of(&unit.peer)?, Addresses::of(unit)?);
     let text = std::fs::read_to_string(&unit.mir)?;
     let file = varloc_text::read_mir(&text)?;
@@ -111,6 +130,12 @@ pub(super) fn read(unit: &Unit) -> Result<Vec<Script>> {
             .with_context(|| format!("{} has an instruction that is not understood", function.name))
     };
     file.functions.iter().map(script).collect()
+}
+
+impl Line {
+    pub(crate) fn code(&self) -> Option<&Code> {
+        if let Line::Code(code) = self { Some(code) } else { None }
+    }
 }
 
 impl Script {
@@ -130,6 +155,7 @@ impl Script {
             name: function.name.to_string(),
             is_described: function.subprogram.is_some(),
             lines: Vec::new(),
+            edges: edges(function),
             by_offset: HashMap::new(),
             variables: Vec::new(),
             scopes: HashMap::new(),
@@ -190,14 +216,22 @@ impl Script {
         Some(script)
     }
 
-    /// The register that a merged store below an assignment is about to put in a slot. LLVM moves
-    /// such a store without its debug value, so the slot itself is not yet the truth.
-    pub(super) fn pending_spill(&self, assignment: usize, slot: i64) -> Option<u16> {
+    /// The store below an assignment that is about to fill its slot, which is then not yet the truth.
+    pub(super) fn pending_spill(&self, assignment: usize, slot: i64) -> Option<PendingSpill> {
         let mut written = Vec::new();
-        for line in &self.lines[assignment..] {
+        for (index, line) in self.lines.iter().enumerate().skip(assignment) {
             let Line::Code(code) = line else { continue };
-            if let Some((_, register)) = code.slots.iter().find(|(offset, _)| *offset == slot) {
-                return register.filter(|register| !written.contains(register));
+            if let Some(access) = code.slots.iter().find(|it| it.offset == slot) {
+                let before = self.lines[..assignment].iter().rev().filter_map(Line::code);
+                let mut region = before.take_while(|it| !it.is_call && !it.ends_block).peekable();
+                let is_first = region.peek().is_none();
+                let earlier = region.flat_map(|it| &it.slots).find(|it| it.offset == slot);
+                let is_filled = is_first || earlier.is_some_and(|it| it.is_store);
+                return match access.merged {
+                    Some(it) if !written.contains(&it) => Some(PendingSpill::Register(it)),
+                    None if is_filled || !access.is_store => None,
+                    _ => Some(PendingSpill::Line(index)),
+                };
             }
             if code.is_call || code.ends_block {
                 break;
@@ -205,6 +239,11 @@ impl Script {
             written.extend(&code.defs);
         }
         None
+    }
+
+    /// The lines that can come next.
+    pub(crate) fn successors(&self, line: usize) -> Vec<usize> {
+        self.edges.get(&line).cloned().unwrap_or_else(|| vec![line + 1])
     }
 
     /// For each way from one line of code (or the entry) to another, the assignments and captures on it.
@@ -226,6 +265,16 @@ impl Script {
         paths.dedup();
         paths
     }
+}
+
+fn edges(function: &MachineFunction) -> HashMap<usize, Vec<usize>> {
+    let blocks = function.blocks.values().iter().filter_map(|block| {
+        let successors = block.successors.iter().flatten();
+        let starts = successors.map(|&it| function.blocks[it].instructions.range().start);
+        let starts = starts.filter(|&start| start < function.instructions.len());
+        Some((block.instructions.range().last()?, starts.collect()))
+    });
+    blocks.collect()
 }
 
 fn instruction_code(
@@ -255,6 +304,8 @@ fn instruction_code(
         arguments: (registers.clone().filter(|it| it.is_implicit() && !it.is_def()))
             .filter_map(|it| machine.register(it.name()))
             .collect(),
+        is_predicated: (registers.clone())
+            .any(|it| it.name() == "cpsr" && !it.is_def() && !it.is_implicit()),
         defs: registers
             .filter(|it| it.is_def())
             .filter_map(|it| Some(machine.register(it.name())?.number))
@@ -280,7 +331,7 @@ fn instruction_code(
     code
 }
 
-fn slots(function: &MachineFunction, id: InstId) -> Vec<(i64, Option<u16>)> {
+fn slots(function: &MachineFunction, id: InstId) -> Vec<SlotAccess> {
     let accesses = function.memory_operands(id);
     let offsets = accesses.iter().filter_map(|access| match access.base {
         MemoryBase::Object(object) => Some(function.stack[object].offset + access.offset),
@@ -302,7 +353,8 @@ fn slots(function: &MachineFunction, id: InstId) -> Vec<(i64, Option<u16>)> {
     let is_merged = stored.len() > 1 && stored.len() == offsets.len() && accesses[0].store;
     let registers =
         stored.into_iter().filter(|_| is_merged).map(Some).chain(std::iter::repeat(None));
-    offsets.into_iter().zip(registers).collect()
+    let access = |(offset, merged)| SlotAccess { offset, is_store: accesses[0].store, merged };
+    offsets.into_iter().zip(registers).map(access).collect()
 }
 
 fn debug_value<'f, 'a>(
