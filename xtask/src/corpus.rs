@@ -180,6 +180,14 @@ impl Unit {
         Ok(())
     }
 
+    /// The same unit with another object, which is made as the MIR is, with LLVM's analysis off.
+    pub(crate) fn without_analysis(self, peer: PathBuf) -> Result<Unit> {
+        let [_, flags @ ..] = Machine::of(&self.peer)?.mir_flags();
+        let mut llc = Command::new(LLC);
+        llc.args(LLC_FLAGS).args(flags).arg("-filetype=obj").arg(&self.ir).arg("-o").arg(&peer);
+        llc.read_without_warnings().map(|_| Unit { peer, ..self })
+    }
+
     /// Compiles each file of a program, in parallel.
     pub(crate) fn compile_all(files: &[PathBuf], mode: Mode, cache: &Path) -> Result<Vec<Unit>> {
         let directory = cache.join(mode.name());

@@ -3,15 +3,19 @@
 //! A total hides a variable that is lost, so each that lacks much of what LLVM locates must be
 //! traced to a location of LLVM's that is wrong.
 
+mod faults;
+
 use super::Context;
 use super::execution::claims::{self, Claim, FunctionClaims, VariableClaims};
-use super::execution::names;
+use super::execution::{names, script};
 use crate::corpus::{Mode, Program, Source, Unit};
 use crate::tools::CommandExt;
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use faults::Fault;
 use fixedbitset::FixedBitSet;
 use gimli::Operation;
 use rayon::prelude::*;
+use std::cell::OnceCell;
 use std::fs;
 use std::iter::Sum;
 use std::ops::Range;
@@ -22,6 +26,15 @@ use std::process::Command;
 const LARGE_BYTES: usize = 128;
 const LARGE_SHARE: f64 = 0.1;
 
+/// The shortfalls that were traced by reading the source, the IR and the MIR: by function, variable
+/// and line, how LLVM's value is wrong.
+const TRACED: &[(&str, &str, u64, &str)] = &[(
+    "tdefl_compress_block",
+    "p",
+    1033,
+    "the MIR lacks the IR's last assignment, so LLVM has `p` 8 bytes short after its loop",
+)];
+
 #[derive(Default)]
 struct Tally {
     /// The variables that LLVM locates somewhere.
@@ -30,6 +43,8 @@ struct Tally {
     both: usize,
     only_ours: usize,
     only_llvm: usize,
+    /// The functions that are left out, since LLVM's analysis changes their code.
+    other_code: usize,
     shortfalls: Vec<Shortfall>,
 }
 
@@ -37,17 +52,17 @@ struct Tally {
 struct Shortfall {
     unit: String,
     function: String,
-    variable: String,
-    line: u64,
+    variable: names::Name,
+    /// In bytes. What is `untraced` is the part of the `lost` where no fault of LLVM's is seen.
     scope: usize,
     lost: usize,
-    /// Why LLVM's locations there are wrong, if so many are that the rest is not large.
-    fault: Option<Fault>,
+    untraced: usize,
+    faults: Vec<Fault>,
 }
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut untraced = 0;
-    for mode in Mode::ALL {
+    for mode in [Mode::X86, Mode::Thumb, Mode::Arm] {
         let cache = context.cache.join(format!("variables-{}", mode.name()));
         let compile = |source: &Source| {
             let flags = source.flags.iter().map(String::as_str).chain([mode.flag()]);
@@ -67,21 +82,33 @@ pub(super) fn check(context: &Context) -> Result<()> {
         let directory = context.scratch(&format!("variables/{}", mode.name()))?;
         for (group, units) in groups {
             let tallies = units.par_iter().map(|unit| compare_unit(context, unit, &directory));
-            let Tally { variables, both, only_ours, only_llvm, shortfalls } =
+            let Tally { variables, both, only_ours, only_llvm, other_code, shortfalls } =
                 tallies.collect::<Result<Vec<_>>>()?.into_iter().sum();
             println!(
                 "{group}, {}: {variables} variables; bytes located by both {both}, only by us \
-                 {only_ours}, only by LLVM {only_llvm}; {} large shortfalls",
+                 {only_ours}, only by LLVM {only_llvm}; {} large shortfalls; \
+                 {other_code} functions left out",
                 mode.name(),
                 shortfalls.len()
             );
             ensure!(both > 0, "{group} has no locations");
-            for Shortfall { unit, function, variable, line, scope, lost, fault } in shortfalls {
+            for Shortfall { unit, function, variable, scope, lost, untraced: rest, faults } in
+                shortfalls
+            {
+                let names::Name { name, line, .. } = variable;
+                let mut causes: Vec<_> = faults.iter().map(|it| it.description().into()).collect();
+                let traced =
+                    TRACED.iter().find(|it| (it.0, it.1, it.2) == (&function, &name, line));
+                if let Some(&(.., cause)) = traced {
+                    causes.push(cause.into());
+                } else if is_large(rest, scope) {
+                    causes.push(format!("{rest} are UNTRACED"));
+                    untraced += 1;
+                }
+                let causes = causes.join("; ");
                 println!(
-                    "  {unit}: {function}: {variable} of line {line} lacks {lost} of {scope} bytes: {}",
-                    fault.map_or("UNTRACED", Fault::description)
+                    "  {unit}: {function}: {name} of line {line} lacks {lost} of {scope} bytes: {causes}"
                 );
-                untraced += usize::from(fault.is_none());
             }
         }
     }
@@ -91,14 +118,48 @@ pub(super) fn check(context: &Context) -> Result<()> {
 
 fn compare_unit(context: &Context, unit: &Unit, directory: &Path) -> Result<Tally> {
     let file = |extension| directory.join(format!("{}.{extension}", unit.name));
-    unit.emit(&context.varloc, &file("o")).read()?;
-    let (llvm, ours) = (linked(&unit.peer, &file("llvm"))?, linked(&file("o"), &file("ours"))?);
+    let llvm = linked(&unit.peer, &file("llvm"))?;
+    let mut unit = unit.clone();
+    if unit.emit(&context.varloc, &file("o")).read().is_err() {
+        // On Thumb, the debug values that LLVM's analysis adds can keep a dead `adr` in the code.
+        unit = unit.without_analysis(file("plain.o"))?;
+        unit.emit(&context.varloc, &file("o")).read()?;
+    }
+    let ours = linked(&file("o"), &file("ours"))?;
     let (llvm, ours) = (claims::read(&llvm)?.functions, claims::read(&ours)?.functions);
     let mut functions: Vec<_> = llvm.iter().collect();
     functions.sort_by_key(|(_, function)| function.code.start);
-    let compare = |(key, llvm): (&(String, String), _)| {
-        let ours = ours.get(key).with_context(|| format!("{} has no DWARF", key.1))?;
-        Ok(compare_function(&unit.name, &key.1, llvm, ours))
+    // Few units have a shortfall to trace.
+    let scripts = OnceCell::new();
+    let compare = |(key, llvm): (&(String, String), &FunctionClaims)| {
+        let name = &key.1;
+        let ours = ours.get(key).with_context(|| format!("{name} has no DWARF"))?;
+        if llvm.code.end - llvm.code.start != ours.code.end - ours.code.start {
+            return Ok(Tally { other_code: 1, ..Tally::default() });
+        }
+        let (mut tally, gaps) = compare_function(llvm, ours);
+        for Gap { variable, mut lost, scope } in gaps {
+            let scripts = scripts.get_or_init(|| script::read(&unit));
+            let scripts = scripts.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+            let script = scripts.iter().find(|it| it.name == *name).context("no MIR")?;
+            let (bytes, mut faults) = (lost.count_ones(..), Fault::ALL.to_vec());
+            faults.retain(|fault| {
+                let wrong = fault.bytes(script, llvm, variable);
+                let explains = !lost.is_disjoint(&wrong);
+                lost.difference_with(&wrong);
+                explains
+            });
+            tally.shortfalls.push(Shortfall {
+                unit: unit.name.clone(),
+                function: name.clone(),
+                variable: variable.name.clone(),
+                scope,
+                lost: bytes,
+                untraced: lost.count_ones(..),
+                faults,
+            });
+        }
+        Ok(tally)
     };
     functions.into_iter().map(compare).sum()
 }
@@ -111,12 +172,21 @@ fn linked(object: &Path, output: &Path) -> Result<Vec<u8>> {
     Ok(fs::read(output)?)
 }
 
-fn compare_function(
-    unit: &str,
-    function: &str,
-    llvm: &FunctionClaims,
+fn is_large(bytes: usize, scope: usize) -> bool {
+    bytes >= LARGE_BYTES && bytes as f64 >= LARGE_SHARE * scope as f64
+}
+
+/// The bytes that only LLVM locates of one variable, if they are many.
+struct Gap<'f, 'a> {
+    variable: &'f VariableClaims<'a>,
+    lost: FixedBitSet,
+    scope: usize,
+}
+
+fn compare_function<'f, 'a>(
+    llvm: &'f FunctionClaims<'a>,
     ours: &FunctionClaims,
-) -> Tally {
+) -> (Tally, Vec<Gap<'f, 'a>>) {
     let scope = |function, variable: &VariableClaims| bytes(function, variable.scope.iter());
     let overlap = |a: usize, b: usize| {
         let (a, b) = (scope(llvm, &llvm.variables[a]), scope(ours, &ours.variables[b]));
@@ -124,7 +194,7 @@ fn compare_function(
     };
     let [llvm_names, our_names] = [llvm, ours].map(|it| it.variables.iter().map(|it| &it.name));
     let partners = names::pair(llvm_names, our_names, overlap);
-    let mut tally = Tally::default();
+    let (mut tally, mut gaps) = (Tally::default(), Vec::new());
     for (variable, partner) in llvm.variables.iter().zip(partners) {
         let theirs = located(llvm, variable, |_| true);
         if variable.is_static || theirs.is_clear() {
@@ -140,40 +210,37 @@ fn compare_function(
         tally.only_llvm += lost.count_ones(..);
 
         let scope = scope(llvm, variable).count_ones(..);
-        let is_large = |bytes| bytes >= LARGE_BYTES && bytes as f64 >= LARGE_SHARE * scope as f64;
-        if is_large(lost.count_ones(..)) {
-            let explains = |fault: &Fault| {
-                !is_large(lost.difference_count(&located(llvm, variable, |it| fault.is_in(it))))
-            };
-            tally.shortfalls.push(Shortfall {
-                unit: unit.to_owned(),
-                function: function.to_owned(),
-                variable: variable.name.name.clone(),
-                line: variable.name.line,
-                scope,
-                lost: lost.count_ones(..),
-                fault: Fault::ALL.into_iter().find(explains),
-            });
+        if is_large(lost.count_ones(..), scope) {
+            gaps.push(Gap { variable, lost, scope });
         }
     }
-    tally
+    (tally, gaps)
 }
 
 type Operations<'a> = [Operation<claims::Reader<'a>>];
 
-/// The bytes of a variable's scope in which it has a location of some kind. Entry values are left
-/// out, since a debugger can seldom evaluate them.
+fn operations<'a>(
+    function: &FunctionClaims,
+    claim: &Claim<'a>,
+) -> Vec<Operation<claims::Reader<'a>>> {
+    let Claim::Location(expression) = claim else { return vec![Operation::StackValue] };
+    let mut rest = expression.operations(function.encoding);
+    std::iter::from_fn(|| rest.next().ok()?).collect()
+}
+
+/// The bytes of a variable's scope in which a piece of it has a location that is wanted. Entry
+/// values are left out, since a debugger can seldom evaluate them.
 fn located(
     function: &FunctionClaims,
     variable: &VariableClaims,
     is_wanted: impl Fn(&Operations) -> bool,
 ) -> FixedBitSet {
     let claims = variable.claims.iter().filter(|(_, claim)| {
-        let Claim::Location(expression) = claim else { return is_wanted(&[]) };
-        let mut rest = expression.operations(function.encoding);
-        let operations: Vec<_> = std::iter::from_fn(|| rest.next().ok()?).collect();
-        !operations.iter().any(|it| matches!(it, Operation::EntryValue { .. }))
-            && is_wanted(&operations)
+        let operations = operations(function, claim);
+        operations.split(|it| matches!(it, Operation::Piece { .. })).any(|piece| {
+            let on_entry = piece.iter().any(|it| matches!(it, Operation::EntryValue { .. }));
+            !piece.is_empty() && !on_entry && is_wanted(piece)
+        })
     });
     &bytes(function, claims.map(|(range, _)| range)) & &bytes(function, variable.scope.iter())
 }
@@ -190,36 +257,6 @@ fn bytes<'r>(
     bytes
 }
 
-/// A way in which a location of LLVM's can be seen to be wrong.
-#[derive(Clone, Copy)]
-enum Fault {
-    ValueAsAddress,
-    ComplementedTruth,
-}
-
-impl Fault {
-    const ALL: [Fault; 2] = [Fault::ValueAsAddress, Fault::ComplementedTruth];
-
-    fn description(self) -> &'static str {
-        match self {
-            Fault::ValueAsAddress => "LLVM gives a converted integer as an address",
-            Fault::ComplementedTruth => "LLVM negates a truth value with `DW_OP_not`, to -1 or -2",
-        }
-    }
-
-    fn is_in(self, operations: &Operations) -> bool {
-        use Operation::{Convert, Eq, Ge, Gt, Le, Lt, Ne, Not, Piece};
-        match self {
-            Fault::ValueAsAddress => operations
-                .split(|it| matches!(it, Piece { .. }))
-                .any(|piece| matches!(piece, [.., Convert { .. }])),
-            Fault::ComplementedTruth => {
-                operations.windows(2).any(|it| matches!(it, [Eq | Ne | Lt | Le | Gt | Ge, Not]))
-            }
-        }
-    }
-}
-
 impl Sum for Tally {
     fn sum<I: Iterator<Item = Tally>>(parts: I) -> Tally {
         parts.fold(Tally::default(), |mut sum, part| {
@@ -227,6 +264,7 @@ impl Sum for Tally {
             sum.both += part.both;
             sum.only_ours += part.only_ours;
             sum.only_llvm += part.only_llvm;
+            sum.other_code += part.other_code;
             sum.shortfalls.extend(part.shortfalls);
             sum
         })
