@@ -270,7 +270,12 @@ impl<'f, 'a> Activation<'f, 'a> {
         }
         let widths: Vec<_> = operands.iter().map(|operand| Some(operand.bits())).collect();
         let Ok(expr) = expr.repair(&widths, word) else { return Ok(UNKNOWN) };
-        let read = |address: u64, bytes| remote.number(address, bytes).ok()?;
+        let read = |address: u64, bytes| {
+            let slot = address as i64 - self.entry_stack_pointer as i64;
+            let is_pending =
+                self.is_spill_slot(address) && script.pending_spill(line, slot).is_some();
+            remote.number(address, bytes).ok()?.filter(|_| !is_pending)
+        };
         Ok(match expr.evaluate(&operands, word, read) {
             Ok(Evaluated::Value(value)) => {
                 let known = size.min(value.bits().div_ceil(8) as usize);
