@@ -159,6 +159,9 @@ impl Function<'_> {
                         ranges.push(LocationRange { start, end, location });
                     } else if certain {
                         unknown.push(start..end);
+                        // gdb reports a missing frame base as an error. A GPU's stack variables
+                        // keep the single location that LLVM gives them.
+                        hides_homes |= self.context.target.abi().frame_space.is_none();
                     }
                 }
             }
@@ -265,7 +268,7 @@ struct FrameBase {
     ranges: Vec<LocationRange>,
     /// The code where it is not known, or the frame is gone.
     gaps: Vec<Range<u64>>,
-    /// Whether its ranges run through a gap, so that stack variables must leave that out themselves.
+    /// Whether stack variables need location lists that leave the gaps out.
     hides_homes: bool,
 }
 
