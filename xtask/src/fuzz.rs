@@ -1,9 +1,9 @@
 //! Runs one of the targets in `xtask/fuzz` under cargo-fuzz.
 
-use crate::tools::CommandExt;
-use crate::workspace::{Workspace, cargo};
 use anyhow::{Context, Result};
 use std::fs;
+use varloc_conformance::CommandExt;
+use varloc_conformance::workspace::{Workspace, cargo};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

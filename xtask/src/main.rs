@@ -1,18 +1,13 @@
 //! The workspace's tests, conformance checks and benchmarks: `cargo xtask --help`.
 
-mod bench;
 mod conformance;
-mod corpus;
 mod fuzz;
-mod machine;
 #[cfg(test)]
 mod tidy;
-mod tools;
-mod workspace;
 
 use clap::Parser;
 use std::process::ExitCode;
-use tools::CommandExt;
+use varloc_conformance::{CommandExt, bench, workspace};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]

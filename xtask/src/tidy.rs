@@ -1,9 +1,9 @@
 //! Housekeeping that is tested: dependency edges, packages, file lengths, and the paths that docs name.
 
-use crate::tools::CommandExt;
-use crate::workspace::{NOT_FOR_HOSTS, cargo, dependency_tree, files_under, root};
 use std::fs;
 use std::path::{Path, PathBuf};
+use varloc_conformance::CommandExt;
+use varloc_conformance::workspace::{NOT_FOR_HOSTS, cargo, dependency_tree, files_under, root};
 
 /// The crates that a host compiler imports, and which of ours each may build on.
 const IMPORTABLE: &[(&str, &[&str])] = &[
@@ -57,7 +57,12 @@ fn crates_depend_only_on_what_they_may() {
         let name = file.parent().and_then(Path::file_name).unwrap();
         let allowed = match IMPORTABLE.iter().chain(LLVM_SIDE).find(|(each, _)| *each == name) {
             Some((_, allowed)) => allowed,
-            None if name == "varloc" || name == "varloc-random" => return Vec::new(),
+            None if ["varloc", "varloc-random", "varloc-conformance"]
+                .iter()
+                .any(|it| name == *it) =>
+            {
+                return Vec::new();
+            }
             None => return vec!["list this crate in xtask's tidy".to_owned()],
         };
         let section = manifest.lines().skip_while(|&line| line != "[dependencies]").skip(1);

@@ -1,0 +1,232 @@
+//! The programs of `testdata/emit`, built through llc and `emit`, and read in gdb and lldb.
+//!
+//! A program's header has directives, one to a line:
+//!
+//! | Directive | Meaning |
+//! |---|---|
+//! | `// build: x86-64 arm thumb: FLAGS` | One build for each machine, with clang's flags. May repeat. |
+//! | `// units: -DA \| -DB` | Compile once with each, and link in this order. |
+//! | `// llc: FLAGS`, `// link: FLAGS` | More flags for llc, and for the link. |
+//! | `// break: NAME` | Where to look; by default in `stop`, which has overwritten the scratch registers. |
+//! | `// step: NAME` | Look at every instruction of this function instead. |
+//! | `// frame: NAME` | Whose variables to read; by default those of `stop`'s caller, or of the function. |
+//! | `// debuggers: gdb` | Leave lldb out. |
+//! | `// shown: EXPRESSION = INTEGER` | Must be shown, and right. |
+//! | `// right or absent: EXPRESSION = INTEGER` | May be absent, unless LLVM's DWARF shows it rightly. |
+//!
+//! `VARLOC_CASE` picks the programs whose names contain it.
+
+use super::{debug, serve};
+use crate::Context;
+use crate::harness::corpus::{LINKER, LLC_FLAGS, Mode, TARGET};
+use crate::harness::machine::Machine;
+use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, LLC, LLDB};
+use crate::harness::workspace::{files_under, root, testdata};
+use anyhow::{Context as _, Result, bail, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Default)]
+struct Case {
+    source: PathBuf,
+    builds: Vec<Build>,
+    units: Vec<Vec<String>>,
+    llc: Vec<String>,
+    link: Vec<String>,
+    debuggers: Vec<Debugger>,
+    plan: Plan,
+    /// One for each of the plan's expressions.
+    answers: Vec<Answer>,
+}
+
+struct Build {
+    mode: Mode,
+    flags: Vec<String>,
+}
+
+/// What the debuggers' scripts are asked to do.
+#[derive(Default, Serialize)]
+struct Plan {
+    breakpoint: Option<String>,
+    steps: bool,
+    frame: Option<String>,
+    expressions: Vec<String>,
+}
+
+struct Answer {
+    value: String,
+    is_required: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Debugger {
+    Gdb,
+    Lldb,
+}
+
+/// For each place where the debugger looked, the value of each expression that it could show.
+type Readings = Vec<Vec<Option<String>>>;
+
+pub(crate) fn check(context: &Context) -> Result<()> {
+    let wanted = std::env::var("VARLOC_CASE").unwrap_or_default();
+    let mut sources = files_under(&testdata("emit"), "c")?;
+    sources.extend(files_under(&testdata("emit"), "cpp")?);
+    sources.retain(|it| it.file_name().is_some_and(|it| it.to_string_lossy().contains(&wanted)));
+    let cases = sources.iter().map(|it| Case::read(it).with_context(|| it.display().to_string()));
+    let cases: Vec<_> = cases.collect::<Result<_>>()?;
+    let runs: Vec<_> =
+        cases.iter().flat_map(|case| (0..case.builds.len()).map(move |at| (case, at))).collect();
+    let faults = runs.par_iter().filter_map(|&(case, index)| {
+        let Build { mode, flags } = &case.builds[index];
+        let fault = case.run(context, index).err()?;
+        Some(format!("{} for {} {}: {fault:#}", case.name(), mode.name(), flags.join(" ")))
+    });
+    let faults: Vec<_> = faults.collect();
+    println!("{} programs in {} builds, {} with a fault", cases.len(), runs.len(), faults.len());
+    ensure!(!runs.is_empty() && faults.is_empty(), "\n{}", faults.join("\n"));
+    Ok(())
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+impl Case {
+    fn read(source: &Path) -> Result<Case> {
+        let mut case = Case { source: source.into(), ..Case::default() };
+        (case.units, case.debuggers) = (vec![Vec::new()], vec![Debugger::Gdb, Debugger::Lldb]);
+        let text = fs::read_to_string(source)?;
+        for (key, value) in text.lines().filter_map(|it| it.strip_prefix("// ")?.split_once(": ")) {
+            match key {
+                "build" => {
+                    let (machines, flags) = value.split_once(':').context("expected flags")?;
+                    for name in machines.split(' ') {
+                        let mode = Mode::ALL.into_iter().find(|it| it.name() == name);
+                        let mode = mode.with_context(|| format!("no machine `{name}`"))?;
+                        case.builds.push(Build { mode, flags: words(flags) });
+                    }
+                }
+                "units" => case.units = value.split('|').map(words).collect(),
+                "llc" => case.llc = words(value),
+                "link" => case.link = words(value),
+                "break" | "step" => {
+                    (case.plan.breakpoint, case.plan.steps) = (Some(value.into()), key == "step");
+                }
+                "frame" => case.plan.frame = Some(value.into()),
+                "debuggers" if value == "gdb" => case.debuggers = vec![Debugger::Gdb],
+                "shown" | "right or absent" => {
+                    let (expression, value) = value.rsplit_once(" = ").context("expected `=`")?;
+                    case.plan.expressions.push(expression.into());
+                    case.answers.push(Answer { value: value.into(), is_required: key == "shown" });
+                }
+                _ => {}
+            }
+        }
+        ensure!(!case.builds.is_empty() && !case.answers.is_empty(), "no build, or no answer");
+        Ok(case)
+    }
+
+    fn name(&self) -> String {
+        self.source.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn run(&self, context: &Context, index: usize) -> Result<()> {
+        let build = &self.builds[index];
+        let directory = context.scratch(&format!("emit-cases/{}-{index}", self.name()))?;
+        let (mut ours, mut peers) = (Vec::new(), Vec::new());
+        for (unit, defines) in self.units.iter().enumerate() {
+            let [ir, mir, peer, object] =
+                ["ll", "mir", "llvm.o", "o"].map(|it| directory.join(format!("{unit}.{it}")));
+            self.compile(build, defines, &ir, &mir, &peer)?;
+            let mut emit = Command::new(&context.varloc);
+            emit.arg("emit").arg(&mir).arg("--code").arg(&peer).arg("-o").arg(&object).read()?;
+            Command::new(DWARFDUMP).args(["--verify", "--quiet"]).arg(&object).read()?;
+            ours.push(object);
+            peers.push(peer);
+        }
+        let program = self.link(build, &ours, &directory.join("ours"))?;
+        for &debugger in &self.debuggers {
+            let mut absent = Vec::new();
+            for (place, values) in self.look(debugger, &program)?.into_iter().enumerate() {
+                for (at, (shown, answer)) in values.iter().zip(&self.answers).enumerate() {
+                    let name = &self.plan.expressions[at];
+                    match shown {
+                        Some(shown) if *shown == answer.value => {}
+                        Some(shown) => bail!("{debugger:?}, look {place}: WRONG {name} = {shown}"),
+                        None if answer.is_required => {
+                            bail!("{debugger:?}, look {place}: no {name}")
+                        }
+                        None => absent.push((place, at)),
+                    }
+                }
+            }
+            if absent.is_empty() {
+                continue;
+            }
+            let peer = self.look(debugger, &self.link(build, &peers, &directory.join("llvm"))?)?;
+            for (place, at) in absent {
+                let shown = peer.get(place).and_then(|values| values[at].as_ref());
+                let name = &self.plan.expressions[at];
+                let is_lost = shown == Some(&self.answers[at].value);
+                ensure!(!is_lost, "{debugger:?}, look {place}: only LLVM has {name}");
+            }
+        }
+        Ok(())
+    }
+
+    fn compile(
+        &self,
+        build: &Build,
+        defines: &[String],
+        ir: &Path,
+        mir: &Path,
+        object: &Path,
+    ) -> Result<()> {
+        let mut clang = Command::new(CLANG);
+        clang.args([TARGET, build.mode.flag(), "-g", "-S", "-emit-llvm"]);
+        clang.args(&build.flags).args(defines).arg(&self.source).arg("-o").arg(ir).read()?;
+        let machine = if build.mode == Mode::X86 { Machine::X86 } else { Machine::Arm };
+        let level = build.flags.iter().filter(|it| matches!(&***it, "-O0" | "-O1" | "-O3"));
+        // gdb 13 finds nothing through LLVM's index of names.
+        let as_object = ["-filetype=obj", "-accel-tables=Disable"];
+        for (flags, output) in [(&as_object[..], object), (&machine.mir_flags(), mir)] {
+            let mut llc = Command::new(LLC);
+            llc.args(LLC_FLAGS).args(level.clone()).args(&self.llc).args(flags);
+            llc.arg(ir).arg("-o").arg(output).read_without_warnings()?;
+        }
+        Ok(())
+    }
+
+    fn link(&self, build: &Build, objects: &[PathBuf], output: &Path) -> Result<PathBuf> {
+        let mut clang = Command::new(CLANG);
+        clang.args([TARGET, build.mode.flag(), LINKER, "-O1", "-g", "-static"]).args(objects);
+        clang.arg(testdata("programs/stop.c")).args(&self.link).arg("-o").arg(output).read()?;
+        Ok(output.into())
+    }
+
+    fn look(&self, debugger: Debugger, program: &Path) -> Result<Readings> {
+        let [plan, output] = ["plan.json", "json"].map(|it| program.with_extension(it));
+        fs::write(&plan, serde_json::to_string(&self.plan)?)?;
+        fs::write(&output, "[]")?;
+        let script = root().join("crates/varloc-conformance/src/checks/debugger/look.py");
+        let [script, paths] =
+            [serde_json::to_string(&script)?, serde_json::to_string(&[&plan, &output])?];
+        let run = |name| format!("exec(open({script}).read()); look({name}(), *{paths})");
+        let printed = match debugger {
+            Debugger::Gdb => debug(program, &[], &[&format!("python {}", run("Gdb"))])?,
+            Debugger::Lldb => serve(program, &[], |socket| {
+                let mut lldb = Command::new("timeout");
+                lldb.args(["--signal=KILL", "120", LLDB, "--batch", "--no-lldbinit"]).arg(program);
+                let connect = "process connect --plugin gdb-remote unix-connect://";
+                lldb.args(["-o", &format!("{connect}{}", socket.display())]);
+                lldb.args(["-o", &format!("script {}", run("Lldb"))]).read()
+            })?,
+        };
+        let readings: Readings = serde_json::from_slice(&fs::read(output)?)?;
+        ensure!(!readings.is_empty(), "{debugger:?} read nothing:\n{printed}");
+        Ok(readings)
+    }
+}

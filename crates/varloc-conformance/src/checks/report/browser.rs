@@ -1,0 +1,75 @@
+//! Loads pages in headless Chromium, where a scenario of `drive.js` uses each.
+
+use crate::Context;
+use crate::harness::corpus::{Mode, Unit};
+use crate::harness::tools::{self, CHROMIUM, CommandExt};
+use crate::harness::workspace::testdata;
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+const DRIVER: &str = include_str!("drive.js");
+
+/// Edits to the sample's MIR, in LLVM's escapes. `drive.js` expects the results.
+const AWKWARD_NAMES: [(&str, &str); 5] = [
+    (r#"name: "byte""#, r#"name: "</script>""#),
+    (r#"name: "count""#, r#"name: "<!--<script>""#),
+    (r#"name: "sum""#, r#"name: "\22'&amp;\5C\E2\80\A8gr\C3\B6\C3\9Fe""#),
+    (r#"name: "clamp""#, r#"name: "<img src=x onerror=alert(1)>""#),
+    (r#"name: "checksum""#, r#"name: "operator<< & #1=%""#),
+];
+const FILE: &str = r#"filename: "sample.c""#;
+
+pub(crate) fn page(context: &Context) -> Result<()> {
+    let scratch = context.scratch("report-page")?;
+    let sample = fs::read_to_string(testdata("sample/sample.mir"))?;
+    let source = fs::read_to_string(testdata("sample/sample.c"))?;
+    let awkward =
+        AWKWARD_NAMES.iter().fold(sample.clone(), |mir, (old, new)| mir.replace(old, new));
+    let commented = source.replace("log_value(byte);", "log_value(byte); // </script><!-- &lt;");
+    fs::write(scratch.join("<b>&.c"), format!("\u{feff}{}", commented.replace('\n', "\r\n")))?;
+    let embedded = format!(r#"filename: "absent.c", source: "{}""#, source.replace('\n', r"\0A"));
+    let variants = [
+        ("awkward", awkward.replace(FILE, r#"filename: "<b>&.c""#)),
+        ("embedded", sample.replace(FILE, &embedded)),
+        ("missing", sample.replace(FILE, r#"filename: "absent.c""#)),
+    ];
+
+    let large = Unit::compile_all(&[context.sources.lua.join("lvm.c")], Mode::Arm, &context.cache)?;
+    let mut scenarios = vec![("large", large[0].mir.clone(), large[0].peer.clone())];
+    for (name, text) in variants {
+        let mir = scratch.join(format!("<i>{name}.mir"));
+        fs::write(&mir, text)?;
+        scenarios.push((name, mir, testdata("sample/sample.o")));
+    }
+    scenarios.par_iter().try_for_each(|(name, mir, code)| {
+        let page = scratch.join(format!("{name}.html"));
+        let mut varloc = Command::new(&context.varloc);
+        varloc.arg("report").arg(mir).arg("--code").arg(code).arg("--html").arg(&page);
+        varloc.read_without_warnings()?;
+        let html = fs::read_to_string(&page)?;
+        fs::write(&page, format!("{html}<script>{DRIVER}\ndrive('{name}');</script>"))?;
+
+        let document = render(&page)?;
+        let verdict = document.split(r#"<pre id="verdict">"#).nth(1).unwrap_or("did not finish");
+        let verdict = verdict.split("</pre>").next().unwrap_or_default();
+        ensure!(verdict.starts_with("passed"), "{}: {verdict}", page.display());
+        println!("  {name}: {verdict}");
+        Ok(())
+    })
+}
+
+/// The document once its scripts have run.
+fn render(page: &Path) -> Result<String> {
+    let profile = tempfile::tempdir()?;
+    let mut chromium = Command::new(CHROMIUM);
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
+    chromium.args(["--disable-sync", "--window-size=1400,1000", "--virtual-time-budget=10000"]);
+    // Chromium's sandbox refuses to start as root.
+    chromium.args(tools::is_root()?.then_some("--no-sandbox"));
+    chromium.arg(format!("--user-data-dir={}", profile.path().display()));
+    chromium.arg("--dump-dom").arg(page).read()
+}

@@ -1,0 +1,108 @@
+//! The small programs in `testdata/cases`, each with its right answer.
+
+use super::Machine::{self, Arm, ArmByLlc, X86, X86Emitted};
+use super::{Score, build, locals};
+use crate::Context;
+use crate::harness::corpus::{Mode, TARGET};
+use crate::harness::tools::{CommandExt, GDB};
+use crate::harness::workspace::testdata;
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use std::fs;
+use std::process::Command;
+
+/// A file, the pass that it goes through, its right answers, and the machines that must show them
+/// all. On the others, none may be wrong.
+type Case = (&'static str, &'static str, &'static str, &'static [Machine]);
+
+const ALL: &[Machine] = &[X86, X86Emitted, Arm];
+const WIDE: &[Machine] = &[X86, X86Emitted];
+
+const CASES: &[Case] = &[
+    ("convert-odd-width", "dce", "low_bit=0 mask=-1 field=-10", ALL),
+    ("demanded-bits-sext", "bdce", "wide=-2", ALL),
+    ("dwarf4-extend", "dce", "widened=7 low_byte=52", ALL),
+    ("i128-salvage", "dce", "joined=18446744073709551621", WIDE),
+    ("icmp-eq-negative-constant", "dce", "failed=true differs=false", ALL),
+    ("icmp-signed", "dce", "less=true negative=true above=true halved=-50", ALL),
+    ("icmp-unsigned-full-width", "dce", "above64=true above32=true", WIDE),
+    ("join-no-phi", "dce", "both=12", WIDE),
+    ("limit-expression-size", "dce", "hash=3446769083682728152", WIDE),
+    ("sdiv-negative", "dce", "quot=-14 tenth=-10", ALL),
+    ("spill-double", "dce", "x=2.5 minus=-2.5", WIDE),
+    (
+        "split-wide-arith",
+        "dce",
+        "next=12884901888 shifted=50331647 mixed=34359738366 low=255",
+        WIDE,
+    ),
+    ("spill-indirect", "dce", "pointee=41", WIDE),
+    ("srem-negative", "dce", "rem32=-2 rem64=-2", WIDE),
+    ("two-argument-list", "dce", "of_args=42 of_loads=12", ALL),
+    (
+        "unsalvaged-ops",
+        "dce",
+        "v_udiv=14 v_urem=2 v_select=7 v_umax=100 v_freeze=100 v_checked=107 v_float=100 v_rotate=800",
+        ALL,
+    ),
+];
+
+const PLAIN_C: &str =
+    "tenth=-10 rem=-2 sh=-25 negative=1 failed=1 bucket=159 large=1 per=123 least=-100";
+
+pub(crate) fn answers(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split(' ').filter_map(|answer| answer.split_once('='))
+}
+
+pub(crate) fn check(context: &Context) -> Result<()> {
+    let runs: Vec<_> =
+        CASES.iter().flat_map(|case| ALL.iter().map(move |&machine| (case, machine))).collect();
+    let results = runs.par_iter().map(|&(&(name, pass, right, complete), machine)| {
+        let module = fs::read_to_string(testdata(&format!("cases/{name}.ll")))?;
+        let executable = build(context, machine, name, &module, &[&["opt", "--passes", pass]])?;
+        let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
+        let passes =
+            score.wrong.is_empty() && (score.lost.is_empty() || !complete.contains(&machine));
+        Ok((format!("{name}, {machine:?}: {score}"), passes))
+    });
+    let mut results: Vec<_> = results.collect::<Result<_>>()?;
+    let untargeted = CASES.par_iter().map(|case| before_the_machine_is_chosen(context, case));
+    results.extend(untargeted.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+
+    for mode in Mode::ALL {
+        let machine = if mode == Mode::X86 { X86Emitted } else { Arm };
+        let executable = context.scratch("salvage")?.join(format!("plain-c-{}", mode.name()));
+        let mut cc = Command::new(&context.varloc);
+        cc.args(["cc", "--salvage", TARGET, mode.flag(), "-O2", "-g", "-static", "-o"])
+            .arg(&executable);
+        cc.arg(testdata("cases/plain-c-arithmetic.c")).read_without_warnings()?;
+        let score = Score::new(answers(PLAIN_C), &locals(machine, GDB, &executable)?);
+        let line = format!("plain-c-arithmetic, {}: {score}", mode.name());
+        results.push((line, score.wrong.is_empty() && score.right >= 8));
+    }
+    results
+        .iter()
+        .for_each(|(line, passes)| println!("{line}{}", if *passes { "" } else { "  FAILS" }));
+    ensure!(results.iter().all(|(_, passes)| *passes), "some cases do not show their answers");
+    Ok(())
+}
+
+/// Runs the pass on the module as it is, with no target, and then compiles that for each machine.
+fn before_the_machine_is_chosen(
+    context: &Context,
+    &(name, pass, right, complete): &Case,
+) -> Result<Vec<(String, bool)>> {
+    let mut opt = Command::new(&context.varloc);
+    opt.args(["opt", "--passes", pass]).arg(testdata(&format!("cases/{name}.ll")));
+    let module = opt.read_without_warnings()?;
+    let judge = |machine| {
+        let executable = build(context, machine, &format!("{name}-untargeted"), &module, &[])?;
+        let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
+        // A float's bits have no form for both sizes, and on ARM llc drops lists of operands.
+        let may_lose =
+            name == "spill-double" || machine == ArmByLlc || !complete.contains(&machine);
+        let is_whole = may_lose || score.lost.is_empty();
+        Ok((format!("{name}, no target, {machine:?}: {score}"), score.wrong.is_empty() && is_whole))
+    };
+    [X86, ArmByLlc, Arm].into_iter().map(judge).collect()
+}

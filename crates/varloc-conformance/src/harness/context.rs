@@ -1,0 +1,125 @@
+//! What every check is given: the command, the corpus, and somewhere to write.
+
+use crate::harness::corpus::{LINKER, Mode, Program, Sources, Unit};
+use crate::harness::machine::{self, Machine};
+use crate::harness::tools::{self, CLANG, CommandExt};
+use crate::harness::workspace::{self, Workspace};
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// What every check is given.
+pub struct Context {
+    /// The command under test.
+    pub(crate) varloc: PathBuf,
+    pub(crate) sources: Sources,
+    /// Holds LLVM's outputs from run to run.
+    pub(crate) cache: PathBuf,
+    /// Holds this run's outputs.
+    output: PathBuf,
+    skip_shared: bool,
+}
+
+/// Ends a check that asks for LLVM's test files, when the user has said to do without them.
+#[derive(Debug, thiserror::Error)]
+#[error("it needs LLVM's test files, which are not part of this repository")]
+pub struct SharedSkipped;
+
+/// A unit, and its code with our DWARF.
+pub(crate) struct Emitted {
+    pub(crate) unit: Unit,
+    pub(crate) ours: PathBuf,
+}
+
+impl Context {
+    /// Installs missing tools, builds the command, fetches the corpus and clears the last run's files.
+    pub fn new(skip_shared: bool) -> Result<Self> {
+        tools::require_all()?;
+        let workspace = Workspace::with_dependencies()?;
+        let context = Context {
+            varloc: workspace.build_varloc()?,
+            sources: Sources::fetch(&workspace)?,
+            cache: workspace.target_directory.join("corpus"),
+            output: workspace.target_directory.join("conformance"),
+            skip_shared,
+        };
+        if context.output.exists() {
+            fs::remove_dir_all(&context.output)?;
+        }
+        Ok(context)
+    }
+
+    /// A directory for a check's files, which stay until the next run.
+    pub(crate) fn scratch(&self, name: &str) -> Result<PathBuf> {
+        let directory = self.output.join(name);
+        fs::create_dir_all(&directory)?;
+        Ok(directory)
+    }
+
+    /// A path in the directory of LLVM's tests, which is not part of the checkout.
+    pub(crate) fn shared(&self, path: &str) -> Result<PathBuf> {
+        ensure!(!self.skip_shared, SharedSkipped);
+        let given = std::env::var_os("VARLOC_SHARED").map(PathBuf::from);
+        let path = given.unwrap_or_else(|| workspace::root().join("../shared")).join(path);
+        ensure!(path.exists(), "{} is missing; set VARLOC_SHARED to the directory", path.display());
+        Ok(path)
+    }
+
+    /// A program's files as LLVM compiles them, each also with our DWARF.
+    pub(crate) fn corpus(&self, program: Program, mode: Mode) -> Result<Vec<Emitted>> {
+        let units = Unit::compile_all(&self.sources.files(program)?, mode, &self.cache)?;
+        let directory = self.scratch(mode.name())?;
+        let emit = |unit: Unit| {
+            let ours = directory.join(format!("{}.o", unit.name));
+            if !ours.exists() {
+                unit.emit(&self.varloc, &ours).read_without_warnings()?;
+            }
+            Ok(Emitted { unit, ours })
+        };
+        units.into_par_iter().map(emit).collect()
+    }
+
+    /// Fails unless the program made of these objects passes its own tests under qemu.
+    pub(crate) fn link_and_run(
+        &self,
+        program: Program,
+        objects: &[PathBuf],
+        directory: &Path,
+    ) -> Result<()> {
+        let executable = directory.join(format!("{program:?}"));
+        self.link(program, objects.iter().map(PathBuf::as_path), &executable)?;
+        let script = workspace::testdata("programs/workout.lua");
+        let printed = machine::run(&executable)?.arg(script).read()?;
+        let success = match program {
+            Program::Lua => "parts passed",
+            Program::Lz4 => "LZ4 gives its input back",
+        };
+        ensure!(printed.contains(success), "{program:?} printed {printed}");
+        Ok(())
+    }
+
+    /// Links objects of the corpus into a static executable, with the program's `main`.
+    ///
+    /// Lua's takes a script's path, such as `testdata/programs/workout.lua`. LZ4's takes nothing.
+    pub(crate) fn link<'p>(
+        &self,
+        program: Program,
+        objects: impl IntoIterator<Item = &'p Path>,
+        output: &Path,
+    ) -> Result<()> {
+        let (main, headers) = match program {
+            Program::Lua => ("programs/lua-host.c", &self.sources.lua),
+            Program::Lz4 => ("programs/lz4-host.c", &self.sources.lz4),
+        };
+        let objects: Vec<_> = objects.into_iter().collect();
+        let machine = objects.first().map_or(Ok(Machine::Arm), |first| Machine::of(first))?;
+        let mut clang = Command::new(CLANG);
+        clang
+            .args([machine.target(), LINKER, "-O2", "-static", "-I"])
+            .arg(headers)
+            .arg(workspace::testdata(main));
+        clang.args(objects).args(["-lm", "-o"]).arg(output).read().map(drop)
+    }
+}

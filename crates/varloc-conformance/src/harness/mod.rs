@@ -1,0 +1,7 @@
+//! What the checks and benchmarks share. Nothing here judges anything.
+
+pub(crate) mod context;
+pub(crate) mod corpus;
+pub(crate) mod machine;
+pub(crate) mod tools;
+pub mod workspace;
