@@ -1,10 +1,12 @@
-//! Which values are equal, before and after optimization.
+//! Finds the equivalence classes of values, across the function before and after optimization. Each
+//! class becomes a node of `graph`.
 //!
-//! Cranelift does not say what became of a value, but its data-flow graph keeps the traces:
+//! Cranelift does not report what became of a value, but its data-flow graph shows these
+//! equalities:
 //!
 //! - an alias, or an e-graph union, is equal to what it names;
 //! - an instruction's operand is equal to the one that it had in that position before;
-//! - pure instructions that do the same to equal operands have equal results.
+//! - pure instructions with the same operation and equal operands have equal results.
 
 use crate::compile::{instructions, is_pure};
 use cranelift_codegen::entity::EntityRef;
@@ -20,10 +22,10 @@ pub(crate) struct Classes {
 }
 
 impl Classes {
-    pub(crate) fn find(built: &ir::Function, optimized: &ir::Function) -> Classes {
+    pub(crate) fn find(unoptimized: &ir::Function, optimized: &ir::Function) -> Classes {
         let dfg = &optimized.dfg;
         let mut classes = Classes { parents: (0..dfg.num_values()).map(Value::new).collect() };
-        for dfg in [&built.dfg, dfg] {
+        for dfg in [&unoptimized.dfg, dfg] {
             for value in dfg.values() {
                 if dfg.value_is_alias(value) {
                     classes.join(value, dfg.resolve_aliases(value));
@@ -33,8 +35,8 @@ impl Classes {
                 }
             }
         }
-        for inst in instructions(built) {
-            classes.join_operands(inst, &built.dfg, dfg);
+        for inst in instructions(unoptimized) {
+            classes.join_operands(inst, &unoptimized.dfg, dfg);
         }
         for _ in 0..MAX_SWEEPS {
             if !classes.join_congruent(dfg) {
@@ -54,7 +56,7 @@ impl Classes {
         value
     }
 
-    /// Returns whether the two were apart.
+    /// Returns whether the two were in different classes.
     fn join(&mut self, one: Value, other: Value) -> bool {
         let (one, other) = (self.leader(one), self.leader(other));
         self.parents[one.max(other).index()] = one.min(other);
@@ -99,7 +101,7 @@ impl Classes {
     }
 }
 
-/// Where the instruction can go.
+/// The outgoing edges of a branch.
 pub(crate) fn edges(dfg: &ir::DataFlowGraph, inst: Inst) -> &[BlockCall] {
     dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables)
 }

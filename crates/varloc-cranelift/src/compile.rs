@@ -1,6 +1,7 @@
-//! Runs Cranelift's optimizer and back end as `Context::compile` does, and takes notes between them.
+//! The first stage: runs Cranelift's optimizer and back end as `Context::compile` does, and tags
+//! the function between them.
 //!
-//! The notes are source locations and value labels, neither of which has a say in the code.
+//! The tags are source locations and value labels, neither of which affects the code.
 
 use crate::Error;
 use crate::function::FunctionInfo;
@@ -16,7 +17,7 @@ use cranelift_codegen::{CompiledCode, Context};
 /// A function at each stage. In `code`, a source location is the number of an instruction of
 /// `optimized`, and a value label is the number of one of its values.
 pub(crate) struct Compiled<'a> {
-    pub(crate) built: ir::Function,
+    pub(crate) unoptimized: ir::Function,
     pub(crate) points: Points,
     pub(crate) optimized: &'a ir::Function,
     /// The point of the instruction that each optimized one is, or replaces.
@@ -31,8 +32,8 @@ pub(crate) fn compile<'a>(
 ) -> Result<Compiled<'a>, Error> {
     context.verify_if(isa)?;
     info.validate(&context.func)?;
-    let built = with_aliases(&context.func, isa)?;
-    let points = Points::number(&built, info);
+    let unoptimized = with_aliases(&context.func, isa)?;
+    let points = Points::number(&unoptimized, info);
     context.func.dfg.values_labels = None;
     for (point, data) in points.data.iter() {
         context.func.srclocs[data.inst] = RelSourceLoc::new(point.index() as u32);
@@ -66,7 +67,7 @@ pub(crate) fn compile<'a>(
     let mut from_zero = ir::Function::new().params;
     from_zero.ensure_base_srcloc(SourceLoc::new(0));
     let code = stencil.apply_params(&from_zero);
-    Ok(Compiled { built, points, optimized: function, origins, code })
+    Ok(Compiled { unoptimized, points, optimized: function, origins, code })
 }
 
 /// A copy of the function after the optimizer's first steps, whose aliases the next step deletes.
@@ -91,7 +92,7 @@ fn values(function: &ir::Function) -> impl Iterator<Item = Value> {
 }
 
 /// Whether the optimizer may compute the instruction elsewhere than where it was written.
-pub(crate) fn floats(dfg: &ir::DataFlowGraph, inst: Inst) -> bool {
+pub(crate) fn is_movable(dfg: &ir::DataFlowGraph, inst: Inst) -> bool {
     let data = &dfg.insts[inst];
     let is_constant_load = matches!(*data, ir::InstructionData::Load { flags, .. } if {
         let flags = dfg.mem_flags[flags];

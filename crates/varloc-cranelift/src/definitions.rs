@@ -1,4 +1,5 @@
-//! Cranelift's instructions in the terms of `varloc-salvage`.
+//! Translates Cranelift's instructions into the definitions of `varloc-salvage`, for the nodes of
+//! `graph`.
 
 use crate::graph::{Graph, Node};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -111,7 +112,7 @@ fn binary(
             return Some(Definition::FunnelShift { high: a.clone(), low: a, count, left });
         }
         Opcode::Iconcat => return Some(Definition::Parts(vec![a, b])),
-        Opcode::Icmp => return Some(truth(graph, relation(data.cond_code()?), a, b)),
+        Opcode::Icmp => return Some(boolean(graph, relation(data.cond_code()?), a, b)),
         _ => return None,
     };
     Some(Definition::Binary(operator, a, b))
@@ -142,11 +143,16 @@ fn second(
         _ => return None,
     };
     let second = graph.operand(*operands.get(1)?);
-    Some(truth(graph, relation, first, second))
+    Some(boolean(graph, relation, first, second))
 }
 
-/// Cranelift's truth values are bytes.
-fn truth(graph: &mut Graph, how: Compare, a: Operand<Node>, b: Operand<Node>) -> Definition<Node> {
+/// Cranelift's Boolean results are bytes.
+fn boolean(
+    graph: &mut Graph,
+    how: Compare,
+    a: Operand<Node>,
+    b: Operand<Node>,
+) -> Definition<Node> {
     let bit = graph.step(1, Definition::Compare(how, a, b));
     Definition::Cast(Cast::Unsigned, graph.operand(bit))
 }
@@ -179,7 +185,7 @@ fn relation(code: IntCC) -> Compare {
     }
 }
 
-/// Defines the instruction's operands by its result, where that loses nothing of them.
+/// Defines the instruction's operands by its result, where the operation is invertible.
 pub(crate) fn add_inverses(graph: &mut Graph, dfg: &DataFlowGraph, inst: Inst) {
     let Some([results, operands]) = scalars(graph, dfg, inst) else { return };
     let Some(&user) = results.first() else { return };

@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The crate's error type.
 
 use cranelift_codegen::CodegenError;
 use cranelift_module::ModuleError;

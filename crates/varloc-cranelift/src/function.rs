@@ -1,4 +1,4 @@
-//! What a front end says of a function while it builds it.
+//! The debug information that a front end records while it builds a function.
 
 use crate::Error;
 use cranelift_codegen::ir::{self, SourceLoc};
@@ -11,7 +11,7 @@ define_id! {
     pub struct Local;
 }
 
-/// The source's side of one function: its statements, scopes, variables and assignments.
+/// The source-level view of one function: its statements, scopes, variables and assignments.
 ///
 /// Nothing here adds an instruction or a use, so the code is the same with it and without it.
 #[derive(Clone, Debug)]
@@ -23,9 +23,9 @@ pub struct FunctionInfo {
     /// The scope around each scope.
     pub(crate) parents: IdVec<ScopeId, Option<ScopeId>>,
     /// Indexed by the bits of a source location.
-    pub(crate) marks: Vec<Mark>,
+    pub(crate) debug_locs: Vec<DebugLoc>,
     pub(crate) assignments: Vec<Assignment>,
-    current: Mark,
+    current: DebugLoc,
     fault: Option<&'static str>,
 }
 
@@ -33,12 +33,12 @@ pub struct FunctionInfo {
 pub(crate) struct Declaration {
     pub(crate) name: String,
     pub(crate) ty: ItemId,
-    pub(crate) mark: Mark,
+    pub(crate) debug_loc: DebugLoc,
     pub(crate) is_parameter: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Mark {
+pub(crate) struct DebugLoc {
     pub(crate) position: Position,
     pub(crate) scope: ScopeId,
 }
@@ -69,42 +69,42 @@ impl FunctionInfo {
             result,
             locals: IdVec::default(),
             parents: vec![None].into(),
-            marks: Vec::new(),
+            debug_locs: Vec::new(),
             assignments: Vec::new(),
-            current: Mark { position, scope: Function::OUTERMOST },
+            current: DebugLoc { position, scope: Function::OUTERMOST },
             fault: None,
         }
     }
 
     /// Declares the next parameter. Like any variable, it has no value until it is assigned.
     pub fn parameter(&mut self, name: impl Into<String>, ty: ItemId) -> Local {
-        let mark = Mark { position: self.position, scope: Function::OUTERMOST };
-        self.locals.push(Declaration { name: name.into(), ty, mark, is_parameter: true })
+        let debug_loc = DebugLoc { position: self.position, scope: Function::OUTERMOST };
+        self.locals.push(Declaration { name: name.into(), ty, debug_loc, is_parameter: true })
     }
 
     /// Declares a variable of the innermost open scope, at the current position.
     pub fn variable(&mut self, name: impl Into<String>, ty: ItemId) -> Local {
-        let mark = self.current;
-        self.locals.push(Declaration { name: name.into(), ty, mark, is_parameter: false })
+        let debug_loc = self.current;
+        self.locals.push(Declaration { name: name.into(), ty, debug_loc, is_parameter: false })
     }
 
     /// The instructions built from now on come from this position.
     ///
     /// This sets the builder's source location, which the front end must leave alone.
     pub fn at(&mut self, builder: &mut FunctionBuilder<'_>, position: Position) {
-        self.mark(builder, Mark { position, ..self.current });
+        self.debug_loc(builder, DebugLoc { position, ..self.current });
     }
 
     /// Opens a lexical block inside the innermost open scope.
     pub fn enter_scope(&mut self, builder: &mut FunctionBuilder<'_>) {
         let scope = self.parents.push(Some(self.current.scope));
-        self.mark(builder, Mark { scope, ..self.current });
+        self.debug_loc(builder, DebugLoc { scope, ..self.current });
     }
 
     /// Closes the innermost open block.
     pub fn leave_scope(&mut self, builder: &mut FunctionBuilder<'_>) {
         match self.parents[self.current.scope] {
-            Some(scope) => self.mark(builder, Mark { scope, ..self.current }),
+            Some(scope) => self.debug_loc(builder, DebugLoc { scope, ..self.current }),
             None => self.fault = Some("more scopes were left than entered"),
         }
     }
@@ -142,10 +142,10 @@ impl FunctionInfo {
         self.record(builder, local, Content::Unknown);
     }
 
-    fn mark(&mut self, builder: &mut FunctionBuilder<'_>, mark: Mark) {
-        builder.set_srcloc(SourceLoc::new(self.marks.len() as u32));
-        self.marks.push(mark);
-        self.current = mark;
+    fn debug_loc(&mut self, builder: &mut FunctionBuilder<'_>, debug_loc: DebugLoc) {
+        builder.set_srcloc(SourceLoc::new(self.debug_locs.len() as u32));
+        self.debug_locs.push(debug_loc);
+        self.current = debug_loc;
     }
 
     fn record(&mut self, builder: &FunctionBuilder<'_>, local: Local, content: Content) {

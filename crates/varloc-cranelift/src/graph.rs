@@ -1,4 +1,5 @@
-//! Each class of equal values as a node, with the ways to compute it from other nodes.
+//! The value graph: a node for each class of equal values, with the formulas that compute it from
+//! other nodes. `recompute` searches it.
 
 use crate::classes::Classes;
 use crate::compile::{Compiled, instructions, is_pure};
@@ -14,8 +15,8 @@ define_id! {
     pub(crate) struct Node;
 }
 
-/// A search tries this many ways at most, so a value with many users stays cheap.
-const MAX_WAYS: usize = 8;
+/// A node keeps at most this many formulas of each kind, so a value with many users stays cheap.
+const MAX_FORMULAS: usize = 8;
 
 pub(crate) struct Graph {
     pub(crate) nodes: IdVec<Node, NodeData>,
@@ -29,7 +30,7 @@ pub(crate) struct NodeData {
     is_float: bool,
     pub(crate) constant: Option<u128>,
     pub(crate) definitions: Vec<Definition<Node>>,
-    /// Ways to get the value back from one of its users, as `a` from `a + b` and `b`.
+    /// Formulas that recover the value from one of its users, as `a` from `a + b` and `b`.
     pub(crate) inverses: Vec<(Node, Definition<Node>)>,
 }
 
@@ -42,14 +43,14 @@ enum Step {
 
 impl Graph {
     pub(crate) fn new(compiled: &Compiled<'_>) -> Graph {
-        let (built, dfg) = (&compiled.built, &compiled.optimized.dfg);
-        let mut classes = Classes::find(built, compiled.optimized);
+        let (unoptimized, dfg) = (&compiled.unoptimized, &compiled.optimized.dfg);
+        let mut classes = Classes::find(unoptimized, compiled.optimized);
         let mut graph = Graph {
             nodes: IdVec::default(),
             of_value: SecondaryMap::new(),
             steps: FxHashMap::default(),
         };
-        let values = [&built.dfg, dfg].map(|dfg| dfg.values().map(move |value| (dfg, value)));
+        let values = [&unoptimized.dfg, dfg].map(|dfg| dfg.values().map(move |value| (dfg, value)));
         for (dfg, value) in values.into_iter().flatten() {
             let leader = classes.leader(value);
             let node = *graph.of_value[leader].get_or_insert_with(|| {
@@ -72,10 +73,10 @@ impl Graph {
                 graph.nodes[node].constant = Some(constant);
             }
         }
-        for inst in instructions(built) {
-            definitions::add(&mut graph, &built.dfg, inst);
+        for inst in instructions(unoptimized) {
+            definitions::add(&mut graph, &unoptimized.dfg, inst);
         }
-        for inst in all().skip(built.dfg.num_insts()) {
+        for inst in all().skip(unoptimized.dfg.num_insts()) {
             if is_pure(dfg.insts[inst].opcode()) {
                 definitions::add(&mut graph, dfg, inst);
             }
@@ -101,14 +102,14 @@ impl Graph {
 
     pub(crate) fn define(&mut self, node: Node, definition: Definition<Node>) {
         let known = &mut self.nodes[node].definitions;
-        if known.len() < MAX_WAYS && !known.contains(&definition) {
+        if known.len() < MAX_FORMULAS && !known.contains(&definition) {
             known.push(definition);
         }
     }
 
     pub(crate) fn invert(&mut self, node: Node, user: Node, definition: Definition<Node>) {
         let known = &mut self.nodes[node].inverses;
-        if known.len() < MAX_WAYS && known.iter().all(|&(other, _)| other != user) {
+        if known.len() < MAX_FORMULAS && known.iter().all(|&(other, _)| other != user) {
             known.push((user, definition));
         }
     }

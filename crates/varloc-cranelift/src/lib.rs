@@ -1,8 +1,8 @@
 //! DWARF for code that Cranelift optimizes: variables, scopes, a line table and unwind rules.
 //!
-//! A front end makes one [`Unit`] for its object file. While it builds a function, it tells a
+//! A front end makes one [`Unit`] for its object file. While it builds a function, it records in a
 //! [`FunctionInfo`] where each statement starts and what is assigned to each variable. Then it
-//! calls [`Unit::define`] in place of `Module::define_function`, which gives the same code.
+//! calls [`Unit::define`] in place of `Module::define_function`, and gets the same code.
 //!
 //! The target must be x86-64 with ELF objects. [`Unit::new`] refuses any other, and the front end
 //! can go on without debug information.
@@ -56,25 +56,27 @@
 //! ```
 
 mod classes;
+mod code;
 mod compile;
 mod definitions;
 mod describe;
 mod error;
 mod function;
 mod graph;
-mod homes;
+mod known_locations;
 mod memory;
 mod object;
 mod points;
-mod recover;
+mod recompute;
 mod schedule;
-mod seeds;
 mod states;
+mod target;
 #[cfg(test)]
 mod tests;
 mod unit;
+mod unwind;
+mod value_locations;
 mod variables;
-mod x86;
 
 pub use error::Error;
 pub use function::{FunctionInfo, Local};

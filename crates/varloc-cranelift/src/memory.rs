@@ -1,7 +1,8 @@
-//! Where the program's stack slots may lag behind the source, because a store was removed.
+//! Finds the points at which the program's stack slots may be stale, because a dead store was
+//! removed. A variable in a slot has no location there.
 //!
-//! The optimizer removes a store that another overwrites before anything could read it. So memory is
-//! up to date again after a store that stayed to the same address, or at a call.
+//! The optimizer removes a store that another overwrites before anything could read it. So memory
+//! is up to date again after a remaining store to the same address, or at a call.
 
 use crate::compile::{Compiled, instructions};
 use crate::graph::{Graph, Node};
@@ -21,16 +22,16 @@ struct Target {
     bytes: u32,
 }
 
-/// Whether memory may lag at each point.
-pub(crate) fn lagging(
+/// Whether memory may be stale at each point.
+pub(crate) fn stale_points(
     compiled: &Compiled<'_>,
     flow: &Flow<'_>,
     graph: &Graph,
 ) -> IdVec<Point, bool> {
-    let Compiled { built, optimized, points, origins, .. } = compiled;
-    let mut lags = IdVec::from(vec![false; points.data.len()]);
-    let mut stayed = lags.clone();
-    instructions(optimized).filter_map(|inst| origins[inst]).for_each(|it| stayed[it] = true);
+    let Compiled { unoptimized, optimized, points, origins, .. } = compiled;
+    let mut is_stale = IdVec::from(vec![false; points.data.len()]);
+    let mut is_kept = is_stale.clone();
+    instructions(optimized).filter_map(|inst| origins[inst]).for_each(|it| is_kept[it] = true);
 
     let mut ends = SecondaryMap::<Block, BTreeSet<Target>>::new();
     let mut changed = true;
@@ -39,22 +40,22 @@ pub(crate) fn lagging(
             let mut missing: BTreeSet<_> = predecessors.flat_map(|it| &ends[it]).copied().collect();
             for point in points.of_block(block) {
                 let inst = points.data[point].inst;
-                let opcode = built.dfg.insts[inst].opcode();
+                let opcode = unoptimized.dfg.insts[inst].opcode();
                 if opcode.is_call() {
                     missing.clear();
                 }
-                lags[point] = !missing.is_empty();
-                if opcode.can_store() && stayed[point] {
-                    missing.remove(&target(&built.dfg, inst, graph));
+                is_stale[point] = !missing.is_empty();
+                if opcode.can_store() && is_kept[point] {
+                    missing.remove(&target(&unoptimized.dfg, inst, graph));
                 } else if opcode.can_store() {
-                    missing.insert(target(&built.dfg, inst, graph));
+                    missing.insert(target(&unoptimized.dfg, inst, graph));
                 }
             }
             changed |= ends[block] != missing;
             ends[block] = missing;
         }
     }
-    lags
+    is_stale
 }
 
 fn target(dfg: &ir::DataFlowGraph, inst: ir::Inst, graph: &Graph) -> Target {

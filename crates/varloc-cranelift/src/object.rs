@@ -1,4 +1,5 @@
-//! Puts sections into the object file. A symbol's number is that of its function in the module.
+//! The last stage: adds the debug and unwind sections to the object file. A symbol's number is that
+//! of its function in the module.
 
 use crate::Error;
 use cranelift_module::FuncId;

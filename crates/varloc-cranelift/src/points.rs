@@ -1,6 +1,7 @@
-//! The points of the function as the front end built it. Variables have values at points.
+//! Numbers the program points of the unoptimized function. Variables have their values at these
+//! points.
 
-use crate::function::{FunctionInfo, Mark};
+use crate::function::{DebugLoc, FunctionInfo};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self, Block, Inst};
 use std::ops::Range;
@@ -8,7 +9,7 @@ use varloc_core::source::Function;
 use varloc_core::{IdVec, define_id};
 
 define_id! {
-    /// The moment before an instruction of the unoptimized function. A block's points are in order.
+    /// The point before an instruction of the unoptimized function. A block's points are in order.
     pub(crate) struct Point;
 }
 
@@ -21,7 +22,7 @@ pub(crate) struct Points {
 pub(crate) struct PointData {
     pub(crate) inst: Inst,
     pub(crate) block: Block,
-    pub(crate) mark: Mark,
+    pub(crate) debug_loc: DebugLoc,
 }
 
 impl Points {
@@ -31,17 +32,18 @@ impl Points {
             of_inst: SecondaryMap::new(),
             of_block: SecondaryMap::new(),
         };
-        let own_mark = |inst| info.marks.get(function.srcloc(inst).bits() as usize).copied();
-        let opening = Mark { position: info.position, scope: Function::OUTERMOST };
+        let own_debug_loc =
+            |inst| info.debug_locs.get(function.srcloc(inst).bits() as usize).copied();
+        let opening = DebugLoc { position: info.position, scope: Function::OUTERMOST };
         for block in function.layout.blocks() {
             let start = points.data.len();
             // What the builder inserts by itself has no location, and goes with its neighbour.
             let is_entry = function.layout.entry_block() == Some(block);
-            let first = function.layout.block_insts(block).find_map(own_mark);
-            let mut mark = first.filter(|_| !is_entry).unwrap_or(opening);
+            let first = function.layout.block_insts(block).find_map(own_debug_loc);
+            let mut debug_loc = first.filter(|_| !is_entry).unwrap_or(opening);
             for inst in function.layout.block_insts(block) {
-                mark = own_mark(inst).unwrap_or(mark);
-                points.of_inst[inst] = Some(points.data.push(PointData { inst, block, mark }));
+                debug_loc = own_debug_loc(inst).unwrap_or(debug_loc);
+                points.of_inst[inst] = Some(points.data.push(PointData { inst, block, debug_loc }));
             }
             points.of_block[block] = start..points.data.len();
         }

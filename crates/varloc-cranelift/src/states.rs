@@ -1,11 +1,14 @@
-//! What each variable is at each point of the unoptimized function.
+//! A dataflow analysis that finds the value of each variable at each point of the unoptimized
+//! function.
 //!
-//! **State.** A variable has a set of meanings, all of them equal to it. An assignment leaves one.
+//! **State.** A variable has a set of values, all of them equal to it. After an assignment the set
+//! has one member.
 //!
-//! **Meet.** A meaning holds at the start of a block if it holds on every edge into it; a parameter
-//! of that block, if every edge passes it one of the variable's meanings. At the end of an `if`, the
-//! choice that its condition makes between the two arms' meanings holds too. Edges not yet visited
-//! are ignored, and a block with a back edge also meets its own earlier state, so the sweeps end.
+//! **Meet.** A value is in the set at the start of a block if it is on every edge into it. A
+//! parameter of that block is, if every edge passes it one of the variable's values. At the end of
+//! an `if`, so is the `select` that its condition makes between the two arms' values. Edges not yet
+//! visited are ignored, and a block with a back edge also meets its own earlier state, so the
+//! iteration ends.
 
 use crate::classes::{edges, passed};
 use crate::compile::Compiled;
@@ -22,80 +25,80 @@ use varloc_core::IdVec;
 use varloc_expr::Fragment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Meaning {
+pub(crate) enum VariableValue {
     Node(Node),
     Slot(ir::StackSlot),
 }
 
-impl Meaning {
+impl VariableValue {
     pub(crate) fn node(&self) -> Option<Node> {
-        if let Meaning::Node(node) = *self { Some(node) } else { None }
+        if let VariableValue::Node(node) = *self { Some(node) } else { None }
     }
 }
 
-type Meanings = SmallVec<[Meaning; 2]>;
+type VariableValues = SmallVec<[VariableValue; 2]>;
 
 /// A variable, or a part of it that is assigned by itself.
-pub(crate) struct Track {
+pub(crate) struct Piece {
     pub(crate) local: Local,
     pub(crate) fragment: Option<Fragment>,
     /// In order, each with the first point that it holds at.
-    assignments: Vec<(Point, Meanings)>,
+    assignments: Vec<(Point, VariableValues)>,
 }
 
-/// The tracks of all variables.
-pub(crate) fn tracks(info: &FunctionInfo, points: &Points, graph: &Graph) -> Vec<Track> {
+/// The pieces of all variables.
+pub(crate) fn pieces(info: &FunctionInfo, points: &Points, graph: &Graph) -> Vec<Piece> {
     let mut events: IdVec<Local, Vec<_>> = vec![Vec::new(); info.locals.len()].into();
     for assignment in &info.assignments {
         let point = match assignment.after {
             Some(inst) => points.before(inst).map(|point| Point::new(point.index() + 1)),
             None => points.of_block(assignment.block).next(),
         };
-        let (fragment, meaning) = match assignment.content {
-            Content::Whole(value) => (None, graph.node(value).map(Meaning::Node)),
+        let (fragment, value) = match assignment.content {
+            Content::Whole(value) => (None, graph.node(value).map(VariableValue::Node)),
             Content::Part { byte, value } => {
                 let (node, offset) = (graph.node(value), u64::from(byte) * 8);
                 let part = node.map(|it| Fragment { offset, bits: graph.nodes[it].bits.into() });
-                (part, node.map(Meaning::Node))
+                (part, node.map(VariableValue::Node))
             }
-            Content::Slot(slot) => (None, Some(Meaning::Slot(slot))),
+            Content::Slot(slot) => (None, Some(VariableValue::Slot(slot))),
             Content::Unknown => (None, None),
         };
-        events[assignment.local].extend(point.map(|point| (point, fragment, meaning)));
+        events[assignment.local].extend(point.map(|point| (point, fragment, value)));
     }
 
-    let mut tracks = Vec::new();
+    let mut pieces = Vec::new();
     for (index, events) in events.values_mut().iter_mut().enumerate() {
         events.sort_by_key(|&(point, ..)| point);
         let mut fragments: Vec<_> = events.iter().map(|&(_, fragment, _)| fragment).collect();
         fragments.sort_by_key(|it| it.map(|it| (it.offset, it.bits)));
         fragments.dedup();
-        tracks.extend(fragments.into_iter().map(|fragment| {
+        pieces.extend(fragments.into_iter().map(|fragment| {
             let touching = events.iter().filter(|(_, other, _)| {
                 fragment.zip(*other).is_none_or(|(own, other)| own.overlaps(other))
             });
-            let assignments = touching.map(|&(point, other, meaning)| {
-                (point, meaning.filter(|_| other == fragment).into_iter().collect())
+            let assignments = touching.map(|&(point, other, value)| {
+                (point, value.filter(|_| other == fragment).into_iter().collect())
             });
-            Track { local: Local::new(index), fragment, assignments: assignments.collect() }
+            Piece { local: Local::new(index), fragment, assignments: assignments.collect() }
         }));
     }
-    tracks
+    pieces
 }
 
-impl Track {
+impl Piece {
     /// The value that the variable gets first, if that is in the entry block.
-    pub(crate) fn first_meanings(&self, points: &Points) -> &[Meaning] {
+    pub(crate) fn first_values(&self, points: &Points) -> &[VariableValue] {
         let entry = points.data.values().first().map(|it| it.block);
         let first = self.assignments.first().filter(|it| Some(points.data[it.0].block) == entry);
-        first.map_or(&[], |(_, meanings)| meanings)
+        first.map_or(&[], |(_, values)| values)
     }
 
     /// The last assignment in the point's block that holds there.
-    fn assigned(&self, point: Point, points: &Points) -> Option<&Meanings> {
+    fn assigned(&self, point: Point, points: &Points) -> Option<&VariableValues> {
         let count = self.assignments.partition_point(|&(from, _)| from <= point);
-        let (from, meanings) = self.assignments[..count].last()?;
-        (points.data[*from].block == points.data[point].block).then_some(meanings)
+        let (from, values) = self.assignments[..count].last()?;
+        (points.data[*from].block == points.data[point].block).then_some(values)
     }
 }
 
@@ -127,40 +130,45 @@ struct Edge {
     parameters: FxHashMap<Node, SmallVec<[Node; 1]>>,
 }
 
-/// One track's meanings at every point.
+/// One piece's values at every point.
 pub(crate) struct States<'a> {
-    track: &'a Track,
+    piece: &'a Piece,
     points: &'a Points,
-    starts: SecondaryMap<Block, Option<Meanings>>,
+    starts: SecondaryMap<Block, Option<VariableValues>>,
 }
 
 impl States<'_> {
-    pub(crate) fn at(&self, point: Point) -> &[Meaning] {
+    pub(crate) fn at(&self, point: Point) -> &[VariableValue] {
         let start = self.starts[self.points.data[point].block].as_ref();
-        self.track.assigned(point, self.points).or(start).map_or(&[], |it| it)
+        self.piece.assigned(point, self.points).or(start).map_or(&[], |it| it)
     }
 }
 
 impl<'a> Flow<'a> {
     pub(crate) fn new(compiled: &'a Compiled<'_>, graph: &Graph) -> Flow<'a> {
-        let Compiled { built, points, .. } = compiled;
-        let tree = DominatorTree::with_function(built, &ControlFlowGraph::with_function(built));
+        let Compiled { unoptimized, points, .. } = compiled;
+        let tree = DominatorTree::with_function(
+            unoptimized,
+            &ControlFlowGraph::with_function(unoptimized),
+        );
         let order: Vec<_> = tree.cfg_postorder().iter().rev().copied().collect();
         let mut joins = SecondaryMap::<Block, Join>::new();
         let mut is_visited = SecondaryMap::<Block, bool>::new();
         for &from in &order {
             is_visited[from] = true;
-            let parameters = built.dfg.block_params(from).iter();
+            let parameters = unoptimized.dfg.block_params(from).iter();
             joins[from].parameters = parameters.filter_map(|&it| graph.node(it)).collect();
             let Some(branch) = points.of_block(from).last() else { continue };
-            for (index, &edge) in edges(&built.dfg, points.data[branch].inst).iter().enumerate() {
+            for (index, &edge) in
+                edges(&unoptimized.dfg, points.data[branch].inst).iter().enumerate()
+            {
                 let mut parameters = FxHashMap::<_, SmallVec<_>>::default();
-                for (parameter, argument) in passed(&built.dfg, edge) {
+                for (parameter, argument) in passed(&unoptimized.dfg, edge) {
                     if let Some(argument) = graph.node(argument) {
                         parameters.entry(argument).or_default().extend(graph.node(parameter));
                     }
                 }
-                let to = edge.block(&built.dfg.value_lists);
+                let to = edge.block(&unoptimized.dfg.value_lists);
                 joins[to].has_back_edge |= is_visited[to];
                 joins[to].edges.push(Edge { from, branch, index, parameters });
             }
@@ -168,7 +176,7 @@ impl<'a> Flow<'a> {
         let mut flow = Flow { points, order, joins };
         for index in 0..flow.order.len() {
             let block = flow.order[index];
-            if let Some((condition, is_swapped)) = flow.condition(block, built, &tree) {
+            if let Some((condition, is_swapped)) = flow.condition(block, unoptimized, &tree) {
                 flow.joins[block].condition = graph.node(condition);
                 flow.joins[block].edges.rotate_left(is_swapped.into());
             }
@@ -196,8 +204,8 @@ impl<'a> Flow<'a> {
         Some((arg, arm == 1))
     }
 
-    pub(crate) fn solve(&self, track: &'a Track, graph: &mut Graph) -> States<'a> {
-        let mut states = States { track, points: self.points, starts: SecondaryMap::new() };
+    pub(crate) fn solve(&self, piece: &'a Piece, graph: &mut Graph) -> States<'a> {
+        let mut states = States { piece, points: self.points, starts: SecondaryMap::new() };
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in &self.order {
@@ -219,16 +227,16 @@ impl<'a> Flow<'a> {
     }
 }
 
-fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> Meanings {
+fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> VariableValues {
     let visited = join.edges.iter().filter(|edge| states.starts[edge.from].is_some());
     let arriving = visited.map(|edge| {
-        let mut all = Meanings::new();
-        for &meaning in states.at(edge.branch) {
-            let parameters = meaning.node().and_then(|node| edge.parameters.get(&node));
+        let mut all = VariableValues::new();
+        for &value in states.at(edge.branch) {
+            let parameters = value.node().and_then(|node| edge.parameters.get(&node));
             // The edge gives the block's own parameters new values.
-            let kept = meaning.node().is_none_or(|node| !join.parameters.contains(&node));
-            let parameters = parameters.into_iter().flatten().map(|&it| Meaning::Node(it));
-            for each in parameters.chain(kept.then_some(meaning)) {
+            let kept = value.node().is_none_or(|node| !join.parameters.contains(&node));
+            let parameters = parameters.into_iter().flatten().map(|&it| VariableValue::Node(it));
+            for each in parameters.chain(kept.then_some(value)) {
                 all.extend((!all.contains(&each)).then_some(each));
             }
         }
@@ -242,10 +250,10 @@ fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> Meanings {
     if let (Some(condition), [first, second]) = (join.condition, &join.edges[..])
         && let [ones, others] = [first, second].map(|edge| states.at(edge.branch))
         && !ones.iter().any(|it| others.contains(it))
-        && let (Some(&Meaning::Node(one)), Some(&Meaning::Node(other))) =
+        && let (Some(&VariableValue::Node(one)), Some(&VariableValue::Node(other))) =
             (ones.first(), others.first())
     {
-        common.extend(graph.choice([condition, one, other]).map(Meaning::Node));
+        common.extend(graph.choice([condition, one, other]).map(VariableValue::Node));
     }
     common
 }

@@ -1,10 +1,10 @@
-//! The debug information of one object file.
+//! The crate's entry point: compiles functions, and collects and writes their debug information.
 
 use crate::compile::compile;
 use crate::describe::Describer;
 use crate::function::{FunctionInfo, Local};
-use crate::x86::{self, Registers, UnwindTable};
-use crate::{Error, object};
+use crate::unwind::UnwindTable;
+use crate::{Error, code, object, target};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::settings::RegallocAlgorithm;
 use cranelift_codegen::{CompiledCode, Context, ir};
@@ -16,6 +16,7 @@ use varloc_core::source::{
     self, Address, BaseEncoding, CompileUnit, File, Function, Item, ItemId, ItemKind, Language,
     Position, Program, Scope, Subprogram, SymbolId, Type,
 };
+use varloc_target::Disassembler;
 
 /// The debug information of one object file.
 pub struct Unit {
@@ -23,7 +24,8 @@ pub struct Unit {
     pub(crate) unit: CompileUnit<'static>,
     /// The functions that were defined or called.
     subprograms: FxHashMap<FuncId, ItemId>,
-    pub(crate) registers: Registers,
+    pub(crate) target: Box<dyn Disassembler>,
+    address_size: u8,
     unwind: UnwindTable,
 }
 
@@ -39,14 +41,14 @@ impl Unit {
         language: Language,
     ) -> Result<Unit, Error> {
         let triple = isa.triple();
-        if isa.name() != "x64" || triple.binary_format.into_str() != "elf" {
-            return Err(Error::UnsupportedTarget(triple.to_string()));
-        }
+        let target = target::for_isa(isa).filter(|_| triple.binary_format.into_str() == "elf");
+        let target = target.ok_or_else(|| Error::UnsupportedTarget(triple.to_string()))?;
         let mut program = Program::default();
         let mut unit = CompileUnit::new(program.files.push(file), language);
         unit.producer = format!("Cranelift {}", cranelift_codegen::VERSION).into();
-        let (registers, unwind) = (Registers::new(), UnwindTable::new());
-        Ok(Unit { program, unit, subprograms: FxHashMap::default(), registers, unwind })
+        let address_size = isa.pointer_bytes();
+        let unwind = UnwindTable::new(&*target, address_size);
+        Ok(Unit { program, unit, subprograms: FxHashMap::default(), target, address_size, unwind })
     }
 
     /// A line of the unit's own file, counted from 1.
@@ -54,7 +56,7 @@ impl Unit {
         Position::new(self.unit.file, line)
     }
 
-    /// Adds the type of a number, character or truth value.
+    /// Adds an integer, floating-point, character or Boolean type.
     pub fn base_type(
         &mut self,
         name: impl Into<String>,
@@ -93,16 +95,17 @@ impl Unit {
 
         let declarations = module.declarations();
         let (mut function, locals) = self.declare(declarations, id, info, buffer.total_size());
-        if let Some(code) = &x86::decode(&compiled, &self.registers) {
-            self.unwind.add(id.as_u32() as usize, buffer.total_size(), code);
+        let target = &*self.target;
+        if let Some(code) = &code::decode(&compiled, target) {
+            self.unwind.add(target, id.as_u32() as usize, buffer.total_size(), code);
             let allocator = module.isa().flags().regalloc_algorithm();
             let use_ranges = allocator == RegallocAlgorithm::Backtracking;
-            let Unit { program, subprograms, registers, .. } = self;
+            let (program, subprograms) = (&mut self.program, &mut self.subprograms);
             let callee = |callee| {
                 let id = function_id(compiled.optimized, callee)?;
                 Some(subprogram(program, subprograms, declarations, id))
             };
-            let describer = Describer { info, compiled: &compiled, code, registers, use_ranges };
+            let describer = Describer { info, compiled: &compiled, code, target, use_ranges };
             describer.describe(&mut function, &locals, callee);
         }
         self.unit.functions.push(function);
@@ -117,7 +120,7 @@ impl Unit {
     /// If the object is another module's, or a type or file is not of this unit.
     pub fn write(mut self, product: &mut ObjectProduct) -> Result<(), Error> {
         self.program.units.push(self.unit);
-        let options = varloc_dwarf::Options::new(&self.registers.file, 8);
+        let options = varloc_dwarf::Options::new(self.target.registers(), self.address_size);
         object::add_dwarf(product, varloc_dwarf::write_program(&self.program, &options)?)?;
         object::add_unwind_rules(product, &self.unwind.table)
     }
@@ -152,9 +155,9 @@ impl Unit {
         let locals = info.locals.values().iter().map(|declaration| {
             let mut local = source::Local::variable(declaration.ty);
             local.parameter = declaration.is_parameter.then(|| parameters.next()).flatten();
-            let scope = function.scopes[declaration.mark.scope].item;
+            let scope = function.scopes[declaration.debug_loc.scope].item;
             let mut item = Item::new(declaration.name.clone(), local).within(scope);
-            item.position = Some(declaration.mark.position);
+            item.position = Some(declaration.debug_loc.position);
             self.program.add(item)
         });
         let locals = locals.collect();

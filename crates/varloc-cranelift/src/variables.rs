@@ -1,15 +1,16 @@
-//! Joins what each variable is at a point with where that value is at an address.
+//! Makes each variable's location ranges, from its value at each point and that value's location at
+//! each address.
 
+use crate::code::{Code, Instruction};
 use crate::compile::Compiled;
 use crate::function::{FunctionInfo, Local};
 use crate::graph::{Graph, Node};
-use crate::homes::Homes;
 use crate::memory;
 use crate::points::Point;
-use crate::recover::{Locations, Recoverer};
-use crate::schedule::Moment;
-use crate::states::{self, Flow, Meaning, States, Track};
-use crate::x86::{Code, Instruction};
+use crate::recompute::{Locations, Recomputer};
+use crate::schedule::SourcePoint;
+use crate::states::{self, Flow, Piece, States, VariableValue};
+use crate::value_locations::ValueLocations;
 use cranelift_codegen::ir;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
@@ -21,12 +22,12 @@ pub(crate) struct Locator<'a> {
     pub(crate) info: &'a FunctionInfo,
     pub(crate) compiled: &'a Compiled<'a>,
     pub(crate) code: &'a Code,
-    pub(crate) moments: &'a [Moment],
+    pub(crate) source_points: &'a [SourcePoint],
     pub(crate) scopes: &'a IdVec<ScopeId, Scope>,
-    pub(crate) homes: &'a Homes,
+    pub(crate) value_locations: &'a ValueLocations,
 }
 
-/// What a variable is, all through a run of code.
+/// The value of a variable throughout a run of code.
 #[derive(PartialEq)]
 enum Content {
     Nodes(SmallVec<[Node; 2]>),
@@ -37,24 +38,26 @@ enum Content {
 impl Locator<'_> {
     pub(crate) fn ranges(&self, graph: &mut Graph) -> IdVec<Local, Vec<LocationRange>> {
         let flow = Flow::new(self.compiled, graph);
-        let lagging = memory::lagging(self.compiled, &flow, graph);
-        let tracks = states::tracks(self.info, &self.compiled.points, graph);
-        let mut recoverer = Recoverer::default();
+        let stale_points = memory::stale_points(self.compiled, &flow, graph);
+        let pieces = states::pieces(self.info, &self.compiled.points, graph);
+        let mut recomputer = Recomputer::default();
         let mut all = IdVec::from(vec![Vec::new(); self.info.locals.len()]);
-        for track in &tracks {
-            let states = flow.solve(track, graph);
-            for (code, content) in self.runs(track, &states, &lagging) {
+        for piece in &pieces {
+            let states = flow.solve(piece, graph);
+            for (code, content) in self.runs(piece, &states, &stale_points) {
                 let mut start = code.start;
                 while start < code.end {
                     let (locations, end) = match &content {
-                        Content::Nodes(nodes) => recoverer.locate(graph, self.homes, nodes, start),
+                        Content::Nodes(nodes) => {
+                            recomputer.locate(graph, self.value_locations, nodes, start)
+                        }
                         &Content::Memory(offset) => (in_frame(offset), code.end),
                     };
                     let end = end.min(code.end);
-                    all[track.local].extend(locations.into_iter().map(|location| LocationRange {
+                    all[piece.local].extend(locations.into_iter().map(|location| LocationRange {
                         start,
                         end,
-                        location: within(track.fragment, location),
+                        location: within(piece.fragment, location),
                     }));
                     start = end;
                 }
@@ -66,29 +69,30 @@ impl Locator<'_> {
     /// The runs of code in the variable's scope where it has a value.
     fn runs(
         &self,
-        track: &Track,
+        piece: &Piece,
         states: &States<'_>,
-        lagging: &IdVec<Point, bool>,
+        stale_points: &IdVec<Point, bool>,
     ) -> Vec<(Range<u64>, Content)> {
-        let (declaration, instructions) = (&self.info.locals[track.local], &self.code.instructions);
+        let (declaration, instructions) = (&self.info.locals[piece.local], &self.code.instructions);
         let index = |address| instructions.partition_point(|it| it.bytes.start < address);
-        let scope = self.scopes[declaration.mark.scope].ranges.iter();
+        let scope = self.scopes[declaration.debug_loc.scope].ranges.iter();
         let mut runs = Vec::<(Range<u64>, Content)>::new();
         for at in scope.flat_map(|range| index(range.start)..index(range.end)) {
-            let (meanings, is_out_of_step) = match self.moments[at] {
-                Moment::At(point) => (
+            let (values, may_be_stale) = match self.source_points[at] {
+                SourcePoint::At(point) => (
                     states.at(point),
-                    lagging[point] || self.may_be_ahead(point, &instructions[at]),
+                    stale_points[point] || self.may_be_ahead(point, &instructions[at]),
                 ),
-                Moment::Prologue if declaration.is_parameter => {
-                    (track.first_meanings(&self.compiled.points), true)
+                SourcePoint::Prologue if declaration.is_parameter => {
+                    (piece.first_values(&self.compiled.points), true)
                 }
                 _ => continue,
             };
-            let content = match *meanings {
-                [Meaning::Slot(slot)] if !is_out_of_step => self.slot(slot, &instructions[at]),
+            let content = match *values {
+                [VariableValue::Slot(slot)] if !may_be_stale => self.slot(slot, &instructions[at]),
                 _ => {
-                    let nodes: SmallVec<_> = meanings.iter().filter_map(Meaning::node).collect();
+                    let nodes: SmallVec<_> =
+                        values.iter().filter_map(VariableValue::node).collect();
                     (!nodes.is_empty()).then_some(Content::Nodes(nodes))
                 }
             };
@@ -105,15 +109,16 @@ impl Locator<'_> {
 
     /// Whether memory may be ahead of the point: the moves after a store have the point before it.
     fn may_be_ahead(&self, point: Point, instruction: &Instruction) -> bool {
-        let Compiled { built, points, .. } = self.compiled;
-        built.dfg.insts[points.data[point].inst].opcode().can_store()
+        let Compiled { unoptimized, points, .. } = self.compiled;
+        unoptimized.dfg.insts[points.data[point].inst].opcode().can_store()
             && (instruction.follows_store || instruction.origin.is_none())
     }
 
     fn slot(&self, slot: ir::StackSlot, instruction: &Instruction) -> Option<Content> {
         let layout = self.compiled.code.buffer.frame_layout()?;
-        let bottom = instruction.frame.bottom(layout.frame_to_fp_offset)?;
-        Some(Content::Memory(bottom + i64::from(layout.stackslots[slot].offset)))
+        let bottom = instruction.frame.frame_pointer? - i64::from(layout.frame_to_fp_offset);
+        let is_allocated = instruction.frame.stack_pointer == Some(bottom);
+        is_allocated.then(|| Content::Memory(bottom + i64::from(layout.stackslots[slot].offset)))
     }
 }
 
@@ -122,7 +127,7 @@ fn in_frame(offset: i64) -> Locations {
     smallvec![Location { expr: Expr::default().indirect(), operands: smallvec![address] }]
 }
 
-/// The location of a value, or of a fragment of it, as that of the part of a variable that it is.
+/// Makes the location of a value, or of a fragment of it, describe this part of a variable.
 fn within(part: Option<Fragment>, location: Location) -> Location {
     let Some(part) = part else { return location };
     let own = location.expr.fragment();

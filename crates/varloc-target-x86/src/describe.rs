@@ -1,4 +1,5 @@
-//! Reads an instruction's operands by the form of its opcode.
+//! Describes an instruction's effects and control flow from its operands, using the form that
+//! `opcodes` gives its opcode.
 //!
 //! Writing 32 bits of a register zeroes the rest, and writing fewer keeps it. Either way the whole
 //! has a new value, of which the bits written may be known.

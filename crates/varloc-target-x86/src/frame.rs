@@ -1,4 +1,4 @@
-//! Frames by the System V ABI.
+//! Lays out stack frames by the System V ABI.
 //!
 //! ```text
 //! arguments on the stack

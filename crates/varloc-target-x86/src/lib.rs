@@ -1,5 +1,9 @@
 //! The x86-64 target, with the System V calling convention.
 //!
+//! [`X86`] describes instructions by LLVM's opcodes, compares them with an object's code, and lays
+//! out frames. [`X86Disassembler`] reads the same facts from the bytes of a function, for a host
+//! such as Cranelift.
+//!
 //! ```
 //! use varloc_target::{Action, Instruction, Operand, Target};
 //!
@@ -14,9 +18,12 @@
 
 mod code;
 mod describe;
+mod disassembly;
 mod frame;
 mod opcodes;
 mod registers;
+
+pub use disassembly::X86Disassembler;
 
 use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
@@ -50,7 +57,7 @@ impl X86 {
         abi.red_zone_bytes = 128;
         abi.unwinder_pops_arguments = true;
         abi.frame_registers = vec![registers.frame_pointer, registers.base_pointer];
-        abi.entry_values = registers.named("rdi rsi rdx rcx r8 r9").collect();
+        abi.entry_values = registers.arguments().into();
         X86 { abi, masks: registers.call_masks(), registers, opcodes: opcodes::table() }
     }
 

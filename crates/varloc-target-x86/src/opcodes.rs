@@ -1,4 +1,4 @@
-//! The opcodes of which more is known than their operands show.
+//! The table of LLVM's opcodes whose effects are known more exactly than their operands show.
 
 use rustc_hash::FxHashMap;
 use varloc_target::Layout;

@@ -1,5 +1,6 @@
-//! The registers by LLVM's names, with the numbers of the System V ABI.
+//! The register table: LLVM's names, the encodings, and the DWARF numbers of the System V ABI.
 
+use iced_x86::Register;
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
 
 /// In the order of their encodings: the names at 64, 32, 16 and 8 bits, and the DWARF number.
@@ -15,6 +16,10 @@ const CLASSIC: [([&str; 4], u16); 8] = [
 ];
 const HIGH_BYTES: [&str; 4] = ["ah", "ch", "dh", "bh"];
 
+const ARGUMENTS: [Register; 6] =
+    [Register::RDI, Register::RSI, Register::RDX, Register::RCX, Register::R8, Register::R9];
+
+pub(crate) const RETURN_ADDRESS_NUMBER: u16 = 16;
 const R16_NUMBER: u16 = 130;
 const XMM0_NUMBER: u16 = 17;
 const XMM16_NUMBER: u16 = 67;
@@ -26,6 +31,10 @@ pub(crate) struct Registers {
     pub(crate) stack_pointer: Reg,
     pub(crate) frame_pointer: Reg,
     pub(crate) base_pointer: Reg,
+    /// The 64-bit general registers, by encoding.
+    general: Vec<Reg>,
+    /// The XMM registers, by encoding.
+    xmm: Vec<Reg>,
     facts: IdVec<Reg, Option<Facts>>,
 }
 
@@ -39,24 +48,74 @@ struct Facts {
 }
 
 impl Registers {
+    /// Every register that LLVM can name, with those of AVX-512 and APX.
     pub(crate) fn new() -> Registers {
         let mut file = RegisterFile::new(64);
         let mut facts = Vec::new();
-        let wholes: Vec<_> = (0..32).map(|n| add_general(&mut file, &mut facts, n)).collect();
-        (0..32).for_each(|n| add_vector(&mut file, &mut facts, n));
+        let general = (0..32).map(|n| add_general(&mut file, &mut facts, n)).collect();
+        let xmm = (0..32).map(|n| add_vector(&mut file, &mut facts, n)).collect();
         for n in 0..8 {
             file.add(&format!("k{n}"), 64, Some(K0_NUMBER + n));
         }
+        Registers::finish(file, facts, general, xmm)
+    }
+
+    /// Only the registers of plain x86-64. Value tracking then has far fewer register units to
+    /// follow.
+    pub(crate) fn baseline() -> Registers {
+        let mut file = RegisterFile::new(64);
+        let mut facts = Vec::new();
+        let general = (0..16).map(|n| add_general(&mut file, &mut facts, n)).collect();
+        let xmm =
+            (0..16).map(|n| file.add(&format!("xmm{n}"), 128, Some(XMM0_NUMBER + n))).collect();
+        Registers::finish(file, facts, general, xmm)
+    }
+
+    fn finish(
+        mut file: RegisterFile,
+        facts: Vec<(Reg, Facts)>,
+        general: Vec<Reg>,
+        xmm: Vec<Reg>,
+    ) -> Registers {
         let flags = file.add("eflags", 32, None);
         let mut by_register = IdVec::from(vec![None; file.registers().len()]);
         facts.into_iter().for_each(|(reg, facts)| by_register[reg] = Some(facts));
         Registers {
             file,
             flags,
-            stack_pointer: wholes[4],
-            frame_pointer: wholes[5],
-            base_pointer: wholes[3],
+            stack_pointer: general[4],
+            frame_pointer: general[5],
+            base_pointer: general[3],
+            general,
+            xmm,
             facts: by_register,
+        }
+    }
+
+    /// The 64-bit register that holds a general register of the decoder's.
+    pub(crate) fn general(&self, register: Register) -> Reg {
+        self.general[register.full_register().number()]
+    }
+
+    /// The registers for integer arguments, in order.
+    pub(crate) fn arguments(&self) -> [Reg; 6] {
+        ARGUMENTS.map(|it| self.general(it))
+    }
+
+    /// A register of the decoder's, if it is the low part of a general register or an XMM register.
+    pub(crate) fn decoded(&self, register: Register) -> Option<Reg> {
+        match register {
+            Register::AH | Register::CH | Register::DH | Register::BH => None,
+            _ if register.is_gpr() => self.low(self.general(register), register.size() as u16 * 8),
+            _ => self.xmm.get(register.number()).copied().filter(|_| register.is_xmm()),
+        }
+    }
+
+    /// All that a write to a register of the decoder's can change.
+    pub(crate) fn decoded_whole(&self, register: Register) -> Option<Reg> {
+        match register.is_vector_register() {
+            true => self.xmm.get(register.number()).map(|&it| self.whole(it)),
+            false => self.decoded(register.full_register()),
         }
     }
 
@@ -136,7 +195,8 @@ fn add_general(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) -
     whole
 }
 
-fn add_vector(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) {
+/// Adds the ZMM register with this encoding and its parts, and returns the XMM register.
+fn add_vector(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) -> Reg {
     let dwarf = Some(if n < 16 { XMM0_NUMBER + n } else { XMM16_NUMBER + n - 16 });
     // LLVM calls a scalar in the low lane by the whole register's name. The last so named is found.
     let name = format!("xmm{n}");
@@ -155,4 +215,5 @@ fn add_vector(file: &mut RegisterFile, facts: &mut Vec<(Reg, Facts)>, n: u16) {
     for reg in [xmm, ymm, zmm] {
         facts.push((reg, Facts { parts, upper: Some(upper), is_high_byte: false }));
     }
+    xmm
 }

@@ -19,6 +19,7 @@
 mod assembly;
 mod code;
 mod description;
+mod disassembly;
 mod frame;
 mod instruction;
 mod machine;
@@ -29,6 +30,10 @@ pub use code::{
 };
 pub use description::{
     Action, Address, Change, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
+};
+pub use disassembly::{
+    CallingConvention, DecodedInstruction, Disassembler, Effect, FrameState, FunctionCode,
+    PassedValue, Purpose, RegisterClass, SavedValue, Signature, Storage,
 };
 pub use frame::{
     FrameError, FrameLayout, FrameObject, FrameReference, FrameRequest, MAX_FRAME_BYTES, ObjectId,

@@ -135,7 +135,7 @@ impl Fixture {
 
     fn shown(&self, variable: usize, line: u32) -> String {
         let locations = self.locations(variable, line).into_iter();
-        let texts = locations.map(|it| it.display(&self.unit.registers.file).to_string());
+        let texts = locations.map(|it| it.display(self.unit.target.registers()).to_string());
         texts.collect::<Vec<_>>().join("; ")
     }
 }

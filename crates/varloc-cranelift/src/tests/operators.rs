@@ -82,7 +82,7 @@ fn dead_instructions_give_their_values() {
                 else {
                     panic!("{case} reads {operand:?}")
                 };
-                let held = match fixture.unit.registers.file.name(register) {
+                let held = match fixture.unit.target.registers().name(register) {
                     "rdi" => a,
                     "rsi" => b,
                     other => panic!("{case} reads {other}"),

@@ -100,7 +100,7 @@ fn comparison(mnemonic: Mnemonic, predicate: i64) -> Option<Mnemonic> {
     [(0, equal), (6, greater)].into_iter().find(|it| it.0 == predicate).map(|it| it.1)
 }
 
-/// Takes code from a site for as long as it is what is expected.
+/// Consumes code from a site for as long as it matches what is expected.
 struct Reader<'a, 's> {
     site: &'s Site<'s>,
     found: Found<'a>,

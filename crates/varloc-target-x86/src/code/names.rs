@@ -1,4 +1,4 @@
-//! From LLVM's names of opcodes and registers to the decoder's.
+//! Translates LLVM's names of opcodes and registers to the decoder's.
 //!
 //! An opcode's name starts with its mnemonic, and goes on with widths and kinds of operand, as in
 //! `VPADDDZ256rmbk`. So its mnemonic is the longest that it starts with, bar a few spellings.

@@ -53,7 +53,8 @@ impl Place {
         }
     }
 
-    /// What it claims of an operand; `None` if its relocation is not one that the operand asks for.
+    /// The address that the field gives an operand; `None` if its relocation is not one that the
+    /// operand asks for.
     pub(super) fn reference<'a>(self, field: Field<'a>, site: &Site<'_>) -> Option<Reference<'a>> {
         let Field::Address { referent, flags } = field else { return None };
         let (Place::Absolute { at, .. } | Place::Relative { at, .. }) = self;

@@ -1,26 +1,28 @@
 //! Follows the stack pointer, the frame pointer and the saved registers through the code.
 //!
-//! Offsets count from the call frame address, which is the caller's stack pointer before the call
+//! Offsets count from the canonical frame address, which is the caller's stack pointer before the call
 //! and also serves as the frame base.
 
-use super::Registers;
-use super::registers::CALLEE_SAVED;
+use crate::registers::Registers;
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind, Register};
-use varloc_core::{Location, Operand, Source};
+use varloc_target::{FrameState, SavedValue};
 
-const WORD: i64 = 8;
+const WORD: i64 = crate::frame::WORD as i64;
+
+pub(super) const CALLEE_SAVED: [Register; 6] =
+    [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
 
 /// The frame before an instruction runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Frame {
+pub(super) struct Frame {
     stack_pointer: Option<i64>,
     frame_pointer: Option<i64>,
     /// Where the caller's value of each of [`CALLEE_SAVED`] is, and last the return address.
-    pub(super) saved: [Saved; 7],
+    saved: [Saved; 7],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Saved {
+enum Saved {
     InRegister(Register),
     At(i64),
     Lost,
@@ -60,21 +62,20 @@ impl Frame {
         }
     }
 
-    /// A register, and what to add to it to get the call frame address.
-    pub(super) fn anchor(&self) -> Option<(Register, i64)> {
-        [Register::RBP, Register::RSP].into_iter().find_map(|it| Some((it, -self.pointer(it)?)))
+    /// The same frame in terms that are common to all machines.
+    pub(super) fn state(&self, registers: &Registers) -> FrameState {
+        let saved = self.saved.map(|saved| match saved {
+            Saved::InRegister(register) => SavedValue::InRegister(registers.general(register)),
+            Saved::At(offset) => SavedValue::At(offset),
+            Saved::Lost => SavedValue::Lost,
+        });
+        let Frame { stack_pointer, frame_pointer, .. } = *self;
+        FrameState { stack_pointer, frame_pointer, saved: saved.into() }
     }
 
-    pub(crate) fn base(&self, registers: &Registers) -> Option<Location> {
-        let (register, distance) = self.anchor()?;
-        let register = Source::Register(registers.exact(register)?);
-        Some(Location::of(Operand::new(register, 64).plus(distance)))
-    }
-
-    /// The offset of the lowest byte of the function's frame, while it has one of this size.
-    pub(crate) fn bottom(&self, size: u32) -> Option<i64> {
-        let bottom = self.frame_pointer? - i64::from(size);
-        (self.stack_pointer == Some(bottom)).then_some(bottom)
+    /// Whether exactly `size` bytes are allocated below the frame pointer.
+    fn has_size(&self, size: u32) -> bool {
+        self.frame_pointer.is_some_and(|it| self.stack_pointer == Some(it - i64::from(size)))
     }
 
     /// The offset of the instruction's memory operand, if that is a known place in the frame.
@@ -85,7 +86,7 @@ impl Frame {
     }
 
     /// The frame after an instruction. `size` is the whole frame's, below the frame pointer.
-    /// `is_frame_code` tells the code that makes or ends the frame from code that only reads it.
+    /// `is_frame_code` is true in a prologue or an epilogue, where a load restores a register.
     pub(super) fn after(
         &self,
         inst: &Instruction,
@@ -104,7 +105,7 @@ impl Frame {
         match (inst.mnemonic(), to, from) {
             (Mnemonic::Call, ..) => {
                 // The bytes that a callee popped are taken again at once.
-                let popped = next.and_then(lowering).filter(|_| self.bottom(size).is_some());
+                let popped = next.and_then(lowering).filter(|_| self.has_size(size));
                 after.stack_pointer = moved(popped.unwrap_or(0));
             }
             (Mnemonic::Push, ..) => {

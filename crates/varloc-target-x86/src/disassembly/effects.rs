@@ -1,44 +1,23 @@
-//! What an instruction does to registers and to the frame.
+//! What a decoded instruction does to registers and to the frame.
 
-use super::Registers;
 use super::frame::{Frame, immediate, writes};
+use crate::registers::Registers;
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpKind, Register};
 use smallvec::{SmallVec, smallvec};
-use std::ops::Range;
-use varloc_core::Reg;
-use varloc_live::Place;
+use varloc_target::{Effect, Storage};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Effect {
-    /// A move if the addend is zero. Only as many bits as the narrower place has are known.
-    Add {
-        to: Place,
-        from: Place,
-        addend: i64,
-    },
-    Constant {
-        to: Reg,
-        value: u64,
-    },
-    Def(Reg),
-    /// These bytes of the frame get new values.
-    Store(Range<i64>),
-}
-
-pub(super) type Effects = SmallVec<[Effect; 1]>;
-
-/// All but what a callee does.
+/// The instruction's writes, apart from what a callee does.
 pub(super) fn effects(
     inst: &Instruction,
     info: &InstructionInfo,
     frame: &Frame,
     registers: &Registers,
-) -> Effects {
+) -> SmallVec<[Effect; 1]> {
     if let Some(effect) = exact(inst, frame, registers) {
         return smallvec![effect];
     }
     let written = info.used_registers().iter().filter(|it| writes(it.access()));
-    let defs = written.filter_map(|it| registers.whole(it.register())).map(Effect::Def);
+    let defs = written.filter_map(|it| registers.decoded_whole(it.register())).map(Effect::Def);
     // Spill slots and arguments are never reached through another register.
     let stored = info.used_memory().iter().filter(|it| writes(it.access()));
     let stores = stored.filter(|it| matches!(it.base(), Register::RSP | Register::RBP)).map(|it| {
@@ -54,8 +33,8 @@ pub(super) fn effects(
 fn exact(inst: &Instruction, frame: &Frame, registers: &Registers) -> Option<Effect> {
     use Mnemonic as M;
     let place = |operand| match inst.op_kind(operand) {
-        OpKind::Register => registers.exact(inst.op_register(operand)).map(Place::Reg),
-        OpKind::Memory => Some(Place::Stack {
+        OpKind::Register => registers.decoded(inst.op_register(operand)).map(Storage::Reg),
+        OpKind::Memory => Some(Storage::Stack {
             offset: frame.address(inst)?.try_into().ok()?,
             bytes: inst.memory_size().size().try_into().ok()?,
         }),
@@ -63,14 +42,18 @@ fn exact(inst: &Instruction, frame: &Frame, registers: &Registers) -> Option<Eff
     };
     let target = inst.op0_register();
     // A write of 32 bits clears the upper half of its register, even in `mov eax, eax`.
-    let add = |from: Option<Place>, addend| {
+    let add = |from: Option<Storage>, addend| {
         let is_in_place = from == place(0) && target.is_gpr32();
-        let to = if is_in_place { Place::Reg(registers.whole(target)?) } else { place(0)? };
+        let to =
+            if is_in_place { Storage::Reg(registers.decoded_whole(target)?) } else { place(0)? };
         Some(Effect::Add { to, from: from?, addend })
     };
     let constant = |value: u64| match target.size() {
-        4 => Some(Effect::Constant { to: registers.whole(target)?, value: (value as u32).into() }),
-        _ => Some(Effect::Constant { to: registers.exact(target)?, value }),
+        4 => Some(Effect::Constant {
+            to: registers.decoded_whole(target)?,
+            value: (value as u32).into(),
+        }),
+        _ => Some(Effect::Constant { to: registers.decoded(target)?, value }),
     };
     let has_memory = (0..inst.op_count()).any(|it| inst.op_kind(it) == OpKind::Memory);
     match (inst.mnemonic(), inst.op_count()) {
@@ -79,7 +62,7 @@ fn exact(inst: &Instruction, frame: &Frame, registers: &Registers) -> Option<Eff
         (M::Add, _) => add(place(0), immediate(inst)?),
         (M::Sub, _) => add(place(0), immediate(inst)?.wrapping_neg()),
         (M::Lea, _) if inst.memory_index() == Register::None => add(
-            registers.exact(inst.memory_base()).map(Place::Reg),
+            registers.decoded(inst.memory_base()).map(Storage::Reg),
             inst.memory_displacement64() as i64,
         ),
         (M::Mov | M::Movzx | M::Movsx | M::Movsxd, _)

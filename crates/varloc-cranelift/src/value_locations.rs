@@ -1,0 +1,227 @@
+//! Finds where each value is at each address, by running `varloc-live` with the optimized
+//! function's values as its variables.
+
+use crate::code::Instruction;
+use crate::graph::Node;
+use crate::known_locations::{DecodedFunction, KnownLocation, frame_bytes, known_locations};
+use crate::target;
+use cranelift_codegen::ir::{self, Value};
+use cranelift_codegen::isa::CallConv;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+use varloc_core::source::Argument;
+use varloc_core::{Location, Operand, RegisterSet, ScopeId, Source, VariableId};
+use varloc_expr::Expr;
+use varloc_live::{Block, Input, Inst, Machine, Options, Place, Position, Sink};
+use varloc_target::{Effect, Storage};
+
+#[derive(Default)]
+pub(crate) struct ValueLocations {
+    /// Each node's places, in order and disjoint.
+    direct: FxHashMap<Node, Vec<ValueRange>>,
+    /// The same for entry values, which a debugger has to get from the caller.
+    on_entry: FxHashMap<Node, Vec<ValueRange>>,
+    /// By the index of the call instruction.
+    pub(crate) arguments: FxHashMap<usize, Vec<Argument>>,
+}
+
+pub(crate) struct ValueRange {
+    pub(crate) code: Range<u64>,
+    pub(crate) operand: Operand,
+}
+
+impl ValueLocations {
+    pub(crate) fn find(function: &DecodedFunction<'_>, use_ranges: bool) -> ValueLocations {
+        let host = Host::new(function, known_locations(function, use_ranges));
+        let mut machine = Machine::new(function.target.registers());
+        // After a tail call, the caller's arguments were another function's.
+        if function.compiled.optimized.signature.call_conv != CallConv::Tail {
+            machine.entry_values = &function.target.convention().arguments;
+        }
+        let output = varloc_live::analyze(&host, &machine, &Options::default());
+        debug_assert!(output.is_ok(), "{output:?}");
+        let output = output.unwrap_or_default();
+
+        let mut locations = ValueLocations::default();
+        for range in output.ranges {
+            let node = function.graph.node(host.values[range.variable.index()]);
+            let (Some(node), [operand]) = (node, &range.location.operands[..]) else { continue };
+            let locations = if is_entry_value(operand) {
+                &mut locations.on_entry
+            } else {
+                &mut locations.direct
+            };
+            let code = host.address(range.start)..host.address(range.end);
+            locations.entry(node).or_default().push(ValueRange { code, operand: operand.clone() });
+        }
+        locations
+            .direct
+            .values_mut()
+            .chain(locations.on_entry.values_mut())
+            .for_each(make_disjoint);
+        for argument in output.arguments {
+            let (register, value) = (argument.register, Location::of(argument.value));
+            let call = argument.inst.index() / 2;
+            locations.arguments.entry(call).or_default().push(Argument { register, value });
+        }
+        locations
+    }
+
+    /// The node's location range at the address, or else its next one.
+    pub(crate) fn next(&self, node: Node, address: u64, on_entry: bool) -> Option<&ValueRange> {
+        let locations = if on_entry { &self.on_entry } else { &self.direct }.get(&node)?;
+        locations.get(locations.partition_point(|range| range.code.end <= address))
+    }
+}
+
+fn is_entry_value(operand: &Operand) -> bool {
+    match &operand.source {
+        Source::Parts(parts) => parts.iter().any(is_entry_value),
+        source => matches!(source, Source::EntryValue(_)),
+    }
+}
+
+/// Several values of a class can have locations at once, and any of them will do.
+fn make_disjoint(locations: &mut Vec<ValueRange>) {
+    locations.sort_by_key(|range| range.code.start);
+    let mut covered = 0;
+    locations.retain_mut(|range| {
+        range.code.start = range.code.start.max(covered);
+        covered = covered.max(range.code.end);
+        !range.code.is_empty()
+    });
+}
+
+/// The function as `varloc-live` reads it. Each machine instruction becomes two: a marker that
+/// binds the known locations, and then the instruction itself.
+struct Host<'a> {
+    function: &'a DecodedFunction<'a>,
+    known: Vec<KnownLocation>,
+    /// The values that have known locations, sorted. An index is a variable of the analysis.
+    values: Vec<Value>,
+    /// The offsets of spill slots and arguments. Other frame memory is the program's.
+    slots: FxHashSet<i32>,
+    all_registers: RegisterSet,
+}
+
+impl<'a> Host<'a> {
+    fn new(function: &'a DecodedFunction<'a>, known: Vec<KnownLocation>) -> Self {
+        let mut values: Vec<_> = known.iter().map(|location| location.value).collect();
+        values.sort_unstable();
+        values.dedup();
+        let spilled = function.compiled.code.value_labels_ranges.values().flatten();
+        let spilled = spilled.filter_map(|range| match range.loc {
+            cranelift_codegen::LabelValueLoc::CFAOffset(offset) => offset.try_into().ok(),
+            cranelift_codegen::LabelValueLoc::Reg(_) => None,
+        });
+        let known_slots =
+            known.iter().filter_map(|location| frame_bytes(location.place)?.start.try_into().ok());
+        let all_registers = RegisterSet::all_but(function.target.registers(), []);
+        Host { function, slots: spilled.chain(known_slots).collect(), known, values, all_registers }
+    }
+
+    fn address(&self, position: Position) -> u64 {
+        let instructions = &self.function.code.instructions;
+        match instructions.get(position.inst().index() / 2) {
+            Some(instruction) => position.address(instruction.bytes.clone()),
+            None => instructions.last().map_or(0, |last| last.bytes.end),
+        }
+    }
+
+    fn bind_known(&self, instruction: usize, sink: &mut Sink) {
+        let first = self.known.partition_point(|location| location.instruction < instruction);
+        for location in self.known[first..].iter().take_while(|it| it.instruction == instruction) {
+            let variable = VariableId::new(self.values.partition_point(|&it| it < location.value));
+            sink.bind(
+                variable,
+                &Expr::default(),
+                [Input::place(place(location.place), location.bits)],
+            );
+        }
+    }
+
+    fn run(&self, effect: &Effect, sink: &mut Sink) {
+        let is_tracked = |storage| match storage {
+            Storage::Stack { offset, .. } => self.slots.contains(&offset),
+            _ => true,
+        };
+        match *effect {
+            Effect::Add { to, .. } if !is_tracked(to) => {
+                frame_bytes(to).into_iter().for_each(|bytes| sink.clobber_stack(bytes));
+            }
+            Effect::Add { to, from, .. } if !is_tracked(from) => sink.def(place(to)),
+            Effect::Add { to, from, addend } => sink.add(place(to), place(from), addend),
+            Effect::Constant { to, value } => sink.constant(Place::Reg(to), value),
+            Effect::Def(register) => sink.def(Place::Reg(register)),
+            Effect::Store(ref bytes) => sink.clobber_stack(bytes.clone()),
+        }
+    }
+
+    fn call(&self, instruction: &Instruction, sink: &mut Sink) {
+        let (dfg, target) = (&self.function.compiled.optimized.dfg, self.function.target);
+        // A call with no signature is to the runtime, or to the stack probe.
+        let signature = instruction.origin.and_then(|call| dfg.call_signature(call));
+        let signature = signature.map(|signature| &dfg.signatures[signature]);
+        for register in signature.iter().flat_map(|it| target::argument_registers(target, it)) {
+            sink.argument(register);
+        }
+        let can_throw = instruction.origin.is_some_and(|it| dfg.insts[it].opcode().is_branch());
+        let saves_nothing = |signature: &ir::Signature| match signature.call_conv {
+            CallConv::SystemV => false,
+            convention => can_throw || convention == CallConv::Winch,
+        };
+        let saves_nothing = signature.is_some_and(saves_nothing);
+        // The other conventions overwrite no more than C's does.
+        sink.clobber(if saves_nothing {
+            &self.all_registers
+        } else {
+            &target.convention().clobbered
+        });
+        sink.call();
+    }
+}
+
+impl varloc_live::Function for Host<'_> {
+    fn block_count(&self) -> usize {
+        self.function.code.blocks.len()
+    }
+
+    fn instructions(&self, block: Block) -> Range<Inst> {
+        let own = &self.function.code.blocks[block].instructions;
+        Inst::new(own.start * 2)..Inst::new(own.end * 2)
+    }
+
+    fn successors(&self, block: Block) -> &[Block] {
+        &self.function.code.blocks[block].successors
+    }
+
+    fn variable_count(&self) -> usize {
+        self.values.len()
+    }
+
+    fn effects(&self, inst: Inst, sink: &mut Sink) {
+        if is_marker(inst) {
+            return self.bind_known(inst.index() / 2, sink);
+        }
+        let instruction = &self.function.code.instructions[inst.index() / 2];
+        instruction.effects.iter().for_each(|effect| self.run(effect, sink));
+        if instruction.is_call {
+            self.call(instruction, sink);
+        }
+    }
+
+    fn instruction_scope(&self, inst: Inst) -> Option<ScopeId> {
+        (!is_marker(inst)).then_some(ScopeId::new(0))
+    }
+}
+
+fn place(storage: Storage) -> Place {
+    match storage {
+        Storage::Reg(register) => Place::Reg(register),
+        Storage::Stack { offset, bytes } => Place::Stack { offset, bytes },
+    }
+}
+
+fn is_marker(inst: Inst) -> bool {
+    inst.index().is_multiple_of(2)
+}
