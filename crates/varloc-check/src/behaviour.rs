@@ -1,4 +1,5 @@
-//! Whether the second run did what the first allows.
+//! Checks that the run after the pass refines the run before it: that it does only what the first
+//! allows.
 
 use crate::memory::{Byte, Statics};
 use crate::trace::{Event, Trace};

@@ -1,4 +1,5 @@
-//! Constants, and the instructions that need no memory, over scalars, vectors and aggregates.
+//! Evaluates constants, and the instructions that need no memory, on scalars, vectors and
+//! aggregates.
 
 use crate::image::Image;
 use crate::report::Obstacle;
@@ -12,9 +13,9 @@ use varloc_ir::ssa::{
 /// How many scalars a value may have.
 const MAX_SCALARS: u64 = 1024;
 
-/// Computes with the values of one body.
+/// Evaluates the constants and instructions of one body.
 #[derive(Clone, Copy)]
-pub(crate) struct Computer<'r> {
+pub(crate) struct Evaluator<'r> {
     pub(crate) image: &'r Image<'r>,
     pub(crate) body: &'r Body<'r>,
 }
@@ -28,7 +29,7 @@ pub(crate) struct Leaf {
     pub(crate) offset: u64,
 }
 
-impl<'r> Computer<'r> {
+impl<'r> Evaluator<'r> {
     pub(crate) fn get(self, ty: TypeId) -> Type<'r> {
         self.body.types().get(ty)
     }

@@ -1,4 +1,4 @@
-//! Reads an expression as a debugger does once llc has emitted it. `docs/check.md` has the rules.
+//! Evaluates an expression as a debugger does once llc has emitted it.
 
 use crate::value::{mask, signed};
 use smallvec::SmallVec;
@@ -22,7 +22,7 @@ pub(crate) enum Location {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Typing {
-    /// An address-sized entry once it meets anything but a typed one; until then, all its bits.
+    /// It keeps all its bits until it is combined with an untyped entry, and is then address-sized.
     Constant,
     Untyped,
     Typed(Signedness),

@@ -12,7 +12,7 @@ fn decode(value: Scalar, width: u32) -> Result<f64, Obstacle> {
     }
 }
 
-/// Rounds to a format. Which NaN an operation gives is open.
+/// Rounds to a format. Which NaN an operation gives is unspecified.
 pub(crate) fn encode(number: f64, width: u32, operands: &[Scalar]) -> Result<Scalar, Obstacle> {
     decode(Scalar::POISON, width)?;
     let (bits, payload) = match width {

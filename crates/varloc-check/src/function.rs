@@ -1,6 +1,6 @@
 //! Checks one function on all its inputs.
 
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::judge::{Tally, judge};
 use crate::machine::{self, Role};
 use crate::report::{
@@ -13,8 +13,8 @@ use crate::{Options, behaviour};
 use std::collections::BTreeMap;
 
 pub(crate) fn check(
-    before: Computer,
-    after: Option<Computer>,
+    before: Evaluator,
+    after: Option<Evaluator>,
     options: &Options,
 ) -> FunctionReport {
     let name = before.image.name(before.body);
@@ -50,10 +50,10 @@ pub(crate) fn check(
 }
 
 /// The widths of the scalars in the result and in each argument.
-fn signature(computer: Computer) -> Vec<Option<Vec<u32>>> {
-    let arguments = computer.body.arguments().iter().map(|&(id, _)| computer.body.ty(id));
-    let widths = |ty| Some(computer.leaves(ty).ok()?.iter().map(|it| it.width).collect());
-    arguments.chain([computer.body.result_type()]).map(widths).collect()
+fn signature(evaluator: Evaluator) -> Vec<Option<Vec<u32>>> {
+    let arguments = evaluator.body.arguments().iter().map(|&(id, _)| evaluator.body.ty(id));
+    let widths = |ty| Some(evaluator.leaves(ty).ok()?.iter().map(|it| it.width).collect());
+    arguments.chain([evaluator.body.result_type()]).map(widths).collect()
 }
 
 /// Runs both versions on one input.
@@ -63,17 +63,17 @@ fn compare(
     number: u32,
     tallies: &mut [Tally],
 ) -> Result<Option<ChangedBehaviour>, Obstacle> {
-    let computer = sides[0].computer;
-    if !matches!(computer.image.address_bits, 32 | 64) {
+    let evaluator = sides[0].evaluator;
+    if !matches!(evaluator.image.address_bits, 32 | 64) {
         return Err(Obstacle::unsupported("addresses of neither 32 nor 64 bits"));
     }
-    let arguments = computer.body.arguments().iter().map(|(id, attributes)| {
-        let ty = computer.body.ty(*id);
-        computer
-            .build(ty, &mut |leaf| world.argument(computer.get(leaf.ty), leaf.width, attributes))
+    let arguments = evaluator.body.arguments().iter().map(|(id, attributes)| {
+        let ty = evaluator.body.ty(*id);
+        evaluator
+            .build(ty, &mut |leaf| world.argument(evaluator.get(leaf.ty), leaf.width, attributes))
     });
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-    let input = || Input { number, arguments: spell(computer, &arguments) };
+    let input = || Input { number, arguments: show(evaluator, &arguments) };
     let changed = |[before, after]: [String; 2]| ChangedBehaviour { input: input(), before, after };
 
     let before = machine::run(sides[0], Role::Before, &arguments, &mut world)?;
@@ -83,7 +83,7 @@ fn compare(
         }
         result => result?,
     };
-    let statics = sides.map(|side| &side.computer.image.statics);
+    let statics = sides.map(|side| &side.evaluator.image.statics);
     let difference = behaviour::difference([&before, &after], statics, &world);
     if difference.is_none() {
         judge(sides, [&before, &after], &input, tallies);
@@ -91,15 +91,15 @@ fn compare(
     Ok(difference.map(changed))
 }
 
-fn spell(computer: Computer, arguments: &[Value]) -> Vec<String> {
-    let spell = |(&(id, _), value): (&(_, _), &Value)| {
-        let scalars: Vec<_> = match computer.body.ty(id).int_bits() {
+fn show(evaluator: Evaluator, arguments: &[Value]) -> Vec<String> {
+    let show = |(&(id, _), value): (&(_, _), &Value)| {
+        let scalars: Vec<_> = match evaluator.body.ty(id).int_bits() {
             Some(width @ 2..) => vec![signed(value.scalar().bits, width).to_string()],
             _ => value.scalars().iter().map(ToString::to_string).collect(),
         };
-        format!("%{} = {}", computer.body.name(id), scalars.join(" "))
+        format!("%{} = {}", evaluator.body.name(id), scalars.join(" "))
     };
-    computer.body.arguments().iter().zip(arguments).map(spell).collect()
+    evaluator.body.arguments().iter().zip(arguments).map(show).collect()
 }
 
 fn conclude((instance, tally): (Instance, Tally)) -> VariableReport {

@@ -1,7 +1,7 @@
-//! A module placed in the address space. Both modules get the same address for the same global or
+//! Lays a module out in the address space. Both modules get the same address for the same global or
 //! alloca, whatever a pass has removed.
 
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::memory::{Byte, Endian, GLOBALS, Global, STACK, Statics};
 use crate::value::{Scalar, digest, mask};
 use crate::variables::variable_digest;
@@ -142,7 +142,7 @@ impl<'p> Image<'p> {
     /// Writes a constant. A part that cannot be computed is poison, so its use proves nothing.
     fn initialize(&self, bytes: &mut FxHashMap<u64, Byte>, address: u64, value: ValueId) {
         let body = &self.program.constants;
-        let (computer, ty) = (Computer { image: self, body }, body.ty(value));
+        let (evaluator, ty) = (Evaluator { image: self, body }, body.ty(value));
         match body.as_constant(value) {
             None | Some(Constant::Zero | Constant::Null | Constant::Undef | Constant::Poison) => {}
             Some(Constant::String(text)) => {
@@ -152,14 +152,14 @@ impl<'p> Image<'p> {
             }
             Some(Constant::Aggregate(parts)) => {
                 for (index, &part) in parts.iter().enumerate() {
-                    if let Ok(offset) = computer.offset_of(ty, index) {
+                    if let Ok(offset) = evaluator.offset_of(ty, index) {
                         self.initialize(bytes, address.wrapping_add(offset), part);
                     }
                 }
             }
             Some(_) => {
-                let value = computer.constant(value).unwrap_or(Scalar::POISON.into());
-                for (index, leaf) in computer.leaves(ty).unwrap_or_default().iter().enumerate() {
+                let value = evaluator.constant(value).unwrap_or(Scalar::POISON.into());
+                for (index, leaf) in evaluator.leaves(ty).unwrap_or_default().iter().enumerate() {
                     let content = self.endian.split(value.part(index).scalar(), leaf.width);
                     bytes.extend((address.wrapping_add(leaf.offset)..).zip(content));
                 }

@@ -1,8 +1,9 @@
-//! Holds what the second run's variables show to the first run's values.
+//! Compares the values that variables show after the pass with those that they have before it.
 //!
-//! The runs are cut at the stops that they share. At such a stop a variable in scope must show the
-//! first run's value, or nothing. Between two, instructions may have moved, so it may show any
-//! value that it had between the same two in the first run.
+//! A *stop* is a point that can be identified in both runs, such as an external call or a store.
+//! The runs are split at the stops that they share. At such a stop a variable in scope must show
+//! the first run's value, or nothing. Between two stops, instructions may have moved, so it may
+//! show any value that it had between the same two in the first run.
 
 use crate::report::{Input, WrongValue};
 use crate::trace::{Change, Piece, Rank, Stop, Trace, in_memory_order};
@@ -36,7 +37,7 @@ pub(crate) fn judge(
     tallies: &mut [Tally],
 ) {
     let mut pairs = Vec::new();
-    align(&before.stops, &after.stops, &[Rank::Event, Rank::Block, Rank::Landmark], &mut pairs);
+    align(&before.stops, &after.stops, &[Rank::Event, Rank::Block, Rank::Internal], &mut pairs);
     let current = [(); 2].map(|()| vec![None; tallies.len()]);
     let is_pending = vec![false; tallies.len()];
     let mut judge = Judge { sides, input, tallies, current, pending: Vec::new(), is_pending };
@@ -95,7 +96,7 @@ impl<'r> Judge<'r> {
                 let agrees =
                     |value: &&[Piece]| value.iter().all(|it| piece.contradiction(it).is_none());
                 if !values.iter().any(agrees) {
-                    self.accuse(change.instance, last, &[*piece], change.location);
+                    self.record_mismatch(change.instance, last, &[*piece], change.location);
                 }
             }
         }
@@ -115,7 +116,7 @@ impl<'r> Judge<'r> {
                 return true;
             }
             let [truth, shown] = [0, 1].map(|side| self.current[side][id.0].unwrap_or_default());
-            self.accuse(id, truth, shown, stops[1].location);
+            self.record_mismatch(id, truth, shown, stops[1].location);
             let is_shown = |truth: &Piece| {
                 shown.iter().fold(truth.known, |rest, it| rest & !it.covers(truth)) == 0
             };
@@ -133,8 +134,14 @@ impl<'r> Judge<'r> {
         self.sides[side].scopes_at(location).contains(&self.sides[side].instances[id.0].scope)
     }
 
-    /// Keeps the first piece shown that contradicts the truth.
-    fn accuse(&mut self, id: InstanceId, truth: &[Piece], shown: &[Piece], location: Option<MdId>) {
+    /// Records the first shown piece that contradicts the first run's value.
+    fn record_mismatch(
+        &mut self,
+        id: InstanceId,
+        truth: &[Piece],
+        shown: &[Piece],
+        location: Option<MdId>,
+    ) {
         let mut pairs =
             truth.iter().flat_map(|truth| shown.iter().map(move |shown| (truth, shown)));
         let found =
@@ -143,9 +150,9 @@ impl<'r> Judge<'r> {
             return;
         };
         let side = self.sides[1];
-        let spell = |piece: &Piece, reading: usize| {
+        let show = |piece: &Piece, reading: usize| {
             let bits =
-                in_memory_order(piece.readings[reading], piece.width, side.computer.image.endian);
+                in_memory_order(piece.readings[reading], piece.width, side.evaluator.image.endian);
             let number = crate::value::signed(bits, piece.width);
             match side.instances[id.0].bits.is_none_or(|whole| whole == u64::from(piece.width)) {
                 true => format!("{number}"),
@@ -155,8 +162,8 @@ impl<'r> Judge<'r> {
         self.tallies[id.0].wrong = Some(WrongValue {
             input: (self.input)(),
             line: side.line(location),
-            expected: spell(truth, 0),
-            shown: spell(shown, reading),
+            expected: show(truth, 0),
+            shown: show(shown, reading),
             needs_undefined_bits: reading == 1,
         });
     }

@@ -1,7 +1,7 @@
-//! Judges a pass by running each function before and after it, on the same inputs, and comparing
-//! what it does and what a debugger would show of each variable.
+//! Checks an optimizer pass by interpreting each function before and after it, on the same inputs.
+//! It compares what the function does, and what a debugger would show of each variable.
 //!
-//! The crate shares no logic with what it judges: of `varloc-expr` it uses only the data types.
+//! The crate shares no logic with what it checks: of `varloc-expr` it uses only the data types.
 //!
 //! ```
 //! let before = "define i8 @double(i8 %x) {\n  %y = add i8 %x, %x\n  ret i8 %y\n}\n";
@@ -36,7 +36,7 @@ pub use report::{
     Verdict, WrongValue,
 };
 
-use compute::Computer;
+use compute::Evaluator;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use varloc_ir::ssa::Program;
@@ -45,7 +45,7 @@ use varloc_ir::ssa::Program;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// With a function's name, settles all its inputs.
+    /// With a function's name, this determines all its inputs.
     pub seed: u64,
     /// How many inputs each function gets; 32 by default.
     pub inputs: u32,
@@ -79,8 +79,9 @@ pub fn check(
     let counterparts: FxHashMap<_, _> =
         after.bodies.iter().map(|it| (second.name(it), it)).collect();
     let functions = before.bodies.par_iter().map(|body| {
-        let after = counterparts.get(first.name(body)).map(|body| Computer { image: second, body });
-        function::check(Computer { image: first, body }, after, options)
+        let after =
+            counterparts.get(first.name(body)).map(|body| Evaluator { image: second, body });
+        function::check(Evaluator { image: first, body }, after, options)
     });
     Ok(Report::new(functions.collect()))
 }

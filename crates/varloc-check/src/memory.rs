@@ -1,7 +1,7 @@
 //! The address space of a run.
 //!
 //! Globals and allocas are objects with bounds, in regions of their own. Any other address above
-//! the null page is the *heap*, whose bytes the [`World`] makes up when they are first read.
+//! the null page is the *heap*, whose bytes the [`World`] generates when they are first read.
 
 use crate::report::Obstacle;
 use crate::value::{Scalar, mask};
@@ -79,7 +79,7 @@ impl Statics {
         (address - start <= global.size).then_some((start..start + global.size, global))
     }
 
-    /// What a byte outside the stack holds before any write, if that has been settled.
+    /// What a byte outside the stack holds before any write, if that has been generated.
     pub(crate) fn initial(&self, world: &World, address: u64) -> Option<Byte> {
         match self.at(address) {
             Some((_, global)) if global.is_initialized => {
@@ -107,15 +107,15 @@ pub(crate) struct Memory<'r> {
     allocas: BTreeMap<u64, u64>,
     written: FxHashMap<u64, Byte>,
     /// What was written outside the stack, and is yet to be compared.
-    unpublished: FxHashSet<u64>,
+    pending_writes: FxHashSet<u64>,
     /// Grows with each change.
     pub(crate) version: u64,
 }
 
 impl<'r> Memory<'r> {
     pub(crate) fn new(world: &'r mut World, statics: &'r Statics, endian: Endian) -> Self {
-        let (allocas, written, unpublished) = Default::default();
-        Memory { world, statics, endian, allocas, written, unpublished, version: 0 }
+        let (allocas, written, pending_writes) = Default::default();
+        Memory { world, statics, endian, allocas, written, pending_writes, version: 0 }
     }
 
     pub(crate) fn object(&self, address: u64) -> Object {
@@ -172,7 +172,7 @@ impl<'r> Memory<'r> {
         }
     }
 
-    /// Reads at most 16 bytes, unless some have yet to be made up.
+    /// Reads at most 16 bytes, unless some have yet to be generated.
     pub(crate) fn peek(&self, address: u64, size: u64) -> Option<Scalar> {
         (0..size).try_fold(Scalar::default(), |sum, offset| {
             let byte = self.byte(address + offset)?.scalar();
@@ -185,7 +185,7 @@ impl<'r> Memory<'r> {
         })
     }
 
-    /// Reads a scalar. `make` gives one for memory that nobody has looked at.
+    /// Reads a scalar. `make` generates one for memory that has not been accessed yet.
     pub(crate) fn read(
         &mut self,
         address: u64,
@@ -195,7 +195,7 @@ impl<'r> Memory<'r> {
         let size = width.div_ceil(8);
         let whole = self.peek(address, size.into()).or_else(|| {
             let made = make(self.world);
-            self.world.settle(address, self.endian.split(made, size * 8));
+            self.world.initialize(address, self.endian.split(made, size * 8));
             self.peek(address, size.into())
         });
         whole.unwrap_or(Scalar::POISON).truncated(width)
@@ -212,16 +212,17 @@ impl<'r> Memory<'r> {
         for (offset, byte) in bytes.into_iter().enumerate() {
             self.written.insert(address + offset as u64, byte);
             if !STACK.contains(&address) {
-                self.unpublished.insert(address + offset as u64);
+                self.pending_writes.insert(address + offset as u64);
             }
         }
         self.version += 1;
         if self.written.len() as u64 > MAX_BYTES { Err(Obstacle::MemoryLimit) } else { Ok(()) }
     }
 
-    /// The writes since the last call that others can see, now or when the run `has_ended`.
-    pub(crate) fn publish(&mut self, has_ended: bool) -> Vec<(u64, Byte)> {
-        let visible = self.unpublished.extract_if(|&it| self.world.is_visible(it, has_ended));
+    /// Takes the writes since the last call that are visible outside, now or when the run
+    /// `has_ended`.
+    pub(crate) fn take_visible_writes(&mut self, has_ended: bool) -> Vec<(u64, Byte)> {
+        let visible = self.pending_writes.extract_if(|&it| self.world.is_visible(it, has_ended));
         let mut writes: Vec<_> = visible.map(|it| (it, self.written[&it])).collect();
         writes.sort_unstable_by_key(|&(address, _)| address);
         writes

@@ -96,7 +96,7 @@ impl Obstacle {
     }
 }
 
-/// One of a function's inputs. The seed and its number settle its memory too.
+/// One of a function's inputs. The seed and its number also determine its memory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Input {

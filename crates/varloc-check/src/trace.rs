@@ -1,4 +1,4 @@
-//! What a run leaves behind: its events, where it stopped, and what its variables showed.
+//! The trace of one run: its events, its stops, and what its variables showed.
 
 use crate::memory::{Byte, Endian};
 use crate::value::{Scalar, mask};
@@ -27,7 +27,7 @@ impl Trace {
     }
 }
 
-/// Something that the outside sees, and that no pass may remove or reorder.
+/// An externally visible effect, which no pass may remove or reorder.
 pub(crate) struct Event {
     pub(crate) action: Action,
     pub(crate) operands: Vec<Scalar>,
@@ -64,17 +64,17 @@ impl fmt::Display for Event {
     }
 }
 
-/// How surely a stop has a counterpart in the other run.
+/// How certain it is that a stop has a counterpart in the other run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rank {
     Event,
     /// The end of a block.
     Block,
     /// A plain store, or a call of a function of the module.
-    Landmark,
+    Internal,
 }
 
-/// A moment just before an instruction, which may be found in the other run too.
+/// A point just before an instruction, which may be found in the other run too.
 pub(crate) struct Stop {
     pub(crate) rank: Rank,
     pub(crate) key: u64,
@@ -97,7 +97,7 @@ pub(crate) type Pieces = SmallVec<[Piece; 1]>;
 pub(crate) struct Piece {
     pub(crate) offset: u64,
     pub(crate) width: u32,
-    /// What is shown if the registers are clean above their operands, and if they are dirty.
+    /// What is shown if the registers have zeros above their operands, and if they have garbage.
     pub(crate) readings: [u128; 2],
     /// The bits that the program defines.
     pub(crate) known: u128,

@@ -1,4 +1,4 @@
-//! The values of a run.
+//! The interpreter's values, with their undefined and poison bits.
 
 use std::sync::Arc;
 
@@ -58,7 +58,7 @@ impl Scalar {
         (self.unknown() == 0).then_some(self.bits)
     }
 
-    /// The bits of which nothing is promised.
+    /// The bits that are undefined or poison.
     pub(crate) fn unknown(self) -> u128 {
         if self.poison { u128::MAX } else { self.undefined }
     }

@@ -1,6 +1,6 @@
 //! Matches variables and scopes across two files by their content, as metadata numbers change.
 
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::value::digest;
 use rustc_hash::FxHashMap;
 use std::iter::successors;
@@ -30,7 +30,7 @@ pub(crate) struct Instance {
 
 /// One of the two versions of a function.
 pub(crate) struct Side<'r> {
-    pub(crate) computer: Computer<'r>,
+    pub(crate) evaluator: Evaluator<'r>,
     pub(crate) instances: &'r [Instance],
     /// The instance of each record, if the first version has it.
     pub(crate) subjects: Vec<Option<InstanceId>>,
@@ -73,8 +73,8 @@ impl Instances {
 }
 
 impl<'r> Side<'r> {
-    pub(crate) fn new(computer: Computer<'r>, other: &Body, instances: &'r Instances) -> Self {
-        let (body, module) = (computer.body, &computer.image.program.module);
+    pub(crate) fn new(evaluator: Evaluator<'r>, other: &Body, instances: &'r Instances) -> Self {
+        let (body, module) = (evaluator.body, &evaluator.image.program.module);
         let metadata = &module.metadata;
         let mut subjects = vec![None; body.record_count()];
         for id in body.all_records() {
@@ -91,7 +91,7 @@ impl<'r> Side<'r> {
                 .insert(location, open.or_insert_with(|| open_scopes(metadata, location)).clone());
         }
         let positions = (graph(body) == graph(other)).then(|| positions(body));
-        Side { computer, instances: &instances.all, subjects, scopes, positions }
+        Side { evaluator, instances: &instances.all, subjects, scopes, positions }
     }
 
     pub(crate) fn shared_position(&self, block: BlockId) -> Option<usize> {
@@ -104,7 +104,7 @@ impl<'r> Side<'r> {
     }
 
     pub(crate) fn line(&self, location: Option<MdId>) -> Option<u32> {
-        places(&self.computer.image.program.module.metadata, location).next().map(|it| it.line)
+        places(&self.evaluator.image.program.module.metadata, location).next().map(|it| it.line)
     }
 }
 

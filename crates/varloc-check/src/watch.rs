@@ -1,4 +1,4 @@
-//! Follows the debug records that a run passes, and reads variables as a debugger would.
+//! Tracks the debug records that a run executes, and reads variables as a debugger would.
 
 use crate::debugger::{self, Input, Location};
 use crate::memory::Memory;
@@ -11,8 +11,8 @@ use varloc_expr::Op;
 use varloc_ir::MdId;
 use varloc_ir::ssa::{Constant, InstId, RecordId, RecordKind, TypeId, ValueId};
 
-/// What a register holds above a narrow operand, in the dirty reading.
-const DIRT: u128 = 0xb5a6_9c3b_d2e7_4f19_8d6a_c593_e1b7_5aa5;
+/// The garbage that a register holds above a narrow operand, in the second reading.
+const GARBAGE: u128 = 0xb5a6_9c3b_d2e7_4f19_8d6a_c593_e1b7_5aa5;
 
 /// How many bits of a variable in memory are compared.
 const MAX_MEMORY_BITS: u64 = 512;
@@ -21,7 +21,7 @@ pub(crate) struct Watch<'r> {
     pub(crate) side: &'r Side<'r>,
     bindings: Vec<SmallVec<[Binding<'r>; 1]>>,
     shown: Vec<Option<Pieces>>,
-    /// The variables that have been bound since the last look.
+    /// The variables that have been bound since they were last sampled.
     touched: Vec<InstanceId>,
     /// The variables that have had a binding which reads memory.
     readers: Vec<InstanceId>,
@@ -32,7 +32,7 @@ pub(crate) struct Watch<'r> {
     stored: FxHashSet<u32>,
 }
 
-/// A record in force, with its operands as they were.
+/// An active record, with the values that its operands had.
 struct Binding<'r> {
     offset: u64,
     size: u64,
@@ -49,7 +49,7 @@ struct Operand {
 
 impl<'r> Watch<'r> {
     pub(crate) fn new(side: &'r Side<'r>) -> Self {
-        let body = side.computer.body;
+        let body = side.evaluator.body;
         let assignment = |id| {
             let rest = body.attachments(id).split_once("!DIAssignID")?.1;
             Some((id, rest.split(',').next()?.trim().strip_prefix('!')?.parse().ok()?))
@@ -70,13 +70,13 @@ impl<'r> Watch<'r> {
         self.stored.extend(self.assignments.get(&inst));
     }
 
-    /// Puts a record in force. It ends every earlier one whose fragment it overlaps.
+    /// Activates a record. It ends every earlier one whose fragment it overlaps.
     pub(crate) fn pass(&mut self, id: RecordId, get: &dyn Fn(ValueId) -> Option<Value>) {
         let Some(instance) = self.side.subjects[id.index()] else { return };
-        let computer = self.side.computer;
-        let record = computer.body.record(id);
-        // In a loop, an instruction further down still has the last round's value.
-        let body = computer.body;
+        let evaluator = self.side.evaluator;
+        let record = evaluator.body.record(id);
+        // In a loop, an instruction further down still has the previous iteration's value.
+        let body = evaluator.body;
         let is_below = |def| body.block_of(def) == body.block_of(id) && body.comes_before(id, def);
         let get = &|value| get(value).filter(|_| !body.defining_inst(value).is_some_and(is_below));
         let operands = |values: &[ValueId]| -> Option<SmallVec<[Operand; 2]>> {
@@ -84,7 +84,7 @@ impl<'r> Watch<'r> {
         };
         let in_memory = match &record.kind {
             RecordKind::Assign(assignment) => {
-                let number = computer.image.program.module.metadata.node(assignment.id).number();
+                let number = evaluator.image.program.module.metadata.node(assignment.id).number();
                 let is_stored = number.is_some_and(|it| self.stored.contains(&it));
                 let address = assignment.address.filter(|_| is_stored);
                 address.and_then(|it| operands(&[it])).zip(assignment.expression.as_ref())
@@ -119,21 +119,21 @@ impl<'r> Watch<'r> {
     }
 
     fn operand(&self, id: ValueId, get: &dyn Fn(ValueId) -> Option<Value>) -> Option<Operand> {
-        let computer = self.side.computer;
-        let (ty, constant) = (computer.body.ty(id), computer.body.as_constant(id));
+        let evaluator = self.side.evaluator;
+        let (ty, constant) = (evaluator.body.ty(id), evaluator.body.as_constant(id));
         if matches!(constant, Some(Constant::Undef | Constant::Poison)) {
             return None;
         }
-        let (mut value, mut width) = (get(id)?, computer.width(ty).ok()?);
+        let (mut value, mut width) = (get(id)?, evaluator.width(ty).ok()?);
         if let Value::Many(lanes) = &value {
             width *= lanes.len() as u32;
-            value = computer.reinterpret(&value, ty, TypeId::int(width)).ok()?;
+            value = evaluator.reinterpret(&value, ty, TypeId::int(width)).ok()?;
         }
         Some(Operand { value: value.scalar(), width, is_constant: constant.is_some() })
     }
 
     /// Adds a change for each variable that no longer shows what it did.
-    pub(crate) fn look(
+    pub(crate) fn sample(
         &mut self,
         memory: &Memory,
         location: Option<MdId>,
@@ -153,7 +153,7 @@ impl<'r> Watch<'r> {
     }
 
     fn read(&self, binding: &Binding, memory: &Memory, pieces: &mut Pieces) -> Option<()> {
-        let image = self.side.computer.image;
+        let image = self.side.evaluator.image;
         let Binding { offset, size, ops, ref operands, is_address } = *binding;
         let is_plain = debugger::is_plain(ops) && !is_address && operands.len() == 1;
         let peek = |address: u64, size: u32| {
@@ -191,7 +191,7 @@ impl<'r> Watch<'r> {
                     else {
                         continue;
                     };
-                    // What is undefined must not be right by luck.
+                    // An undefined value must not match by chance.
                     let readings = [value.bits, value.bits ^ value.undefined];
                     let unknown = if is_sure { value.unknown() } else { u128::MAX };
                     push(offset + start, width, readings, unknown, true);
@@ -210,7 +210,7 @@ impl Operand {
         let above = match (is_dirty, self.is_constant) {
             (false, _) => 0,
             (true, true) => signed(bits, clean_width) as u128,
-            (true, false) => DIRT.checked_shl(clean_width).unwrap_or(0),
+            (true, false) => GARBAGE.checked_shl(clean_width).unwrap_or(0),
         };
         Input { bits: bits | above, width }
     }

@@ -1,5 +1,6 @@
-//! One input: all that a function gets from outside. The first run makes it up as it goes, to suit
-//! the types that it reads, and the second finds the same.
+//! One input of a function: its arguments, its initial memory and the results of external calls.
+//! The first run generates these on demand, to suit the types that it reads, and the second run
+//! gets the same.
 
 use crate::floats;
 use crate::memory::Byte;
@@ -9,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use varloc_ir::ssa::{Argument, Body, Op, Type};
 
-/// Made-up pointers are in the middle of so many bytes that no other points into.
+/// A generated pointer is in the middle of this many bytes, which no other points into.
 const OBJECT_SIZE: u64 = 1 << 16;
 
 /// How many such objects there is room for below the globals; a prime.
@@ -20,13 +21,13 @@ pub(crate) struct World {
     address_bits: u32,
     /// What the function compares with.
     constants: Arc<[u128]>,
-    /// Of 8 integers, how many are small. Real code gets further with those.
-    tameness: u32,
+    /// Of 8 integers, how many are small. Real code runs further with those.
+    small_in_eight: u32,
     /// One pointer in so many is null.
     null_rarity: u32,
     objects: u64,
     bytes: FxHashMap<u64, Byte>,
-    /// What external calls gave, by a digest of the occasion.
+    /// The results of external calls, by a digest of the callee and the call's number.
     pub(crate) answers: FxHashMap<u64, Value>,
     /// The objects of `noalias` arguments, which callees do not see.
     exclusive: Vec<u64>,
@@ -48,7 +49,7 @@ impl World {
             rng: Rng::with_seed(seed),
             address_bits,
             constants,
-            tameness: [1, 8, 0, 7][input as usize % 4],
+            small_in_eight: [1, 8, 0, 7][input as usize % 4],
             null_rarity: [64, 64, 6][input as usize % 3],
             objects: 0,
             bytes: FxHashMap::default(),
@@ -67,8 +68,8 @@ impl World {
         self.bytes.get(&address).copied()
     }
 
-    /// Gives those of the bytes from `address` that have none their first content.
-    pub(crate) fn settle(&mut self, address: u64, bytes: impl Iterator<Item = Byte>) {
+    /// Sets the initial content of those bytes from `address` that have none yet.
+    pub(crate) fn initialize(&mut self, address: u64, bytes: impl Iterator<Item = Byte>) {
         for (offset, byte) in bytes.enumerate() {
             self.bytes.entry(address + offset as u64).or_insert(byte);
         }
@@ -98,7 +99,7 @@ impl World {
         .truncated(width)
     }
 
-    /// An argument that keeps the promises of its attributes.
+    /// An argument that satisfies its attributes.
     pub(crate) fn argument(&mut self, ty: Type, width: u32, argument: &Argument) -> Scalar {
         let promises = ["nonnull", "dereferenceable", "byval", "sret", "noalias"];
         if promises.iter().any(|it| argument.has_attribute(it)) {
@@ -120,7 +121,7 @@ impl World {
         let compared = rng.choice(self.constants.iter()).copied().unwrap_or(1);
         let (sign, power) = (1u128 << (width - 1), 1u128 << rng.u32(..width));
         let (small, any) = (rng.u128(..12), rng.u128(..));
-        let choices: &[u128] = match rng.u32(..8) < self.tameness {
+        let choices: &[u128] = match rng.u32(..8) < self.small_in_eight {
             true => &[0, 1, small, small, small * 5, compared],
             false if rng.bool() => &[any, any | sign, any >> rng.u32(..128), !(small * 11)],
             false => &[
@@ -140,7 +141,7 @@ impl World {
 
     fn float(&mut self, width: u32) -> Scalar {
         let edges = [0.0, -0.0, 1.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e30, 5e-324];
-        let number = match self.rng.u32(..8) < self.tameness.max(4) {
+        let number = match self.rng.u32(..8) < self.small_in_eight.max(4) {
             true => f64::from(self.rng.i32(-400..400)) / 4.0,
             false => edges[self.rng.usize(..edges.len())],
         };

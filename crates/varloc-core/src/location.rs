@@ -1,4 +1,5 @@
-//! Where a variable's value can be found.
+//! The location of a variable: an expression over registers, stack slots and constants. Value
+//! tracking produces these, and `varloc-dwarf` encodes them.
 
 use crate::{Reg, RegisterFile};
 use smallvec::{SmallVec, smallvec};
@@ -11,7 +12,7 @@ use varloc_expr::Expr;
 /// the low bits of its one operand, and then lives where that operand does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
-    /// What to do with the operands.
+    /// The expression that computes the variable from the operands.
     pub expr: Expr,
     /// The inputs of the expression.
     pub operands: SmallVec<[Operand; 1]>,

@@ -1,4 +1,5 @@
-//! A machine's registers: their overlap and their DWARF numbers.
+//! The description of a machine's registers: their widths, how they overlap, and their DWARF
+//! numbers.
 
 use crate::{IdVec, define_id};
 use fixedbitset::FixedBitSet;
@@ -11,7 +12,8 @@ define_id! {
 }
 
 define_id! {
-    /// One word of register storage. Registers overlap where they share a unit.
+    /// A register unit, as in LLVM: one word of register storage. Registers overlap where they
+    /// share a unit.
     pub struct Unit;
 }
 

@@ -1,4 +1,5 @@
-//! The combiner: rewrites nodes into simpler ones until none is left to rewrite.
+//! The DAG combiner: rewrites nodes into simpler ones until no rule applies. It runs before and
+//! after type legalization.
 
 use crate::fold::Folder;
 use crate::node::{Shape, Val};
@@ -11,9 +12,9 @@ type Rewrite = (NodeId, SmallVec<[Val; 2]>);
 
 impl<T: Clone> Dag<T> {
     /// Folds constants, identities and chains of casts, folds a load into its extension, and
-    /// removes what dies. It brings in no width that the graph does not have.
+    /// removes dead nodes. It introduces no width that the graph does not already have.
     pub fn combine(&mut self) {
-        // Operands first, so that a chain is flat before its end is found dead.
+        // Visit operands first, so that a chain is folded before its end is found dead.
         let mut pending: VecDeque<_> = self.nodes().map(|(id, _)| id).collect();
         let mut is_pending = vec![true; self.nodes.len()];
         let mut touched = Vec::new();

@@ -1,4 +1,4 @@
-//! The graph of one block, and how nodes are added to it.
+//! The selection DAG of one block, and the methods that add nodes to it.
 
 use crate::node::{Shape, Uses, Val};
 use crate::{DebugTable, HostId, Node, NodeId, Op, Order, Type, Value};
@@ -28,7 +28,7 @@ pub enum Error {
     Cycle(NodeId),
 }
 
-/// The graph of one block. No two nodes are equal, and debug values follow every change.
+/// The selection DAG of one block. Equal nodes are shared, and debug values follow every change.
 ///
 /// ```
 /// use varloc_dag::{Dag, HostId, Op, Order, Type};

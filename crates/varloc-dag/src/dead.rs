@@ -1,4 +1,4 @@
-//! Removal of dead nodes, which salvages their debug values.
+//! Removes dead nodes, and salvages their debug values.
 
 use crate::node::Val;
 use crate::{Dag, Extension, NodeId, Op, Source, Value};
@@ -6,15 +6,15 @@ use varloc_salvage::{Binary, Cast, Definition, Operand};
 
 impl<T: Clone> Dag<T> {
     /// Deletes each node that the root does not depend on. Users go first, so a debug value is
-    /// salvaged link by link.
+    /// salvaged one node at a time.
     pub fn remove_dead(&mut self) {
         for index in (0..self.nodes.len()).rev() {
             self.remove_if_dead(NodeId::new(index), &mut Vec::new());
         }
     }
 
-    /// Adds to `relieved` the nodes that lose a use but stay.
-    pub(crate) fn remove_if_dead(&mut self, id: NodeId, relieved: &mut Vec<NodeId>) {
+    /// Adds to `lost_a_use` the nodes that lose a use but stay.
+    pub(crate) fn remove_if_dead(&mut self, id: NodeId, lost_a_use: &mut Vec<NodeId>) {
         let mut dead = Vec::from_iter(self.is_dead(id).then_some(id));
         while let Some(id) = dead.pop() {
             let Ok(node) = self.node(id) else { continue };
@@ -22,7 +22,7 @@ impl<T: Clone> Dag<T> {
             (0..results).for_each(|result| self.salvage(Value::new(id, result)));
             self.delete(id);
             for Value { node, .. } in operands {
-                if self.is_dead(node) { dead.push(node) } else { relieved.push(node) }
+                if self.is_dead(node) { dead.push(node) } else { lost_a_use.push(node) }
             }
         }
     }
@@ -35,7 +35,7 @@ impl<T: Clone> Dag<T> {
         })
     }
 
-    /// Restates a value's debug values in terms of its operands.
+    /// Rewrites a value's debug values in terms of its operands.
     pub(crate) fn salvage(&mut self, value: Val) {
         if self.table.on(value).next().is_none() {
             return;
@@ -114,7 +114,8 @@ impl<T: Clone> Dag<T> {
     }
 }
 
-/// Names for the steps of a definition that takes several: results that the node does not have.
+/// Temporary names for the steps of a longer definition: result numbers that the node does not
+/// have.
 fn scratch(value: Val) -> [Val; 4] {
     [2, 3, 4, 5].map(|result| Value::new(value.node, result))
 }

@@ -1,4 +1,4 @@
-//! A graph as Graphviz text.
+//! Prints a graph as Graphviz text.
 
 use crate::{Dag, Extension, HostId, Node, NodeId, Op, Source, Step, Type};
 use std::fmt::Write;

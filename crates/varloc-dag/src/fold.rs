@@ -1,10 +1,11 @@
-//! Simpler values for operations: constants, identities, and chains of casts.
+//! Constant folding and algebraic simplification, applied as the combiner and the legalizer make
+//! nodes.
 
 use crate::node::{Shape, Val};
 use crate::{Dag, Extension, Op, Order, Type};
 use varloc_salvage::{Binary, Compare};
 
-/// Makes nodes for one place in the source, each as simple as it can be.
+/// Makes simplified nodes, all at one position in source order.
 pub(crate) struct Folder<'d, T> {
     pub(crate) dag: &'d mut Dag<T>,
     pub(crate) order: Order,

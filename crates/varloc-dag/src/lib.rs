@@ -1,7 +1,9 @@
-//! Debug values that follow every rewrite of an instruction-selection graph.
+//! Keeps debug values right through every rewrite of an instruction selection graph, such as LLVM's
+//! SelectionDAG.
 //!
-//! A [`DebugTable`] sits beside any graph, and knows its nodes only as handles. The host tells it of
-//! each replacement and each death, and at the end asks where the debug values go in its schedule.
+//! A [`DebugTable`] works with any graph, and knows its nodes only as handles. The host reports
+//! each replacement and each deleted node to it, and finally asks where the debug values go in its
+//! schedule.
 //!
 //! ```
 //! use varloc_core::VariableId;

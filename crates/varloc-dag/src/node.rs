@@ -1,4 +1,4 @@
-//! What a node does.
+//! The nodes of the graph: their operations, operands and result types.
 
 use crate::{Order, Value};
 use smallvec::SmallVec;
@@ -38,7 +38,7 @@ pub enum Extension {
     Sign,
 }
 
-/// The memory that a load or store reaches.
+/// The memory that a load or store accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Access {
@@ -63,13 +63,13 @@ impl Access {
     }
 }
 
-/// An operation. Each says `[operands] → [results]` unless those are plain.
+/// An operation. Each lists `[operands] → [results]` unless those are obvious.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Op {
     /// `[] → [chain]`: the start of the block.
     Entry,
-    /// `[chain, chain] → [chain]`: both have happened.
+    /// `[chain, chain] → [chain]`: follows both chains, like LLVM's `TokenFactor`.
     Join,
     /// `[] → [value]`: a value from outside the block. It stays even if nothing uses it.
     Input(HostId),
@@ -100,7 +100,7 @@ pub enum Op {
     Store(Access),
 }
 
-/// What makes two nodes the same.
+/// The parts of a node that decide whether two nodes are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub(crate) op: Op,
@@ -141,18 +141,18 @@ impl Node {
         &self.shape.types
     }
 
-    /// The earliest place in the source that it computes something for.
+    /// The earliest position in source order that uses its result.
     pub fn order(&self) -> Order {
         self.order
     }
 
-    /// The instruction that it was built from, if it stands for no other. Only then does what that
-    /// instruction promised of its operands, such as that a sum does not wrap, still hold.
+    /// The instruction that it was built from, unless it was merged with another. Only then do that
+    /// instruction's flags, such as `nsw`, still hold.
     pub fn origin(&self) -> Option<HostId> {
         self.origin
     }
 
-    /// Makes it stand for an equal node too.
+    /// Merges an equal node into this one.
     pub(crate) fn absorb(&mut self, order: Order) {
         (self.order, self.origin) = (self.order.min(order), None);
     }

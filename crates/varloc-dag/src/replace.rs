@@ -1,4 +1,4 @@
-//! Replacement of all uses, and the merges that follow from it.
+//! Replaces all uses of a value, and merges the nodes that become equal as a result.
 
 use crate::node::Val;
 use crate::{Dag, Error, NodeId, Value};

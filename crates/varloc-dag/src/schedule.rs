@@ -1,4 +1,4 @@
-//! Puts nodes and debug values in a line.
+//! The last stage: orders the nodes and debug values of a graph.
 
 use crate::{Dag, Error, NodeId, Placed};
 use std::cmp::Reverse;
@@ -30,7 +30,7 @@ impl<T: Clone> Dag<T> {
         Ok(steps)
     }
 
-    /// Of the nodes whose operands are there, always takes the earliest in the source.
+    /// Among the nodes whose operands are scheduled, always takes the earliest in source order.
     pub(crate) fn source_order(&self) -> Result<Vec<NodeId>, Error> {
         let mut missing = vec![0; self.nodes.len()];
         let mut ready = BinaryHeap::new();

@@ -1,4 +1,5 @@
-//! DWARF as text, for an assembler that makes the addresses and the line table itself, as PTX's does.
+//! Writes DWARF as text, for an assembler that resolves addresses and builds the line table itself,
+//! as PTX's does.
 //!
 //! Such an assembler cannot subtract labels. So every address is written whole, units have no base
 //! address, and strings are in place. It has no section for macros, and those are left out.
@@ -8,7 +9,7 @@ use crate::{Error, Options, unit};
 use std::fmt::{self, Write};
 use varloc_core::source::{Address, FileId, Program, SymbolId};
 
-/// What only the host's assembler text can tell.
+/// The labels, file numbers and register numbers of the host's assembler text.
 pub trait Assembler: fmt::Debug {
     /// The label at an address. In a function, the offset is in whatever unit the host counts.
     fn label(&self, address: Address) -> String;
@@ -22,7 +23,7 @@ pub trait Assembler: fmt::Debug {
     /// The symbol that is the frame base of the function at this address, if it has a frame.
     fn frame(&self, function: Address) -> Option<SymbolId>;
 
-    /// The `DW_AT_address_class` of a variable that is kept there.
+    /// The `DW_AT_address_class` of a variable with this kind of storage.
     fn address_class(&self, keeper: Keeper) -> Option<u8>;
 }
 
@@ -48,13 +49,13 @@ pub fn write_assembly(
 ) -> Result<String, Error> {
     let sections = unit::write_sections(program, options, Some(assembler))?;
     let mut text = String::new();
-    for section in sections.iter().filter(|section| !is_assemblers(section.name)) {
+    for section in sections.iter().filter(|section| !is_built_by_assembler(section.name)) {
         write!(text, "{}", fmt::from_fn(|f| write_section(f, section, assembler))).ok();
     }
     Ok(text)
 }
 
-fn is_assemblers(section: &str) -> bool {
+fn is_built_by_assembler(section: &str) -> bool {
     section.starts_with(".debug_line")
 }
 
@@ -65,7 +66,9 @@ fn write_section(f: &mut impl Write, section: &Section, assembler: &dyn Assemble
         write_bytes(f, &section.bytes[done..relocation.offset])?;
         write!(f, ".b{} ", relocation.size * 8)?;
         match (relocation.target, relocation.addend) {
-            (RelocationTarget::Section(name), addend) if addend == 0 || is_assemblers(name) => {
+            (RelocationTarget::Section(name), addend)
+                if addend == 0 || is_built_by_assembler(name) =>
+            {
                 writeln!(f, "{name}")?;
             }
             (RelocationTarget::Section(name), addend) => writeln!(f, "{name}+{addend}")?,

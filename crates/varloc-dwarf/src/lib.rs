@@ -1,8 +1,9 @@
-//! Writes DWARF with gimli: whole units from a [source model](varloc_core::source), or, for a host
-//! that owns its unit, [`location`]s alone.
+//! The last stage of the pipeline: writes DWARF with gimli. It writes whole units from a [source
+//! model](varloc_core::source), or only the [`location`] attributes for a host that builds its own
+//! unit.
 //!
-//! Addresses stay symbolic, and the object file is the host's business. A host that writes assembler
-//! text calls [`write_assembly`].
+//! Addresses stay symbolic, and the host writes the object file. A host that writes assembler text
+//! calls [`write_assembly`].
 //!
 //! ```
 //! use varloc_core::source::*;

@@ -1,4 +1,5 @@
-//! Finished sections: bytes, and the relocations that the host's object writer applies.
+//! The output of the writer: the bytes of each section, and the relocations that the host's object
+//! writer applies.
 
 use gimli::write::{self, EndianVec, RelocateWriter};
 use gimli::{RunTimeEndian, SectionId, constants as dw};
@@ -44,13 +45,13 @@ pub enum RelocationTarget {
     Section(&'static str),
 }
 
-/// The low bits of a symbol as gimli carries it, which tell what is wanted of it.
+/// The low bits of a gimli symbol number, which encode the kind of relocation.
 const KIND_BITS: u32 = 2;
 const ADDRESS: usize = 0;
 const THREAD_OFFSET: usize = 1;
 const BASE_OFFSET: usize = 2;
 
-/// The address as gimli carries it.
+/// The address in gimli's representation.
 pub(crate) fn address(address: Address) -> write::Address {
     with_kind(address, ADDRESS)
 }
@@ -82,7 +83,7 @@ impl Buffer {
         Buffer { bytes: EndianVec::new(endian), relocations: Vec::new() }
     }
 
-    /// Takes out what was written, unless that is nothing.
+    /// Takes the section that was written, or `None` if it is empty.
     pub(crate) fn finish(&mut self, id: SectionId) -> Option<Section> {
         let mut bytes = self.bytes.take();
         let mut relocations = Vec::with_capacity(self.relocations.len());

@@ -1,4 +1,5 @@
-//! Integers of 1 to 128 bits, held zero-extended.
+//! Arithmetic on integers of 1 to 128 bits, held zero-extended. Evaluation and constant folding
+//! share it.
 
 use crate::{BinaryOp, Signedness};
 

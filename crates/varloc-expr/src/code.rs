@@ -1,4 +1,4 @@
-//! The numbers and names of operations and encodings.
+//! The DWARF codes and names of operations and base type encodings, for reading and printing.
 
 use crate::{BinaryOp, Op, StackOp, UnaryOp};
 

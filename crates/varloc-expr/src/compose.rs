@@ -1,4 +1,5 @@
-//! Builds one expression from others.
+//! Composes expressions: prepends or appends operations, and substitutes one expression for an
+//! operand of another.
 
 use crate::{Expr, Kind, Op};
 
@@ -108,7 +109,7 @@ impl Expr {
     }
 }
 
-/// How many entries the operations leave on an empty stack, unless they run out.
+/// How many entries the operations leave on an empty stack, or `None` if the stack underflows.
 fn entries_left(ops: &[Op]) -> Option<usize> {
     ops.iter().try_fold(0usize, |depth, op| {
         let (taken, left) = op.stack_effect();

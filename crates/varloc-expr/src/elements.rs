@@ -1,4 +1,4 @@
-//! LLVM's form of an expression: a flat list of 64-bit elements.
+//! Decodes and encodes LLVM's form of an expression, a flat list of 64-bit elements.
 
 use crate::{BinaryOp, Expr, Fragment, Op, Signedness, code};
 use smallvec::{SmallVec, smallvec};
@@ -18,7 +18,7 @@ impl Expr {
     /// Decodes LLVM's element list.
     ///
     /// `DW_OP_bit_piece` is read as a fragment. Until 2017 `DW_OP_plus` and `DW_OP_minus` took a
-    /// constant: a list is read that way only if today's reading makes no sense of it.
+    /// constant: a list is read that way only if it is invalid in today's form.
     pub fn from_elements(elements: &[u64]) -> Result<Expr, DecodeError> {
         let modern = Expr::decode(elements, &|_| false);
         if modern.as_ref().is_ok_and(|expr| expr.validate().is_ok()) {

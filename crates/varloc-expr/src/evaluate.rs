@@ -1,4 +1,4 @@
-//! Runs an expression on known values.
+//! Evaluates an expression on known operand values. This defines what an expression means.
 
 use crate::bits::{apply, mask, resize, signed};
 use crate::typing::Type;
@@ -99,7 +99,7 @@ impl Expr {
     }
 }
 
-/// The stack of a valid expression, which never runs out.
+/// The stack of a valid expression, which never underflows.
 struct Stack {
     address_bits: u32,
     entries: Vec<(u128, Type)>,
@@ -159,7 +159,7 @@ impl Stack {
     }
 
     fn map_top(&mut self, map: impl FnOnce(u128, u32, Type) -> u128) {
-        let ty = self.top_type().settled();
+        let ty = self.top_type().defaulted();
         let value = self.pop_as(ty);
         self.push(map(value, ty.bits(self.address_bits), ty), ty);
     }

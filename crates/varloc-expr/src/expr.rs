@@ -1,4 +1,4 @@
-//! The expression value.
+//! The [`Expr`] type, and queries about what an expression describes.
 
 use crate::{BinaryOp, Op, Signedness};
 use std::sync::Arc;

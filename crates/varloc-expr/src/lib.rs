@@ -1,4 +1,5 @@
-//! Debug expressions: how a variable's value follows from its operands.
+//! Debug expressions, which compute a variable's value from its operands. This crate parses,
+//! composes, evaluates and simplifies them, and lowers them to DWARF operations.
 //!
 //! ```
 //! use varloc_expr::{Dialect, Evaluated, Expr, Input, InputSource, Integer, Kind, Lowered, Op};
@@ -38,8 +39,8 @@
 //! - The variable is the low bits of the result. A typed or constant result that is too narrow is
 //!   extended by its signedness.
 //!
-//! What LLVM's optimizer writes is often wrong when read this way, or any debugger's way:
-//! [`Expr::repair`] restores the meaning that it intended.
+//! The expressions that LLVM's optimizer writes are often wrong under these rules, and in any
+//! debugger. [`Expr::repair`] restores the meaning that LLVM intended.
 
 mod bits;
 mod code;

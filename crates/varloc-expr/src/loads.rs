@@ -1,4 +1,5 @@
-//! Turns the reads of memory at the start of an expression into operands of their own.
+//! Turns the loads at the start of an expression into operands, so that value tracking can follow
+//! the stack slots that they read.
 
 use crate::expr::leading_offset;
 use crate::{Expr, Kind, Op};
@@ -76,7 +77,7 @@ impl Expr {
             let mut load = None;
             if is_base(operand)
                 && let Some((found, after)) = leading_load(rest)
-                // A last read belongs to the variable, or its result is an address.
+                // A final load reads the variable itself, or else its result is an address.
                 && !(in_memory && after.is_empty())
             {
                 (load, rest) = (Some(found), after);

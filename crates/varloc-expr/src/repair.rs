@@ -1,14 +1,15 @@
-//! Gives an expression that LLVM wrote the meaning that LLVM intended.
+//! Repairs an expression that LLVM wrote, so that it computes what LLVM intended. This runs before
+//! lowering.
 //!
 //! LLVM's salvager turns an instruction into the DWARF operation of the same name, and forgets its
 //! width and sign. The repair follows the IR width of each stack entry and inserts the conversions
-//! that make the literal reading right. `docs/expressions.md` lists the rules.
+//! that make the literal reading right.
 
 use crate::Signedness::{self, Signed, Unsigned};
 use crate::bits::mask;
 use crate::{BinaryOp, Expr, Invalid, Kind, MAX_BITS, Op, StackOp, UnaryOp};
 
-/// Why the intended meaning of an expression cannot be told.
+/// Why the intended meaning of an expression cannot be determined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RepairError {
@@ -65,11 +66,11 @@ impl Expr {
                     repair.ops.push(op);
                     repair.stack.push(repair.operand(width(operand)));
                 }
-                Op::Binary(BinaryOp::Div) if repair.counts_trips() => repair.trip_count()?,
+                Op::Binary(BinaryOp::Div) if repair.is_trip_count() => repair.trip_count()?,
                 _ => repair.step(op, ops[..index].last().copied(), ops.get(index + 1).copied())?,
             }
         }
-        // LLVM forgets the marker after the conversions that stand in for a replaced value.
+        // LLVM omits `DW_OP_stack_value` after the conversions that it adds for a replaced value.
         if matches!(ops.last(), Some(Op::Convert { .. })) {
             repair.step(Op::StackValue, None, None)?;
         }
@@ -153,7 +154,7 @@ impl Repair {
     fn wrap_result(&mut self, before: Option<Op>) {
         let is_field = matches!(before, Some(Op::ExtractBits { .. }));
         let Some(bits) = self.width(0).filter(|_| !is_field) else { return };
-        // A sign extension to whole bytes is as the variable's type wants it.
+        // A sign extension to whole bytes already matches the variable's type.
         let extended = matches!(before, Some(Op::Convert { .. }) | None) && bits % 8 == 0;
         self.cast(0, bits, (!extended).then_some(Unsigned), Unsigned);
     }
@@ -182,17 +183,18 @@ impl Repair {
         Ok(())
     }
 
-    /// Whether a division of the top two entries is strength reduction's. LLVM's salvager pushes a
-    /// divisor with `DW_OP_constu`, and an exact expression has made its dividend signed.
-    fn counts_trips(&mut self) -> bool {
+    /// Whether a division of the top two entries comes from loop strength reduction. LLVM's
+    /// salvager pushes a divisor with `DW_OP_constu`, and an exact expression has made its dividend
+    /// signed.
+    fn is_trip_count(&mut self) -> bool {
         let Entry { meaning, typed } = *self.entry(1);
         matches!(self.ops.last(), Some(Op::Consts(_)))
             && meaning != Meaning::Literal
             && !matches!(typed, Some((_, Signed)))
     }
 
-    /// Divides how far a counter has moved by its step. The distance has the step's sign, whatever
-    /// its top bit says.
+    /// Divides the distance that an induction variable has moved by its step. The distance has the
+    /// step's sign, whatever its top bit is.
     fn trip_count(&mut self) -> Result<(), RepairError> {
         let step = self.ops.pop().and_then(Op::constant).unwrap_or_default();
         self.stack.pop();
@@ -272,15 +274,15 @@ impl Repair {
         match (left, right) {
             _ if literal && unknown => Err(RepairError::UnknownWidth),
             _ if literal => Ok(left.max(right)),
-            // Address arithmetic cuts a wide index. It extends a narrow one before scaling it, which
-            // the expression does not tell from a product at the narrow width.
+            // Address arithmetic truncates a wide index. It extends a narrow one before scaling it,
+            // but in the expression that looks the same as a product at the narrow width.
             (Some(left), Some(right)) if left < right && op == BinaryOp::Plus => Ok(Some(left)),
             (Some(left), Some(right)) if left != right => Err(RepairError::MixedWidths),
             _ => Ok(left.or(right)),
         }
     }
 
-    /// Brings an IR value that meets a literal entry onto the stack of that one.
+    /// Converts an IR value that is combined with a literal entry to that entry's type.
     fn widen(&mut self, depth: usize, bits: u32, literal: bool) {
         if literal && let Some(width) = self.width(depth).filter(|&width| width < bits) {
             self.force(depth, width, Unsigned);

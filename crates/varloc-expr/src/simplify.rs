@@ -1,7 +1,7 @@
-//! Shortens an expression without changing its meaning, at any width.
+//! Peephole rules that shorten an expression without changing its meaning, at any width.
 //!
-//! The rules know no widths of operands or addresses, so they are few. Lowering knows them, and
-//! simplifies further.
+//! The rules do not know the widths of operands or addresses, so there are few. Lowering knows the
+//! widths, and simplifies further.
 
 use crate::BinaryOp::{And, Div, Minus, Mul, Or, Plus, Shl, Shr, Shra, Xor};
 use crate::{BinaryOp, Expr, Kind, Op, Signedness, StackOp, UnaryOp};
@@ -55,7 +55,7 @@ fn shuffle(ops: &[Op]) -> Rewrite {
         [.., Op::Stack(StackOp::Swap), Op::Stack(StackOp::Swap)] => Some((2, vec![])),
         [.., Op::Stack(StackOp::Dup), Op::Stack(StackOp::Swap)] => Some((1, vec![])),
         [ref before @ .., Op::Unary(first @ (UnaryOp::Not | UnaryOp::Neg)), Op::Unary(second)] => {
-            (first == second && is_settled(before)).then_some((2, vec![]))
+            (first == second && is_not_constant(before)).then_some((2, vec![]))
         }
         _ => None,
     }
@@ -67,7 +67,8 @@ fn conversions(ops: &[Op]) -> Rewrite {
         _ => None,
     };
     let (last, middle) = (conversion(1)?, conversion(2)?);
-    // The middle one keeps all that the last one reads, or extends as the last one will.
+    // The middle conversion is redundant if it keeps all the bits that the last one reads, or
+    // extends as the last one does.
     let extends_alike = conversion(3).is_some_and(|first| {
         first.0 <= middle.0 && first.1 == middle.1
             || first.0 < middle.0 && first.1 == Signedness::Unsigned
@@ -81,7 +82,7 @@ fn steps(ops: &[Op]) -> Rewrite {
     let is_identity =
         matches!((op, value), (Plus | Or | Xor | Shl | Shr | Shra, 0) | (Mul, 1) | (And, -1))
             || (op, value) == (Div, 1);
-    if is_identity && is_settled(before) {
+    if is_identity && is_not_constant(before) {
         return Some((ops.len() - before.len(), vec![]));
     }
     let (_, earlier, before) = last_step(before).filter(|step| step.0 == op)?;
@@ -116,7 +117,8 @@ fn last_step(ops: &[Op]) -> Option<(BinaryOp, i128, &[Op])> {
     }
 }
 
-/// Whether the top entry is surely no bare constant, which any operation would cut to an address.
-fn is_settled(ops: &[Op]) -> bool {
+/// Whether the top entry is certainly not a bare constant, which any operation would truncate to
+/// the size of an address.
+fn is_not_constant(ops: &[Op]) -> bool {
     ops.last().is_none_or(|op| op.constant().is_none() && !matches!(op, Op::Stack(_)))
 }

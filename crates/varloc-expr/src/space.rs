@@ -1,11 +1,12 @@
-//! Address spaces, which LLVM spells as `DW_OP_constu N, DW_OP_swap, DW_OP_xderef` after an address.
+//! Adds and removes an expression's address space, which LLVM writes as
+//! `DW_OP_constu N, DW_OP_swap, DW_OP_xderef` after an address.
 
 use crate::{Expr, Op, StackOp};
 
 const SWAP: Op = Op::Stack(StackOp::Swap);
 
 impl Expr {
-    /// The expression without its closing mark of an address space, and that space's DWARF number.
+    /// The expression without its trailing address space operations, and that space's DWARF number.
     ///
     /// ```
     /// use varloc_expr::Expr;

@@ -1,4 +1,5 @@
-//! Cuts an expression into fragments, for a value that is cut into parts.
+//! Splits an expression into fragments, for a value that is split into parts, as in type
+//! legalization.
 
 use crate::bits::mask;
 use crate::{Expr, Fragment, Kind, Op, UnaryOp};

@@ -1,4 +1,4 @@
-//! LLVM's text for an expression.
+//! Parses and prints LLVM's `!DIExpression(...)` syntax.
 
 use crate::{Expr, code};
 use smallvec::SmallVec;

@@ -1,10 +1,12 @@
-//! The types of stack entries, and how two of them meet.
+//! The types of stack entries, and the type of an operation on two of them. Evaluation and lowering
+//! share these rules.
 
 use crate::{BinaryOp, Signedness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Type {
-    /// A constant that has met no partner yet, held sign-extended to 128 bits.
+    /// A constant that has not yet taken the type of another operand, held sign-extended to 128
+    /// bits.
     Constant,
     Untyped,
     Typed(u32, Signedness),
@@ -34,17 +36,17 @@ impl Type {
     }
 
     /// The type at which an operation on this entry alone runs.
-    pub(crate) fn settled(self) -> Type {
+    pub(crate) fn defaulted(self) -> Type {
         if self == Type::Constant { Type::Untyped } else { self }
     }
 
-    /// The type at which an operation runs, unless the two sides disagree.
+    /// The type of an operation on two entries, or `None` if their widths differ.
     pub(crate) fn meet(op: BinaryOp, left: Type, right: Type) -> Option<Type> {
         match (left, right) {
             (Type::Untyped | Type::Typed(..), _) if op.is_shift() => Some(left),
             (Type::Typed(a, _), Type::Typed(b, _)) => (a == b).then_some(left),
             (Type::Typed(..), _) => Some(left),
-            _ => Some(right.settled()),
+            _ => Some(right.defaulted()),
         }
     }
 

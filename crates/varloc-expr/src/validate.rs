@@ -1,4 +1,4 @@
-//! The rules of a well-formed expression.
+//! Checks that an expression is well formed.
 
 use crate::{Expr, Op};
 

@@ -1,7 +1,8 @@
 //! LLVM's SSA IR, machine IR, module symbols and metadata as plain data.
 //!
 //! Names borrow from the text that they were read from, and tables are indexed by dense ids. The
-//! crate knows no target and no syntax; `varloc-text` fills it in.
+//! crate knows no target and no syntax: `varloc-text` reads text into it, and the passes and the
+//! machine analysis read it.
 //!
 //! ```
 //! use varloc_ir::{Key, Kind, Metadata, NewNode, Value};

@@ -1,4 +1,4 @@
-//! The symbols of an IR module.
+//! An IR module's globals, functions and debug records, without the code of its functions.
 
 use crate::{Escaped, MdId, Metadata, Span};
 use std::borrow::Cow;
@@ -103,11 +103,11 @@ pub enum Linkage {
 /// A debug record, or a call of an `llvm.dbg` intrinsic, in an IR function's body.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DebugRecord {
-    /// What it says of its operands.
+    /// Whether its operands give a value or an address.
     pub kind: RecordKind,
     /// The `DILocalVariable`.
     pub variable: MdId,
-    /// How the variable follows from the operands.
+    /// The expression that computes the variable from the operands.
     pub expression: Expr,
     /// The `DILocation`.
     pub location: Option<MdId>,
@@ -118,7 +118,7 @@ pub struct DebugRecord {
     pub arguments: Option<Vec<usize>>,
     /// How many of its operands differ.
     pub distinct_operands: usize,
-    /// Whether an operand is a counter that loop strength reduction made.
+    /// Whether an operand is an induction variable that loop strength reduction made.
     pub reads_counter: bool,
     /// Where it is in the file's text.
     pub offset: usize,

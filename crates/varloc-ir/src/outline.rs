@@ -1,4 +1,5 @@
-//! An IR function cut down to its blocks, calls and debug records.
+//! A summary of an IR function that has only its blocks, calls and debug records. The machine
+//! analysis compares MIR's debug values with it.
 
 use crate::{Escaped, MdId, RecordKind};
 use std::ops::Range;
@@ -49,11 +50,11 @@ pub enum EventKind<'a> {
 /// A debug record.
 #[derive(Clone, Debug)]
 pub struct Record<'a> {
-    /// What it says of its operands.
+    /// Whether its operands give a value or an address.
     pub kind: RecordKind,
     /// The `DILocalVariable`.
     pub variable: MdId,
-    /// How the variable follows from the operands.
+    /// The expression that computes the variable from the operands.
     pub expression: Expr,
     /// The text of its operands.
     pub operand_text: &'a str,
@@ -80,7 +81,7 @@ pub enum Operand {
 pub enum Callee<'a> {
     /// A function of this name.
     Named(Escaped<'a>),
-    /// Whatever a pointer leads to.
+    /// An indirect call.
     Computed,
     /// Inline assembly.
     Assembly,

@@ -1,4 +1,4 @@
-//! References into the source text.
+//! Spans of the source text, and strings that are borrowed from it.
 
 use std::borrow::Cow;
 use std::ops::Range;

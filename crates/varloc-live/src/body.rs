@@ -1,4 +1,5 @@
-//! A checked copy of the host's function, so that the rest works on concrete types.
+//! The first stage of the analysis: copies the host's function and checks its preconditions, so
+//! that the later stages work on concrete types.
 
 use crate::sink::{Bind, Effect, Origin};
 use crate::{Block, EdgeFact, Function, HostError, Inst, Machine, Place, Sink};

@@ -1,4 +1,5 @@
-//! Numbers the words that one function can keep a value in.
+//! Assigns a *cell* number to each machine word that can hold a value in one function. The dataflow
+//! state is indexed by cell.
 //!
 //! Register units come first, then stack words by address, labels, and last the variables.
 
@@ -72,10 +73,11 @@ pub(crate) fn place_bits(place: Place, machine: &Machine<'_>) -> u32 {
 }
 
 pub(crate) struct Cells {
-    /// The word of each cell that a debugger can read.
+    /// The machine word behind each cell that a debugger can read.
     pub(crate) readable: IdVec<Cell, Word>,
-    /// The cells of the labels that are read ahead of their value.
-    pub(crate) awaited: FixedBitSet,
+    /// The cells of the labels that are forward references: binds read them before they have a
+    /// value.
+    pub(crate) forward_refs: FixedBitSet,
     units: IdVec<Unit, Option<Cell>>,
     others: FxHashMap<Word, Cell>,
     /// The bytes that each stack cell can span, in the order of the cells.
@@ -84,7 +86,7 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
-    /// Gives a cell to each word that is copied or read. Others can hold nothing of interest.
+    /// Gives a cell to each word that is copied or read. No other word can hold a tracked value.
     pub(crate) fn number(body: &Body, machine: &Machine<'_>) -> Cells {
         let registers = machine.registers;
         let mut used = IdVec::from(vec![false; registers.unit_count()]);
@@ -141,8 +143,8 @@ impl Cells {
             count += 1;
         }
         let words = fulfilled.into_iter().flat_map(|label| lanes(label, machine));
-        let awaited = words.filter_map(|lane| Some(others.get(&lane.word)?.index())).collect();
-        Cells { readable, awaited, units, others, stack, count }
+        let forward_refs = words.filter_map(|lane| Some(others.get(&lane.word)?.index())).collect();
+        Cells { readable, forward_refs, units, others, stack, count }
     }
 
     /// The number of cells that are not a variable's.

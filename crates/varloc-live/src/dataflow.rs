@@ -1,32 +1,35 @@
-//! Finds what is known at the start of each block.
+//! The dataflow analysis: computes the state at the start of each block from the operations of
+//! `program`. `ranges` then turns those states into location ranges.
 //!
-//! **State.** Each cell is unknown, or equals a root plus a constant. Variables are cells too, so a
-//! state says which variables and places hold the same value, up to a constant.
+//! **State.** Each cell is unknown, or equals a *root* plus a constant. A root is a value number.
+//! Variables are cells too, so a state says which variables and places hold the same value, up to a
+//! constant.
 //!
-//! **Transfer.** A def makes a cell unknown. A copy or bind gives the target the source's value,
-//! and first names that value after the operation if it was unknown.
+//! **Transfer.** A def makes a cell unknown. A copy or bind gives the target the source's value. If
+//! that was unknown, the operation first gives it a new root.
 //!
 //! **Meet.** Two cells stay related if they differ by the same constant on every edge. Cells that
 //! do so under different roots get a new root, named after the block and the first of them. Edges
-//! from blocks not yet visited are ignored, and later sweeps withdraw what they disprove. Except
-//! at the head of a loop, a root that an edge knows to be a constant counts as that constant.
+//! from blocks not yet visited are ignored, and later sweeps remove the facts that those edges
+//! contradict. Except at a loop header, a root that an edge knows to be a constant counts as that
+//! constant.
 //!
-//! **Loops.** The head of a loop compares its back edges with its own state on the sweep before. Only
-//! the cells whose values ever differ there are met across all edges; the rest take their value from
-//! the forward edges, and at most lose width. So a change in an outer loop costs the inner ones
-//! nothing.
+//! **Loops.** A loop header compares its back edges with its own state on the sweep before. Only
+//! the cells whose values ever differ there are met across all edges; the rest take their value
+//! from the forward edges, and at most lose width. So a change in an outer loop costs the inner
+//! ones nothing.
 //!
 //! **Soundness.** Blocks are visited in reverse post-order, and a state keeps a root only if a
-//! forward edge brings it. So no state holds the root of a later block, and a name is never
-//! confused with the value that it had on an earlier trip round a loop.
+//! forward edge brings it. So no state holds the root of a later block, and a root is never
+//! confused with its own value in an earlier iteration of a loop.
 //!
-//! **Termination.** The head of a loop also meets its own earlier state, so the cells that vary only
-//! ever grow in number, their classes only ever split, and widths only shrink. The rest of the graph
-//! is acyclic.
+//! **Termination.** A loop header also meets its own earlier state, so the cells that vary only
+//! ever grow in number, their classes only ever split, and widths only shrink. The rest of the
+//! graph is acyclic.
 
 use crate::Block;
 use crate::body::Body;
-use crate::meet::{Edge, Meet, Ways};
+use crate::meet::{Edge, Incoming, Meet};
 use crate::program::{Program, Values};
 use crate::store::{State, Store};
 use crate::value::{Cell, Value};
@@ -63,7 +66,7 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
 
     let mut states: IdVec<Block, Option<BlockStates>> = vec![None; body.blocks.len()].into();
     let mut meet = Meet::new(program);
-    let mut ways = Ways::default();
+    let mut incoming = Incoming::default();
     let mut pending = FixedBitSet::with_capacity(order.len());
     pending.insert_range(..);
     let mut position = 0;
@@ -81,20 +84,20 @@ pub(crate) fn solve(body: &Body, program: &Program) -> Solution {
                 let fact = program.facts[from].filter(|it| it.successor == block && !has_back_edge);
                 Some(Edge::new(states[from]?.end, fact, &store))
             };
-            ways.edges.clear();
+            incoming.edges.clear();
             let own = old.filter(|_| has_back_edge);
-            ways.edges.extend(own.map(|own| Edge::new(own.start, None, &store)));
-            let first = ways.edges.len();
-            ways.edges.extend(is_entry.then(|| Edge::new(on_entry, None, &store)));
-            ways.edges.extend(forward.iter().filter_map(edge));
-            ways.forward = first..ways.edges.len();
-            ways.edges.extend(back.iter().filter_map(edge));
-            meet.run(block, &ways, &mut store)
+            incoming.edges.extend(own.map(|own| Edge::new(own.start, None, &store)));
+            let first = incoming.edges.len();
+            incoming.edges.extend(is_entry.then(|| Edge::new(on_entry, None, &store)));
+            incoming.edges.extend(forward.iter().filter_map(edge));
+            incoming.forward = first..incoming.edges.len();
+            incoming.edges.extend(back.iter().filter_map(edge));
+            meet.run(block, &incoming, &mut store)
         };
         if old.is_some_and(|old| store.same(old.start, start)) {
             continue;
         }
-        // What has newly come in at the head of a loop is yet to be held to the back edges.
+        // A changed state at a loop header has yet to be met with the back edges.
         pending.set(next, has_back_edge);
         let end = run_block(body, program, block, start, &mut store);
         states[block] = Some(BlockStates { start, end });

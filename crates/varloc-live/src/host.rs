@@ -1,4 +1,5 @@
-//! What a host compiler supplies.
+//! The input of the analysis: the trait that a host compiler implements, the machine and the
+//! options.
 
 use crate::Sink;
 use std::ops::Range;
@@ -31,11 +32,12 @@ pub trait Function {
     /// The number of variables.
     fn variable_count(&self) -> usize;
 
-    /// Tells the sink all that the instruction does, in order.
+    /// Reports every effect of the instruction to the sink, in order.
     fn effects(&self, inst: Inst, sink: &mut Sink);
 
-    /// What is known on one of the edges out of the block. It lets a variable that a branch found to
-    /// be zero, say, meet a register that was set to zero.
+    /// A fact that holds on one of the edges out of the block. For example, if a branch found a
+    /// variable to be zero, the variable keeps a location at a join with a path that sets a
+    /// register to zero.
     fn edge_fact(&self, _block: Block) -> Option<EdgeFact> {
         None
     }
@@ -102,7 +104,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Choices that change which of the right answers [`analyze`](crate::analyze) gives.
+/// Options that choose among the correct results that [`analyze`](crate::analyze) could return.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {

@@ -1,9 +1,11 @@
-//! Works out where each variable lives at each instruction of a function.
+//! Computes the location of each variable at each instruction of a function after register
+//! allocation, as LLVM's LiveDebugValues pass does.
 //!
-//! The host implements [`Function`]: blocks, successors, scopes, and for each instruction what it
-//! does to registers, stack slots and variables. [`analyze`] follows *values*, so a variable
-//! survives while any place still holds its value or one a constant away from it. [`check`] runs
-//! the same function along many paths and verifies every range.
+//! The host implements [`Function`]: blocks, successors, scopes, and what each instruction does to
+//! registers, stack slots and variables. A *bind* assigns a value to a variable, like LLVM's
+//! `DBG_VALUE`. [`analyze`] tracks values rather than registers, so a variable has a location while
+//! any register or slot holds its value, or that value plus a constant. [`check`] runs the same
+//! function along many paths and verifies every range.
 //!
 //! ```
 //! use std::ops::Range;
@@ -65,7 +67,7 @@ pub use {varloc_core, varloc_expr};
 
 /// Finds the location of every variable at every instruction.
 ///
-/// Time and memory grow with the function and the result; there is no size at which it gives up.
+/// Time and memory grow with the size of the function and of the result. There is no size limit.
 ///
 /// # Errors
 ///

@@ -1,4 +1,5 @@
-//! Finds a place that holds a value, and spells it as an operand.
+//! Chooses a register or stack slot that holds a value, and builds the operand that names it.
+//! `ranges` uses this for each range that it opens.
 
 use crate::Machine;
 use crate::cells::Word;
@@ -24,7 +25,7 @@ pub(crate) enum Choice {
 pub(crate) struct Holders<'a> {
     program: &'a Program,
     pub(crate) values: IdVec<Cell, Value>,
-    /// The newest holder of each root; `links` leads to the older ones.
+    /// The cell that most recently got each root; `links` leads to the earlier ones.
     first: IdVec<Root, Option<Cell>>,
     links: IdVec<Cell, Link>,
     /// Lower for a cell that is likely to keep its value longer.
@@ -37,7 +38,7 @@ struct Link {
     older: Option<Cell>,
 }
 
-/// Any holder is right, so the search for the best one may stop early.
+/// Any cell that holds the value is correct, so the search for the best one may stop early.
 const HOLDERS_COMPARED: usize = 16;
 
 impl<'a> Holders<'a> {
@@ -80,7 +81,7 @@ impl<'a> Holders<'a> {
         }
     }
 
-    /// A stack cell that holds just this value. The preferred cell wins if it will do.
+    /// A stack cell that holds exactly this value: the preferred cell, if it does.
     pub(crate) fn in_memory(&self, value: Value, preferred: Option<Cell>) -> Option<Choice> {
         let first = self.first[value.root()].filter(|_| value.is_known())?;
         let holders = std::iter::successors(Some(first), |&cell| self.links[cell].older);
@@ -93,7 +94,7 @@ impl<'a> Holders<'a> {
         Some(Choice::Cell { cell, addend: 0 })
     }
 
-    /// Where to take a value from. The preferred cell wins if it will do.
+    /// Where to take a value from: the preferred cell, if it holds the value.
     pub(crate) fn choose(&self, value: Value, preferred: Option<Cell>) -> Option<Choice> {
         let root = Some(value.root()).filter(|_| value.is_known())?;
         let by_root = Choice::Root { root, addend: value.offset() };
@@ -118,13 +119,13 @@ impl<'a> Holders<'a> {
     }
 }
 
-/// Turns choices into the operands of the result.
-pub(crate) struct Speller<'a> {
+/// Builds the locations of the result from the chosen cells.
+pub(crate) struct LocationBuilder<'a> {
     pub(crate) program: &'a Program,
     pub(crate) machine: &'a Machine<'a>,
 }
 
-impl Speller<'_> {
+impl LocationBuilder<'_> {
     /// `choices` has one entry for each word of the shape's operands.
     #[inline]
     pub(crate) fn location(&self, shape: &Shape, mut choices: &[Choice]) -> Option<Location> {
@@ -147,7 +148,7 @@ impl Speller<'_> {
         if let [choice] = *choices {
             return self.word(choice, bits);
         }
-        // Asked first, because the upper words of a wide register may have no names of their own.
+        // Try the whole register first, because its upper words may have no names of their own.
         if let Some(whole) = self.whole(choices, bits) {
             return Some(Operand::new(whole, bits));
         }
@@ -165,7 +166,7 @@ impl Speller<'_> {
     }
 
     /// The cell to prefer for a word, given the choice for the word before it. An upper word that
-    /// has no name of its own can be spelled only together with the rest of its register.
+    /// has no name of its own can be described only together with the rest of its register.
     pub(crate) fn preferred_after(&self, before: Choice, preferred: Option<Cell>) -> Option<Cell> {
         let is_nameless = |cell: &Cell| {
             let word = self.program.cells.readable.get(*cell);

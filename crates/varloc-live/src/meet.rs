@@ -1,4 +1,5 @@
-//! What is known where paths meet. The rules are stated in the `dataflow` module.
+//! The meet operator of the dataflow analysis: the state where paths join. The `dataflow` module
+//! states the rules.
 
 use crate::Block;
 use crate::program::{CellFact, Program};
@@ -16,10 +17,10 @@ pub(crate) struct Edge {
     equal: Option<(Root, Value)>,
 }
 
-/// All the ways into a block. The head of a loop that was visited before has its own state from
-/// then first, and its back edges last.
+/// All the edges into a block. For a loop header that was visited before, the first is its own
+/// earlier state and the last are its back edges.
 #[derive(Default)]
-pub(crate) struct Ways {
+pub(crate) struct Incoming {
     pub(crate) edges: Vec<Edge>,
     pub(crate) forward: Range<usize>,
 }
@@ -29,7 +30,7 @@ impl Edge {
         let equal = fact.and_then(|CellFact { cell, constant, .. }| {
             let held = store.get(state, cell);
             let root = constant.plus(held.offset().wrapping_neg(), held.width());
-            // A fact on the low bits alone would part the cell from its narrower copies.
+            // A fact on the low bits alone would separate the cell from its narrower copies.
             let is_whole = held.width() <= constant.width();
             (held.root().index() >= Root::FIRST_FREE && root.is_known() && is_whole)
                 .then_some((held.root(), root))
@@ -53,9 +54,9 @@ pub(crate) struct Meet<'a> {
     roots: FxHashMap<(Block, Cell), Root>,
     /// By the loop's head.
     loops: FxHashMap<Block, LoopChanges>,
-    /// The cells that do not simply keep their value from the first forward edge.
-    disputed: Vec<Cell>,
-    is_disputed: FixedBitSet,
+    /// The cells whose value is not simply that of the first forward edge.
+    conflicting: Vec<Cell>,
+    is_conflicting: FixedBitSet,
     /// Which of those are among the loop's [`LoopChanges::varying`].
     is_varying: FixedBitSet,
     candidates: Vec<Candidate>,
@@ -63,16 +64,16 @@ pub(crate) struct Meet<'a> {
     keys: Vec<(Root, i32)>,
 }
 
-/// What trips round a loop were ever seen to do.
+/// The changes to cells that any iteration of a loop has been seen to make.
 #[derive(Default)]
 struct LoopChanges {
-    /// The cells that came back with another value.
+    /// The cells that have another value on a back edge.
     varying: Vec<Cell>,
-    /// The cells that came back with their own value, known to another width.
+    /// The cells that have the same value on a back edge, but known to another width.
     resized: Vec<Cell>,
 }
 
-/// A disputed cell that every input knows.
+/// A conflicting cell whose value is known on every incoming edge.
 struct Candidate {
     cell: Cell,
     offset: i32,
@@ -87,8 +88,8 @@ impl<'a> Meet<'a> {
             program,
             roots: FxHashMap::default(),
             loops: FxHashMap::default(),
-            disputed: Vec::new(),
-            is_disputed: FixedBitSet::with_capacity(program.cell_count()),
+            conflicting: Vec::new(),
+            is_conflicting: FixedBitSet::with_capacity(program.cell_count()),
             is_varying: FixedBitSet::with_capacity(program.cell_count()),
             candidates: Vec::new(),
             keys: Vec::new(),
@@ -99,23 +100,23 @@ impl<'a> Meet<'a> {
         self.program.root_count() + self.roots.len()
     }
 
-    pub(crate) fn run(&mut self, block: Block, ways: &Ways, store: &mut Store) -> State {
-        let inputs = &ways.edges[..];
-        let [Edge { state: first, .. }, ref others @ ..] = inputs[ways.forward.clone()] else {
+    pub(crate) fn run(&mut self, block: Block, incoming: &Incoming, store: &mut Store) -> State {
+        let inputs = &incoming.edges[..];
+        let [Edge { state: first, .. }, ref others @ ..] = inputs[incoming.forward.clone()] else {
             return State::EMPTY;
         };
-        let mut dispute = |cell: Cell| {
-            let is_new = !self.is_disputed.put(cell.index());
-            self.disputed.extend(is_new.then_some(cell));
+        let mut add_conflict = |cell: Cell| {
+            let is_new = !self.is_conflicting.put(cell.index());
+            self.conflicting.extend(is_new.then_some(cell));
             is_new
         };
-        if let [earlier] = inputs[..ways.forward.start] {
+        if let [earlier] = inputs[..incoming.forward.start] {
             let LoopChanges { varying, resized } = self.loops.entry(block).or_default();
-            varying.iter().chain(&*resized).for_each(|&cell| _ = dispute(cell));
+            varying.iter().chain(&*resized).for_each(|&cell| _ = add_conflict(cell));
             varying.iter().for_each(|cell| self.is_varying.insert(cell.index()));
-            for back in &inputs[ways.forward.end..] {
+            for back in &inputs[incoming.forward.end..] {
                 store.disagreements(earlier.state, back.state, |cell, before, after| {
-                    let is_new = dispute(cell);
+                    let is_new = add_conflict(cell);
                     if (before.root(), before.offset()) == (after.root(), after.offset()) {
                         resized.extend(is_new.then_some(cell));
                     } else if !self.is_varying.put(cell.index()) {
@@ -125,19 +126,19 @@ impl<'a> Meet<'a> {
             }
         }
         for other in others {
-            store.disagreements(first, other.state, |cell, _, _| _ = dispute(cell));
+            store.disagreements(first, other.state, |cell, _, _| _ = add_conflict(cell));
         }
         let mut result = first;
         self.candidates.clear();
         self.keys.clear();
-        while let Some(cell) = self.disputed.pop() {
-            self.is_disputed.remove(cell.index());
-            // The roots of the sweep before would part a cell that the loop preserves from its
-            // undisputed copies, which take their value from the forward edges.
+        while let Some(cell) = self.conflicting.pop() {
+            self.is_conflicting.remove(cell.index());
+            // The roots of the previous sweep would separate a cell that the loop preserves from
+            // its copies, which have no conflict and take their value from the forward edges.
             let is_varying = self.is_varying.contains(cell.index());
             self.is_varying.remove(cell.index());
-            let deciding = if is_varying { 0..inputs.len() } else { ways.forward.clone() };
-            if let Some(value) = self.settle(cell, inputs, deciding, store) {
+            let deciding = if is_varying { 0..inputs.len() } else { incoming.forward.clone() };
+            if let Some(value) = self.meet_cell(cell, inputs, deciding, store) {
                 store.set(&mut result, cell, value);
             }
         }
@@ -148,9 +149,10 @@ impl<'a> Meet<'a> {
             // A class is of no use with one member, or with none that a debugger can read, now or
             // once a label is fulfilled.
             let (leader, cells) = (class[0].cell, &self.program.cells);
-            let is_awaited = |member: &Candidate| cells.awaited.contains(member.cell.index());
+            let is_forward_ref =
+                |member: &Candidate| cells.forward_refs.contains(member.cell.index());
             let useful = class.len() > 1
-                && (leader.index() < cells.readable.len() || class.iter().any(is_awaited));
+                && (leader.index() < cells.readable.len() || class.iter().any(is_forward_ref));
             let fresh = Root::new(self.program.root_count() + self.roots.len());
             let root = useful.then(|| *self.roots.entry((block, leader)).or_insert(fresh));
             for member in class {
@@ -162,9 +164,9 @@ impl<'a> Meet<'a> {
         result
     }
 
-    /// The value of a disputed cell, or `None` once it is queued to be classed with others.
-    /// The inputs that are not `deciding` only limit its width.
-    fn settle(
+    /// The value of a conflicting cell, or `None` if it was queued to be grouped with others. The
+    /// inputs that are not `deciding` only limit its width.
+    fn meet_cell(
         &mut self,
         cell: Cell,
         inputs: &[Edge],
@@ -197,7 +199,7 @@ impl<'a> Meet<'a> {
             common = if value.root() == Root::ZERO { common } else { value };
             self.keys.push((value.root(), value.offset().wrapping_sub(first.offset())));
         }
-        // One value may still do for all edges: they differ in width, or in what they know of it.
+        // One value may still fit all edges, if they differ only in its width or in an edge fact.
         let common = common.plus(0, width);
         let is_common = |(input, key): (&Edge, &(Root, i32))| {
             let value = input.simplify(common);

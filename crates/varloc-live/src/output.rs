@@ -1,4 +1,4 @@
-//! What the analysis returns.
+//! The output of the analysis: location ranges, and the values of call arguments.
 
 use crate::{Block, Inst};
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub struct LiveRange {
     pub end: Position,
     /// Where the variable is.
     pub location: Location,
-    /// Why the range goes no further.
+    /// Why the range ends.
     pub reason: End,
 }
 
@@ -49,7 +49,8 @@ pub enum End {
     EndOfCode,
 }
 
-/// How to work out, while the callee runs, what a register held when a call began.
+/// The value that a register held when a call began, in terms that hold while the callee runs. It
+/// becomes a `DW_AT_call_value`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Argument {
@@ -61,7 +62,7 @@ pub struct Argument {
     pub value: Operand,
 }
 
-/// A point at which a debugger can look at a frame.
+/// A point in the code at which a debugger can inspect a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     inst: Inst,

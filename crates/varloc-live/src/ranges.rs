@@ -1,12 +1,12 @@
-//! Walks the code in order and turns the solved states into ranges.
+//! The last stage of the analysis: walks the code in order and turns the block states into ranges.
 //!
-//! A piece is looked at only when its own cells change, when a place that it uses changes, or when
-//! a value that it waits for turns up. Outside its scope it sleeps from the first such event until
-//! the scope opens again, so many inlined copies can share one value at no cost.
+//! A piece is examined only when its own cells change, when a place that it uses changes, or when a
+//! value that it lacks becomes available. After the first such event outside its scope, it is
+//! suspended until the scope opens again. So many inlined copies can share one value at no cost.
 
 use crate::body::Body;
 use crate::dataflow::Solution;
-use crate::locate::{Choice, Holders, Speller};
+use crate::locate::{Choice, Holders, LocationBuilder};
 use crate::program::{Op, Piece, Program, Values};
 use crate::scopes::OpenScopes;
 use crate::store::State;
@@ -25,7 +25,7 @@ pub(crate) fn collect(
         body,
         program,
         options,
-        speller: Speller { program, machine },
+        builder: LocationBuilder { program, machine },
         holders: Holders::new(program, solution.root_count),
         scopes: OpenScopes::new(&body.parents),
         pieces: vec![PieceState::default(); program.pieces.data.len()].into(),
@@ -33,7 +33,7 @@ pub(crate) fn collect(
         preferred: vec![None; program.cell_count()],
         users: Lists::new(program.cells.readable.len(), 2 * body.binds.len()),
         waiters: Lists::new(solution.root_count, body.binds.len()),
-        sleepers: Lists::new(body.parents.len(), body.binds.len()),
+        suspended: Lists::new(body.parents.len(), body.binds.len()),
         queue: Vec::new(),
         choices: Vec::new(),
         cause: Cause::Edge(Block::new(0)),
@@ -55,7 +55,7 @@ struct Walk<'a> {
     body: &'a Body,
     program: &'a Program,
     options: &'a Options,
-    speller: Speller<'a>,
+    builder: LocationBuilder<'a>,
     holders: Holders<'a>,
     scopes: OpenScopes<'a>,
     pieces: IdVec<Piece, PieceState>,
@@ -65,8 +65,8 @@ struct Walk<'a> {
     preferred: Vec<Option<Cell>>,
     users: Lists<Cell>,
     waiters: Lists<Root>,
-    sleepers: Lists<ScopeId>,
-    /// The pieces to look at before the next position.
+    suspended: Lists<ScopeId>,
+    /// The pieces to examine before the next position.
     queue: Vec<Piece>,
     choices: Vec<Choice>,
     cause: Cause,
@@ -85,7 +85,7 @@ struct PieceState {
     cause: Option<Cause>,
 }
 
-/// A range whose location is not spelled out yet.
+/// A range whose location has not been built yet.
 struct Span {
     piece: Piece,
     shape: u32,
@@ -99,9 +99,9 @@ struct Span {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Status {
     #[default]
-    Settled,
+    Current,
     Queued,
-    Asleep,
+    Suspended,
 }
 
 #[derive(Clone, Copy)]
@@ -125,15 +125,15 @@ impl Values for Walk<'_> {
         if cell.index() < self.program.cells.readable.len() {
             self.holders.replace(cell, value);
             while let Some(piece) = self.users.pop(cell) {
-                self.disturb(piece);
+                self.enqueue(piece);
             }
             while let Some(piece) = self.waiters.pop(value.root()) {
-                self.disturb(piece);
+                self.enqueue(piece);
             }
         } else {
             self.holders.values[cell] = value;
             if let Some(piece) = self.program.pieces.owner(cell) {
-                self.disturb(piece);
+                self.enqueue(piece);
                 let is_plain = self.program.pieces.data[piece].is_plain;
                 if old.root() == Root::SHAPE || is_plain && !value.is_known() {
                     self.pieces[piece].cause = Some(self.cause);
@@ -149,12 +149,12 @@ impl Walk<'_> {
         if let Some(scope) = self.body.insts[inst].scope {
             let at = Position::before(inst);
             self.scopes.enter(scope, at, |opened| {
-                while let Some(piece) = self.sleepers.pop(opened) {
+                while let Some(piece) = self.suspended.pop(opened) {
                     self.pieces[piece].status = Status::Queued;
                     self.queue.push(piece);
                 }
             });
-            self.settle(at);
+            self.update_queued(at);
         }
         self.cause = Cause::Inst(inst);
         let program = self.program;
@@ -173,20 +173,20 @@ impl Walk<'_> {
     fn follow(&mut self, word: Cell, place: Cell) {
         if let Some(piece) = self.program.pieces.owner(word) {
             self.preferred[word.index()] = self.program.cells.readable.get(place).map(|_| place);
-            self.disturb(piece);
+            self.enqueue(piece);
         }
     }
 
     fn call(&mut self, inst: Inst) {
         if self.body.insts[inst].scope.is_some() {
-            self.settle(Position::inside(inst));
+            self.update_queued(Position::inside(inst));
         }
         for (register, value) in self.passed.drain(..) {
-            let bits = self.speller.machine.registers.bits(register);
+            let bits = self.builder.machine.registers.bits(register);
             let choice = self.holders.choose(value.plus(0, Width::covering(bits)), None);
             if let Some(operand) =
                 choice.filter(|_| value.is_known() && value.width().bits() >= bits)
-                && let Some(value) = self.speller.operand(&[operand], bits)
+                && let Some(value) = self.builder.operand(&[operand], bits)
             {
                 self.arguments.push(Argument { inst, register, value });
             }
@@ -194,9 +194,9 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn disturb(&mut self, piece: Piece) {
+    fn enqueue(&mut self, piece: Piece) {
         let state = &mut self.pieces[piece];
-        if state.status == Status::Settled {
+        if state.status == Status::Current {
             state.status = Status::Queued;
             state.cause = Some(self.cause);
             self.queue.push(piece);
@@ -204,9 +204,9 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn settle(&mut self, at: Position) {
+    fn update_queued(&mut self, at: Position) {
         while let Some(piece) = self.queue.pop() {
-            self.pieces[piece].status = Status::Settled;
+            self.pieces[piece].status = Status::Current;
             self.update(piece, at);
         }
     }
@@ -245,8 +245,8 @@ impl Walk<'_> {
             self.close(piece, at, reason);
         }
         if !visible && shape.is_some() {
-            self.pieces[piece].status = Status::Asleep;
-            self.sleepers.push(scope, piece);
+            self.pieces[piece].status = Status::Suspended;
+            self.suspended.push(scope, piece);
         } else if let Some(shape) = located {
             self.pieces[piece].open = Some(self.spans.len() as u32);
             let (choices, reason) = (self.chosen.len() as u32, End::EndOfCode);
@@ -255,7 +255,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Fills `choices` with a source for each word, and asks to hear when that could change.
+    /// Fills `choices` with a source for each word, and subscribes the piece to changes in those
+    /// sources.
     #[inline]
     fn choose(&mut self, piece: Piece, shape: u32) -> bool {
         let first = self.program.pieces.data[piece].words().start;
@@ -264,7 +265,7 @@ impl Walk<'_> {
         for word in first..first + self.program.shapes[shape as usize].words {
             let value = self.get(Cell::new(word));
             let preferred = match self.choices.last() {
-                Some(&before) => self.speller.preferred_after(before, self.preferred[word]),
+                Some(&before) => self.builder.preferred_after(before, self.preferred[word]),
                 None => self.preferred[word],
             };
             let in_memory =
@@ -315,7 +316,7 @@ impl Walk<'_> {
             let shape = &self.program.shapes[shape as usize];
             let choices = &self.chosen[choices as usize..][..shape.words];
             if start < end
-                && let Some(location) = self.speller.location(shape, choices)
+                && let Some(location) = self.builder.location(shape, choices)
             {
                 let variable = self.program.pieces.data[piece].variable;
                 ranges.push(LiveRange { variable, start, end, location, reason });

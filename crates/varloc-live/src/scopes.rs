@@ -1,4 +1,5 @@
-//! Follows which scopes are open along the code.
+//! Tracks which lexical scopes are open during the walk in code order, so that ranges can be cut to
+//! their variable's scope.
 
 use crate::Position;
 use varloc_core::{IdVec, ScopeId};

@@ -1,4 +1,4 @@
-//! How a host says what an instruction does.
+//! The interface through which a host reports the effects of an instruction.
 
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -10,7 +10,7 @@ define_id! {
     pub struct Label;
 }
 
-/// Something that holds a value.
+/// A register, stack slot or label that holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Place {
@@ -23,8 +23,9 @@ pub enum Place {
         /// Its size.
         bytes: u16,
     },
-    /// A place that only the host can see. A copy into one remembers a value, for a later bind or
-    /// copy; no location names it. This is how a variable refers to the result of an instruction.
+    /// A virtual place that exists only in the analysis. A copy into one records a value for a
+    /// later bind or copy, and no location ever names it. This is how a variable refers to the
+    /// result of an instruction, as with LLVM's `DBG_INSTR_REF`.
     Label {
         /// Which one.
         label: Label,
@@ -90,9 +91,10 @@ impl Input {
     }
 }
 
-/// Takes the effects of one instruction. They happen one after the other.
+/// Receives the effects of one instruction, which take place in the order in which they are
+/// reported.
 ///
-/// Every write to a register, or to frame memory that some [`Place::Stack`] covers, must be told.
+/// Report every write to a register, and to frame memory that some [`Place::Stack`] covers.
 #[derive(Debug)]
 pub struct Sink {
     pub(crate) effects: Vec<Effect>,
@@ -179,10 +181,11 @@ impl Sink {
         self.effects.push(Effect::FrameAddress { to, offset });
     }
 
-    /// The place has just got the value that binds have been reading from `label`, which is a
-    /// [`Place::Label`] that nothing writes. Later binds read a new value from it.
+    /// Resolves a forward reference: the place now holds the value that earlier binds read from
+    /// `label`, which is a [`Place::Label`] that nothing writes. Later binds read a new value from
+    /// the label.
     ///
-    /// This serves an assignment that comes before the instruction that computes its value.
+    /// Use this for an assignment that comes before the instruction that computes its value.
     pub fn fulfil(&mut self, label: Place, place: Place) {
         if matches!(label, Place::Label { .. }) {
             self.effects.push(Effect::Fulfil { label, place });
@@ -191,7 +194,7 @@ impl Sink {
 
     /// Every register in the set gets a new value.
     pub fn clobber(&mut self, registers: &RegisterSet) {
-        // A function has few calling conventions, so a short look back finds nearly every repeat.
+        // A function has few calling conventions, so the last few sets contain nearly every repeat.
         let recent = self.sets.iter().enumerate().rev().take(8).find(|(_, set)| *set == registers);
         let index = recent.map(|(index, _)| index).unwrap_or_else(|| {
             self.sets.push(registers.clone());
@@ -234,7 +237,7 @@ impl Sink {
         self.effects.push(Effect::Argument(register));
     }
 
-    /// The callee runs now. Tell what it may overwrite before this, and its results after.
+    /// The callee runs now. Report what it may overwrite before this, and its results afterwards.
     ///
     /// A backtrace sees the caller in this state, at [`Position::inside`](crate::Position::inside).
     #[inline]

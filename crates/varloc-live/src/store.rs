@@ -1,4 +1,4 @@
-//! Maps from cells to values that share what they have in common.
+//! Persistent maps from cells to values, which hold the dataflow states of all blocks.
 //!
 //! A map is a tree of fixed depth. A write copies one path, and comparing two maps skips the
 //! subtrees they share, so both cost in proportion to the difference and not to the number of cells.

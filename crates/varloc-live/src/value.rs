@@ -1,4 +1,5 @@
-//! What is known of one word: that it equals a named value plus a constant.
+//! The lattice of the dataflow analysis. A word is unknown, or equals a value number plus a
+//! constant.
 
 use varloc_core::define_id;
 
@@ -8,7 +9,8 @@ define_id! {
 }
 
 define_id! {
-    /// Names a run-time value. Two cells with one root differ by a known constant.
+    /// A value number: the name of a run-time value. Two cells with one root differ by a known
+    /// constant.
     pub(crate) struct Root;
 }
 

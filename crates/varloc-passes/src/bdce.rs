@@ -1,7 +1,8 @@
-//! Bit-tracking dead code elimination.
+//! Bit-tracking dead code elimination, like LLVM's `bdce`.
 //!
-//! Each integer has a set of bits that are read, which grows from the instructions that need whole
-//! operands until nothing changes. An instruction may then give anything in its other bits.
+//! Each integer has a set of demanded bits. The sets start at the instructions that need whole
+//! operands, and grow to a fixed point. An instruction may then be replaced by one that differs in
+//! its other bits.
 
 use crate::Event;
 use crate::bits::{bypass, demanded, mask};
@@ -63,7 +64,7 @@ fn change(editor: &Editor<'_, '_>, id: InstId, read: u128) -> Option<Change> {
     }
 }
 
-/// The bits of each instruction's result that are read.
+/// The demanded bits of each instruction's result.
 fn read_bits(editor: &Editor<'_, '_>) -> Vec<u128> {
     let mut read = vec![0; editor.inst_count()];
     let mut pending: Vec<_> = editor.all_insts().collect();

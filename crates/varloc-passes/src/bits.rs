@@ -1,4 +1,5 @@
-//! Arithmetic on integers of up to 128 bits, and which bits of an operand matter.
+//! Constant folding on integers of up to 128 bits, and the demanded bits of an operand. Several
+//! passes share these.
 
 use crate::editor::Editor;
 use varloc_ir::ssa::{BinaryOp, CastOp, InstId, IntPredicate, Op, ValueId};
@@ -13,13 +14,13 @@ pub(crate) fn signed(value: u128, bits: u32) -> i128 {
 }
 
 /// Whether an operator is commutative and associative.
-pub(crate) fn regroups(op: BinaryOp) -> bool {
+pub(crate) fn is_associative(op: BinaryOp) -> bool {
     use BinaryOp::*;
     matches!(op, Add | Mul | And | Or | Xor)
 }
 
-/// The right operand that leaves the left as it is.
-pub(crate) fn neutral(op: BinaryOp, bits: u32) -> Option<u128> {
+/// The right identity of an operator.
+pub(crate) fn right_identity(op: BinaryOp, bits: u32) -> Option<u128> {
     use BinaryOp::*;
     match op {
         Add | Sub | Or | Xor | Shl | LShr | AShr => Some(0),

@@ -10,7 +10,7 @@ pub(crate) fn run(editor: &mut Editor<'_, '_>) {
         let mut folded = false;
         // Inner branches come later in the text, and must go first.
         for block in editor.blocks().to_vec().into_iter().rev() {
-            folded |= fold_idle_branch(editor, block).is_some();
+            folded |= fold_empty_branch(editor, block).is_some();
         }
         if !folded {
             return;
@@ -44,8 +44,8 @@ fn erase_unneeded(editor: &mut Editor<'_, '_>) {
     }
 }
 
-/// Folds a branch whose two ways meet again, having done nothing.
-fn fold_idle_branch(editor: &mut Editor<'_, '_>, block: BlockId) -> Option<()> {
+/// Folds a branch whose two arms are empty and join again.
+fn fold_empty_branch(editor: &mut Editor<'_, '_>, block: BlockId) -> Option<()> {
     let branch = editor.terminator(block).filter(|&it| editor.inst(it).op == Op::CondBr)?;
     let &[left, right] = editor.successors(block) else { return None };
     let mut arms = Vec::new();
@@ -58,7 +58,7 @@ fn fold_idle_branch(editor: &mut Editor<'_, '_>, block: BlockId) -> Option<()> {
     Some(())
 }
 
-/// Follows blocks that have one way in and only jump on.
+/// Follows blocks that have one predecessor and only a jump.
 fn skip_empty(body: &Body<'_>, mut block: BlockId, skipped: &mut Vec<BlockId>) -> BlockId {
     while let &[next] = body.successors(block)
         && body.predecessors(block).nth(1).is_none()

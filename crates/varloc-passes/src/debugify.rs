@@ -1,4 +1,5 @@
-//! Made-up debug information, by which any module can test a pass.
+//! Adds synthetic debug information to a module, like LLVM's `debugify`, so that any module can
+//! test a pass.
 
 use crate::{Error, Event, Pass, Stats};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,7 +1,7 @@
 //! Common subexpression elimination, in one walk of the dominator tree.
 
 use crate::Event;
-use crate::bits::regroups;
+use crate::bits::is_associative;
 use crate::editor::{Editor, is_pure};
 use crate::memory::{Memory, Place, REMEMBERED};
 use rustc_hash::FxHashMap;
@@ -48,7 +48,7 @@ pub(crate) fn run(editor: &mut Editor<'_, '_>) {
 
 fn key<'a>(inst: &Inst<'a>) -> Inst<'a> {
     let mut key = inst.clone().with_flags(Flags::NONE);
-    if matches!(inst.op, Op::Binary(op) if regroups(op))
+    if matches!(inst.op, Op::Binary(op) if is_associative(op))
         || matches!(inst.op, Op::ICmp(IntPredicate::Eq | IntPredicate::Ne))
     {
         key.operands.sort_by_key(|it| it.index());

@@ -1,4 +1,5 @@
-//! The only way in which a pass changes a function. Each edit mends the debug uses it affects.
+//! The editor through which every pass changes a function. Each edit updates the debug uses that it
+//! affects.
 
 use crate::debug_uses::{self, DebugContext, Relation};
 use crate::{Event, Pass, Stats};
@@ -9,7 +10,7 @@ use varloc_ir::ssa::{
     RecordKind, TypeId, ValueId,
 };
 
-/// A function under a pass. It reads as a [`Body`], but never lends one mutably.
+/// A function that a pass is editing. It dereferences to a [`Body`], but never mutably.
 pub(crate) struct Editor<'e, 'a> {
     body: &'e mut Body<'a>,
     pub(crate) layout: &'e DataLayout,
@@ -18,7 +19,7 @@ pub(crate) struct Editor<'e, 'a> {
     stats: Stats,
 }
 
-/// Whether an instruction could go if its result were unused.
+/// Whether an instruction could be erased if its result were unused.
 pub(crate) fn is_removable(op: &Op<'_>) -> bool {
     !op.effects().is_observable() && !op.is_terminator() && !op.call().is_some_and(|it| it.pinned)
 }
@@ -61,7 +62,7 @@ impl<'e, 'a> Editor<'e, 'a> {
         dominators.reverse_postorder().iter().flat_map(|&block| self.insts(block)).collect()
     }
 
-    /// The instruction that gives a value.
+    /// The instruction that defines a value.
     pub(crate) fn producer(&self, value: ValueId) -> Option<&Inst<'a>> {
         Some(self.inst(self.defining_inst(value)?))
     }
@@ -130,7 +131,8 @@ impl<'e, 'a> Editor<'e, 'a> {
         self.erase_with_operands(old);
     }
 
-    /// Moves the debug uses of an instruction that is about to die to a value that it follows from.
+    /// Moves the debug uses of an instruction that is about to be erased to a value that it can be
+    /// computed from.
     pub(crate) fn describe_by(
         &mut self,
         old: InstId,
@@ -153,7 +155,7 @@ impl<'e, 'a> Editor<'e, 'a> {
     ) {
         affected.iter().for_each(|&id| self.salvage(id));
         for &id in affected {
-            // A promise about the old operands may not hold for the new.
+            // A poison flag that held for the old operands may not hold for the new.
             for user in self.users(self.result(id)).collect::<Vec<_>>() {
                 self.body.set_flags(user, Flags::NONE);
             }
@@ -168,7 +170,7 @@ impl<'e, 'a> Editor<'e, 'a> {
         }
     }
 
-    /// Lets `kept` stand for `other` too, by dropping the promises that only it makes.
+    /// Lets `kept` replace `other`, by dropping the flags and metadata that `other` lacks.
     pub(crate) fn weaken(&mut self, kept: InstId, other: InstId) {
         self.body.set_flags(kept, self.inst(kept).flags & self.inst(other).flags);
         if self.attachments(kept) != self.attachments(other) {

@@ -1,6 +1,7 @@
 //! Optimizer passes over SSA IR that keep each debug value right, or mark it unavailable.
 //!
-//! A pass changes code only through an editor that mends debug uses, so none can forget them.
+//! A pass changes code only through an editor that updates the debug uses, so no pass can forget
+//! them.
 //!
 //! ```
 //! use varloc_ir::ssa::{BinaryOp, Body, Inst, Op, Position, Program, TypeId};

@@ -73,7 +73,7 @@ fn hoist(editor: &mut Editor<'_, '_>, memory: &Memory, loops: &Loops, id: LoopId
     let insts = insts(editor, loops, id);
     let writers = insts.iter().filter(|&&it| editor.inst(it).op.effects().writes);
     let writers: Vec<_> = writers.map(|&it| (it, Place::of(editor, it))).collect();
-    // Holds up to the first instruction of the header that may not hand on to the next.
+    // True up to the first instruction of the header that may not pass control to the next.
     let mut always_runs = true;
     for inst in insts {
         let data = editor.inst(inst);

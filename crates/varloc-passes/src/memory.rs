@@ -1,4 +1,4 @@
-//! Which accesses may touch the same memory.
+//! Alias analysis: which loads and stores may access the same memory.
 
 use crate::bits::signed;
 use crate::editor::Editor;

@@ -1,4 +1,4 @@
-//! The passes by name.
+//! The list of passes, and their names on the command line.
 
 use std::fmt;
 use std::str::FromStr;
@@ -19,7 +19,7 @@ pub enum Pass {
     EarlyCse,
     /// Hoists and sinks instructions out of loops.
     Licm,
-    /// Regroups trees of one associative operator.
+    /// Reassociates trees of one associative operator.
     Reassociate,
     /// Gives a module without debug information a line per instruction and a variable per value.
     Debugify,

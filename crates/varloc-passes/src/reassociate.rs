@@ -1,10 +1,11 @@
-//! Regroups trees of one associative operator, so that what is known earliest is combined first.
+//! Reassociates trees of one associative operator, so that the earliest available operands are
+//! combined first.
 //!
 //! That folds constants, cancels terms, and leaves invariant parts for `licm` and `early-cse`. A
 //! tree is built anew and the old one erased, so no instruction ever changes its value.
 
 use crate::Event;
-use crate::bits::{evaluate, neutral, regroups};
+use crate::bits::{evaluate, is_associative, right_identity};
 use crate::editor::Editor;
 use varloc_ir::ssa::{BinaryOp, Dominators, Inst, InstId, Op, ValueId};
 
@@ -32,7 +33,7 @@ pub(crate) fn run(editor: &mut Editor<'_, '_>) {
 fn family(inst: &Inst<'_>) -> Option<BinaryOp> {
     match inst.op {
         Op::Binary(BinaryOp::Sub) => Some(BinaryOp::Add),
-        Op::Binary(op) if regroups(op) => Some(op),
+        Op::Binary(op) if is_associative(op) => Some(op),
         _ => None,
     }
 }
@@ -75,8 +76,8 @@ fn regroup(editor: &mut Editor<'_, '_>, root: InstId, block_ranks: &[usize]) -> 
 
     let (constants, mut sorted): (Vec<Term>, Vec<Term>) =
         leaves.iter().partition(|it| editor.as_int(it.value).is_some());
-    let neutral = neutral(op, bits)?;
-    let constant = constants.iter().try_fold(neutral, |so_far, term| {
+    let right_identity = right_identity(op, bits)?;
+    let constant = constants.iter().try_fold(right_identity, |so_far, term| {
         evaluate(operator(term), so_far, editor.as_int(term.value)?, bits)
     })?;
     // The order of the first two does not change what is computed.
@@ -97,7 +98,7 @@ fn regroup(editor: &mut Editor<'_, '_>, root: InstId, block_ranks: &[usize]) -> 
         return None;
     }
 
-    let is_needed = constant != neutral || terms.iter().all(|it| it.is_subtracted);
+    let is_needed = constant != right_identity || terms.iter().all(|it| it.is_subtracted);
     if is_needed {
         terms.push(Term { value: editor.int(ty, constant), is_subtracted: false });
     }

@@ -11,7 +11,7 @@ use varloc_salvage::Consumer;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Who will turn the salvaged expressions into DWARF. By default, llc.
+    /// The tool that will turn the salvaged expressions into DWARF. By default, llc.
     pub consumer: Consumer,
 }
 

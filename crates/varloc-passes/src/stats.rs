@@ -60,13 +60,13 @@ events! {
     CommonLoad = "common-load",
     /// A tree of one operator was rebuilt.
     Regrouped = "regrouped",
-    /// A line was made up, or is still there.
+    /// A synthetic line was added, or is still there.
     Line = "line",
-    /// A variable was made up, or still has a value.
+    /// A synthetic variable was added, or still has a value.
     Variable = "variable",
-    /// No instruction has this made-up line any more.
+    /// No instruction has this synthetic line any more.
     LostLine = "lost-line",
-    /// This made-up variable is marked unavailable.
+    /// This synthetic variable is marked unavailable.
     UnavailableVariable = "unavailable-variable",
 }
 

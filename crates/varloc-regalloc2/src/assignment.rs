@@ -1,4 +1,4 @@
-//! What the host says of its variables.
+//! The host's description of its variables: which value each is assigned, and where.
 
 use regalloc2::{ProgPoint, VReg};
 use smallvec::SmallVec;

@@ -1,4 +1,4 @@
-//! Turns ranges over steps into ranges over bytes.
+//! The last stage: converts ranges over instructions and edits into ranges of code bytes.
 
 use crate::Error;
 use crate::steps::{Step, Steps};
@@ -17,9 +17,9 @@ pub struct Code {
 }
 
 impl Code {
-    /// Notes the bytes, counted from the function's start, of the next item that
-    /// [`block_insts_and_edits`](regalloc2::Output::block_insts_and_edits) gives for the block.
-    /// One that needs no code has an empty range.
+    /// Records the bytes, counted from the function's start, of the next item that
+    /// [`block_insts_and_edits`](regalloc2::Output::block_insts_and_edits) gives for the block. One
+    /// that needs no code has an empty range.
     pub fn record(&mut self, block: Block, bytes: Range<u64>) {
         if self.blocks.len() <= block.index() {
             self.blocks.resize_with(block.index() + 1, Vec::new);

@@ -1,4 +1,4 @@
-//! The preconditions that a host can break.
+//! The errors that report a broken precondition of the adapter.
 
 use regalloc2::{Block, Inst, PReg, SpillSlot, VReg};
 
@@ -37,7 +37,7 @@ pub enum Error {
         /// The number of its records.
         found: usize,
     },
-    /// The analysis refused what it was told.
+    /// `varloc-live` refused the function that the adapter built.
     #[error(transparent)]
     Host(#[from] varloc_live::HostError),
 }

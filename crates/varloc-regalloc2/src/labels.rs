@@ -1,4 +1,5 @@
-//! Gives a virtual register a label: a place that holds its value and that no code overwrites.
+//! Gives a `varloc-live` label to each virtual register that can reach a variable. A label is a
+//! virtual place that holds the register's value and that no code overwrites.
 //!
 //! An assignment reads the label, so it need not know where the value is, or whether it is live.
 
@@ -44,7 +45,8 @@ impl Labels {
         self.numbered(vreg, 0)
     }
 
-    /// A second label, for a parameter's next value while the others still read its last.
+    /// A second label, which holds a block parameter's next value while other parameters still read
+    /// its old one.
     pub(crate) fn incoming(&self, vreg: VReg) -> Option<Place> {
         self.numbered(vreg, 1)
     }

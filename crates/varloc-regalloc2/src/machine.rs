@@ -1,4 +1,4 @@
-//! Where regalloc2's allocations are on the real machine.
+//! Maps regalloc2's allocations to the registers and stack slots of the real machine.
 
 use crate::Error;
 use regalloc2::{Allocation, Function, MachineEnv, PReg, PRegSet, RegClass, SpillSlot};

@@ -1,4 +1,5 @@
-//! Puts the assignments in the order of the code, and holds back those that come ahead of a def.
+//! The first stage: sorts the assignments into code order, and delays each one that comes before
+//! the def of its operand.
 
 use crate::{Assignment, Error};
 use regalloc2::{Block, Function, Inst, OperandKind, ProgPoint};
@@ -8,7 +9,7 @@ use regalloc2::{Block, Function, Inst, OperandKind, ProgPoint};
 pub(crate) enum Event<'a> {
     Assign(&'a Assignment),
     /// The old value ends, and the new one is not computed yet.
-    Await(&'a Assignment),
+    Pending(&'a Assignment),
 }
 
 pub(crate) struct Schedule<'a> {
@@ -50,13 +51,13 @@ impl<'a> Schedule<'a> {
                 events.push((assignment.at, Event::Assign(assignment)));
                 continue;
             };
-            events.push((assignment.at, Event::Await(assignment)));
+            events.push((assignment.at, Event::Pending(assignment)));
             let mut meanwhile = sorted[index + 1..].iter().take_while(|next| next.at < ready);
             if !meanwhile.any(|next| overlap(assignment, next)) {
                 late.push((ready, Event::Assign(assignment)));
             }
         }
-        // What was held back was assigned earlier, so it comes first at its new point.
+        // A delayed assignment was made earlier in the source, so it comes first at its new point.
         late.append(&mut events);
         late.sort_by_key(|&(at, _)| at);
         Ok(Schedule { events: late })

@@ -1,8 +1,8 @@
-//! The allocated function as `varloc-live` reads it.
+//! Presents the allocated function to `varloc-live`, as a list of *steps*.
 //!
-//! Instructions and edits are steps with code. Each is told as a call: all that it writes is lost,
-//! then comes its inside, and then its results. Assignments, and the passing of block parameters on
-//! an edge, are steps without code.
+//! Instructions and edits are steps with code. Each is reported to the analysis as a call: first
+//! all that it writes is clobbered, then comes the position inside it, and then its results are
+//! defined. Assignments, and the passing of block parameters on an edge, are steps without code.
 
 use crate::assignment::Value;
 use crate::labels::{Labels, passed_on_edge};
@@ -139,7 +139,7 @@ impl<'a> Steps<'a> {
             for event in schedule.at(point) {
                 self.steps.push(Step::Variable(event));
             }
-            // Control has left by then, and `block_insts_and_edits` gives no edits there.
+            // Control has left the block by then, and `block_insts_and_edits` gives no edits there.
             let is_reached = point != ProgPoint::after(insts.last());
             while let Some(&(_, Edit::Move { from, to })) =
                 edits.next_if(|edit| edit.0 <= point && is_reached)
@@ -192,7 +192,7 @@ impl<'a> Steps<'a> {
     }
 
     fn intern_clobbers(&mut self, pregs: PRegSet, machine: &Machine<'_>) -> usize {
-        // A function has few sets, so the first and the latest hold nearly every repeat.
+        // A function has few clobber sets, so the first and the latest contain nearly every repeat.
         let count = self.clobbers.len();
         let mut likely = (0..count.min(8)).chain(count.saturating_sub(8)..count);
         likely.find(|&index| self.clobbers[index].pregs == pregs).unwrap_or_else(|| {
@@ -279,8 +279,9 @@ impl varloc_live::Function for Steps<'_> {
                 }
             }
             Step::Return => {
-                // The epilogue restores the caller's registers and gives up the frame.
-                // Told as defs, because the analysis shuns the registers that some set clobbers.
+                // The epilogue restores the caller's registers and frees the frame. This is
+                // reported as defs, because the analysis avoids choosing a register that is in any
+                // clobber set.
                 self.all_registers.iter().for_each(|&reg| sink.def(Place::Reg(reg)));
                 sink.clobber_stack(i32::MIN.into()..i64::from(u32::MAX));
                 sink.call();
@@ -292,7 +293,7 @@ impl varloc_live::Function for Steps<'_> {
                 sink.copy(to, from);
             }
             Step::Variable(Event::Assign(assignment)) => self.assign(assignment, sink),
-            Step::Variable(Event::Await(assignment)) => {
+            Step::Variable(Event::Pending(assignment)) => {
                 sink.unbind(assignment.variable, assignment.fragment());
             }
             Step::Pass { from, to } => sink.copy(to, from),

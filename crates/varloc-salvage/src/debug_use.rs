@@ -1,4 +1,5 @@
-//! A statement that a variable has some function of the host's values.
+//! The input and output of salvaging: a debug record that gives a variable as an expression of the
+//! host's values.
 
 use smallvec::SmallVec;
 use varloc_expr::Expr;
@@ -47,7 +48,7 @@ pub enum ValueClass {
     Integer,
     /// An integer with zeros above it, as a `zeroext` argument has.
     ZeroExtended,
-    /// A pointer, where that has to be told from an integer: see
+    /// A pointer, where that has to be distinguished from an integer: see
     /// [`Options::any_address_size`](crate::Options::any_address_size).
     Pointer,
     /// A floating-point number.

@@ -1,8 +1,8 @@
-//! What a dying instruction computed.
+//! The host's description of what a deleted instruction computed.
 
 use crate::{Operand, ValueClass};
 
-/// How a value follows from others. Its width is the one that its uses give it.
+/// How a value is computed from others. Its width is the one that its uses give it.
 ///
 /// There is no load here: memory may have changed by the time that a debugger looks.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,8 +1,9 @@
-//! Keeps variables visible when an optimizer deletes the instructions that computed them.
+//! Keeps variables visible when an optimizer deletes the instructions that computed them, as LLVM's
+//! `salvageDebugInfo` does.
 //!
-//! The host describes the dying instruction as a [`Definition`] and hands over its debug uses.
-//! [`salvage`] rewrites each in terms of the instruction's operands, exactly in width, sign and
-//! wrap, or marks it unavailable. Values are whatever handles the host has.
+//! The host describes the deleted instruction as a [`Definition`] and passes in its debug uses.
+//! [`salvage`] rewrites each use in terms of the instruction's operands, with exact width, sign and
+//! wrapping, or marks it unavailable. A value is any handle that the host chooses.
 //!
 //! ```
 //! use varloc_expr::Expr;
@@ -33,7 +34,7 @@ pub use definition::{Binary, Cast, Compare, Definition, Index, Unary};
 /// The most operands that a salvaged use may have. LLVM's register allocator drops one with more.
 pub const MAX_OPERANDS: usize = 63;
 
-/// The target, and who will turn the expressions into DWARF.
+/// The target, and the tool that will turn the expressions into DWARF.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -50,12 +51,12 @@ pub struct Options {
     pub consumer: Consumer,
 }
 
-/// Who turns expressions into DWARF.
+/// The tool that turns expressions into DWARF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Consumer {
-    /// LLVM, which copies operations as they are. What it would get wrong is left out, or is written
-    /// so that it drops it.
+    /// LLVM, which copies operations unchanged. A use that it would get wrong is marked
+    /// unavailable, or is written in a form that LLVM drops.
     Llc,
     /// `varloc-dwarf`, or anything else that lowers an expression exactly at every width.
     Exact,

@@ -1,4 +1,5 @@
-//! Each kind of definition as integer arithmetic.
+//! Translates each kind of definition into integer arithmetic on a formula, which `rewrite` then
+//! writes as an expression.
 
 use crate::{Binary, Cast, Compare, Definition, Operand, Unary};
 use varloc_expr::BinaryOp::{self, *};
@@ -143,7 +144,8 @@ impl<'a, V: PartialEq> Builder<'a, V> {
                 return self.op(Lt, sum, left);
             }
             Compare::SignedAddOverflows | Compare::SignedSubOverflows => {
-                // The result has not the left side's sign, although the right side pushed that way.
+                // The result's sign differs from the left operand's, although the right operand
+                // moved it towards that sign.
                 let is_add = op == Compare::SignedAddOverflows;
                 let result = self.op(if is_add { Plus } else { Minus }, left, right);
                 let changed = self.op(Xor, result, left);
@@ -155,7 +157,7 @@ impl<'a, V: PartialEq> Builder<'a, V> {
         self.formula.binary(op, left, right, signedness)
     }
 
-    /// Without a branch, which LLVM does not take.
+    /// Selects with a mask, because LLVM does not accept `DW_OP_bra`.
     fn select(&mut self, condition: Node, if_true: Node, if_false: Node) -> Node {
         let mask = self.formula.resize(condition, self.formula.bits(if_true), Signed);
         let difference = self.op(Xor, if_true, if_false);

@@ -1,6 +1,7 @@
-//! Rewrites one use for a machine that is yet to be chosen, with addresses of 32 or 64 bits.
+//! Rewrites one use for a module with no target yet, so that it is right with addresses of 32 or 64
+//! bits.
 //!
-//! Every use that this leaves is of one of three kinds, each right on a stack of 64 bits:
+//! Every use that results is of one of three kinds, each right on a stack of 64 bits:
 //!
 //! - It reads only low bits, and so is right on any stack.
 //! - It has an operand that llc splits on a 32-bit machine, and a sum, for which llc then drops it.
@@ -55,7 +56,7 @@ fn reads_low_bits<V, T>(debug_use: &DebugUse<V, T>) -> bool {
         && bits.is_none_or(|bits| bits <= width.into())
 }
 
-/// A use written for 64 bits, if it is or can be made harmless with 32.
+/// A use written for 64 bits, if with 32 bits it is right or llc can be made to drop it.
 fn from_wide<V, T>(mut part: DebugUse<V, T>) -> Option<DebugUse<V, T>> {
     let is = |operand: &Operand<V>, class| operand.class() == Some(class);
     let is_split = |it: &Operand<V>| {

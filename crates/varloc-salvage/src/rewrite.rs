@@ -1,4 +1,5 @@
-//! Rewrites one use, in the shortest form that its consumer gets right.
+//! Rewrites one debug use in terms of a definition, in the shortest form that its consumer handles
+//! correctly.
 
 use crate::meaning::Builder;
 use crate::{Cast, Consumer, DebugUse, Definition, MAX_OPERANDS, Operand, Options, ValueClass};
@@ -18,7 +19,7 @@ pub(crate) fn rewrite<V: Clone + PartialEq, T: Clone>(
     let is_plain = debug_use.expr.kind() == Kind::Operand;
     match definition {
         Definition::Opaque => return None,
-        // This works for any type and any expression, also those that no formula holds.
+        // This works for any type and any expression, even those that a formula cannot represent.
         Definition::Same(same)
             if same.bits() == bits
                 && (is_plain
@@ -61,8 +62,8 @@ pub(crate) fn rewrite<V: Clone + PartialEq, T: Clone>(
     if meant.kind() == Kind::Memory { writer.address(value) } else { writer.value(value) }
 }
 
-/// LLVM's own spelling of a cast, where llc and debuggers get it right: in whole bytes, with at
-/// most a truncation or a zero extension before DWARF 5.
+/// The pair of conversions that LLVM itself writes for a cast, where llc and debuggers get it
+/// right: in whole bytes, with at most a truncation or a zero extension before DWARF 5.
 fn conversion_pair<V>(
     cast: Cast,
     from: &Operand<V>,

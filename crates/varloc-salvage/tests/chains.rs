@@ -1,4 +1,4 @@
-//! Random chains of dying instructions, held to Rust's own arithmetic.
+//! Random chains of deleted instructions, checked against Rust's own arithmetic.
 
 use fastrand::Rng;
 use varloc_expr::{Evaluated, Expr, Integer, Op};

@@ -1,4 +1,5 @@
-//! Reads an instruction's operands by the form of its opcode.
+//! Describes an instruction's effects and control flow from its operands, using the form that
+//! `opcodes` gives its opcode.
 
 use crate::opcodes::{DB_UPD, Form, IA_UPD, Indexing, Many, Offset};
 use crate::registers::Registers;
@@ -132,8 +133,8 @@ impl Reader<'_> {
 
     /// `None` if the operands are not what the form expects.
     ///
-    /// The implicit defs of a known opcode only tell LLVM's liveness about wider registers, so
-    /// forms that say all they do leave them out.
+    /// The implicit defs of a known opcode only mark wider registers as live for LLVM, so a form
+    /// whose effects are fully known leaves them out.
     fn actions(&self, form: Form, out: &mut Actions) -> Option<()> {
         let inst = self.instruction;
         let copy = |to, from| Action::Add { to, from, addend: 0 };

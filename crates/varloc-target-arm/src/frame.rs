@@ -1,4 +1,4 @@
-//! Frames by the AAPCS.
+//! Lays out stack frames by the AAPCS.
 //!
 //! ```text
 //! arguments on the stack          <- sp on entry

@@ -1,4 +1,5 @@
-//! What each known opcode means. Names and operand orders are LLVM's.
+//! The table of known opcodes, with the form of each one's operands and effects. Names and operand
+//! orders are LLVM's.
 
 use Form::*;
 use Indexing::*;
@@ -64,7 +65,7 @@ pub(crate) enum Form {
     Marker,
 }
 
-/// How the operands after a base spell a constant offset.
+/// How the operands after a base encode a constant offset.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Offset {
     /// A signed immediate, times this factor.

@@ -1,7 +1,9 @@
-//! NVIDIA's PTX: frames in the local depot, address classes, and the text that holds the code.
+//! The target for NVIDIA's PTX: frames in the local depot, address classes, and reading and editing
+//! PTX text.
 //!
 //! PTX has no addresses, so an offset in a function counts instructions. [`ptx`] reads a file and
-//! puts other debug sections in it, and [`variables`] finds what it says of the source's variables.
+//! replaces its debug sections, and [`variables`] recovers the locations of the source's variables
+//! from it.
 //!
 //! ```
 //! use varloc_target::{FrameObject, FrameRequest, ObjectKind, Target};

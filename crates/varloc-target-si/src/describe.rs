@@ -1,4 +1,4 @@
-//! Reads an instruction's operands by its opcode.
+//! Describes an instruction's effects and control flow from its opcode and operands.
 
 use crate::encoding::{self, Family};
 use crate::masks;
@@ -95,7 +95,7 @@ impl Reader<'_> {
             }
             _ => None,
         }?;
-        // A def of a tuple around the result only tells LLVM's liveness about it.
+        // A def of a tuple around the result only marks the tuple as live for LLVM.
         let carries = inst.defs().filter(|&reg| !self.registers.file.overlap(reg, to));
         Some([action].into_iter().chain(carries.map(Action::Def)).collect())
     }

@@ -1,4 +1,4 @@
-//! The header of an object for a processor, which a linker wants the same in all its inputs.
+//! The ELF header fields for a processor, which a linker requires to be the same in all its inputs.
 
 use varloc_target::{Abi, Machine, RelocationKind, RelocationType};
 

@@ -40,7 +40,7 @@ fn short_vector_has_second_word(word: u32, generation: Generation) -> bool {
             | (Gfx8To9, 0x17 | 0x18 | 0x24 | 0x25)
             | (Gfx10, 0x2c | 0x2d | 0x37 | 0x38)
     );
-    // Besides a literal, a source may announce the word of SDWA or DPP.
+    // Besides a literal, a source may select an extra word for SDWA or DPP.
     takes_constant
         || matches!(
             (generation, word & 0x1ff),

@@ -1,4 +1,4 @@
-//! AMD's GPUs from Southern Islands on: the `amdgcn` triples.
+//! The target for AMD's GPUs from Southern Islands on: the `amdgcn` triples.
 //!
 //! Frames are laid out for every processor, and instructions are described up to GFX10. A vector
 //! register is taken as one lane sees it.

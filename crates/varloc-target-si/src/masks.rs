@@ -1,4 +1,4 @@
-//! The instructions that work on masks with a bit for each lane.
+//! Describes the instructions that compute lane masks, such as `exec` and `vcc`.
 
 use crate::describe::Actions;
 use crate::registers::Registers;
@@ -26,7 +26,7 @@ pub(crate) fn actions(registers: &Registers, instruction: &Instruction<'_>) -> O
         let save = bitwise(to, inputs, |_, old| old);
         return Some([save, bitwise(exec, inputs, function(name)?)].into_iter().collect());
     }
-    // Taken as a copy, a move would make the mask of active lanes a home for variables.
+    // If a move were reported as a copy, the `exec` mask could become a variable's location.
     let action = if name == "MOV" && (to == exec || first == Operand::Use(exec)) {
         bitwise(to, [first, Operand::Other], |a, _| a)
     } else {

@@ -1,4 +1,5 @@
-//! What differs from one processor to the next.
+//! The properties that differ between processors: the generation, the wave size and the scratch
+//! instructions.
 
 use varloc_target::Machine;
 

@@ -1,4 +1,4 @@
-//! The readers' error.
+//! The error type of the readers, with the line and column of the fault.
 
 /// What is wrong with a text, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

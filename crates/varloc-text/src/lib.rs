@@ -46,7 +46,7 @@ pub const MAX_NESTING: usize = 256;
 /// The most bytes that a text may have.
 pub const MAX_LENGTH: usize = u32::MAX as usize;
 
-/// Takes a file's bytes as text, and says what the file is if they are not.
+/// Converts a file's bytes to text. If they are not text, the error says what kind of file it is.
 pub fn decode(bytes: &[u8]) -> Result<&str, ParseError> {
     let binary = |message| Err(ParseError::at("", 0, message));
     match bytes {

@@ -97,7 +97,7 @@ impl<'a> MetadataReader<'a> {
         }
     }
 
-    /// Returns the store, unless its nodes form a cycle that no program can mean.
+    /// Returns the store, or fails if its nodes form an invalid cycle.
     pub(crate) fn finish(self, text: &str) -> Result<(Metadata<'a>, Numbering)> {
         let Some(cycle) = self.store.forbidden_cycle() else {
             return Ok((self.store, self.numbering));

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use varloc_ir::{Function, Global, Linkage, Module, Span};
 
-/// Where the entities are that a closer reading comes back to.
+/// The offsets of the entities that the `.ll` reader parses in full later.
 #[derive(Debug, Default)]
 pub(crate) struct Outline<'a> {
     /// The start of each `%name = type …`.
@@ -31,7 +31,7 @@ pub(crate) fn read<'a>(
     Ok(read_outlined(text, part, metadata)?.0)
 }
 
-/// Like [`read`], and also says where things are.
+/// Like [`read`], and also returns the offsets of the entities.
 pub(crate) fn read_outlined<'a>(
     text: &'a str,
     part: Range<usize>,

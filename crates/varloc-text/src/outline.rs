@@ -1,4 +1,4 @@
-//! Skims an IR function's body for its blocks, calls and assignments.
+//! Scans an IR function's body for its blocks, calls and debug records, without parsing the rest.
 
 use crate::cursor::Cursor;
 use crate::metadata::{Numbering, node_number, parse_expr};
@@ -9,7 +9,7 @@ use varloc_expr::Expr;
 use varloc_ir::outline::{Block, Callee, Event, EventKind, Operand, Outline, Record};
 use varloc_ir::{Metadata, RecordKind, Span};
 
-/// A line that is not understood is passed over.
+/// A line that is not understood is skipped.
 pub(crate) fn read<'a>(
     text: &'a str,
     body: Span,

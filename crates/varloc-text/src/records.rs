@@ -1,4 +1,4 @@
-//! Picks the debug records out of an IR function's body, without reading the rest.
+//! Extracts the debug records from an IR function's body, without parsing the rest.
 
 use crate::cursor::Cursor;
 use crate::metadata::{Numbering, node_number, parse_expr, skip_node, typed_constant};

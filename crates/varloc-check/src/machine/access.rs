@@ -1,7 +1,7 @@
 //! Allocas, loads, stores and copies.
 
 use super::{Frame, Machine};
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::memory::{Byte, Endian, MAX_BYTES};
 use crate::report::Obstacle;
 use crate::trace::{Action, Event};
@@ -20,11 +20,11 @@ impl Machine<'_> {
         element: TypeId,
         count: Option<&Value>,
     ) -> Result<Value, Obstacle> {
-        let Computer { image, body } = frame.computer;
+        let Evaluator { image, body } = frame.evaluator;
         let slot = image.frames[&body.function()].get(&id).ok_or(Obstacle::MemoryLimit)?;
         let count = count.map_or(Some(1), |it| it.scalar().defined());
         let count = count.ok_or(Obstacle::undefined("an alloca of undefined size"))?;
-        let size = count.saturating_mul(frame.computer.sizes(element)?.1.into());
+        let size = count.saturating_mul(frame.evaluator.sizes(element)?.1.into());
         if size > slot.size.into() {
             return Err(Obstacle::MemoryLimit);
         }
@@ -39,22 +39,22 @@ impl Machine<'_> {
         access: Access,
         pointer: Scalar,
     ) -> Result<Value, Obstacle> {
-        let (computer, ty) = (frame.computer, frame.computer.body.inst(id).ty);
-        let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
+        let (evaluator, ty) = (frame.evaluator, frame.evaluator.body.inst(id).ty);
+        let address = self.memory.reach(pointer, stored_size(evaluator, ty)?)?;
         if access.volatile {
-            for (at, _) in words(computer, ty, pointer).unwrap_or(vec![(pointer, 0..0)]) {
+            for (at, _) in words(evaluator, ty, pointer).unwrap_or(vec![(pointer, 0..0)]) {
                 self.event(Event::new(Action::VolatileLoad, vec![at]));
             }
         }
-        let attachments = computer.body.attachments(id);
-        let ranges = computer.image.ranges(attachments);
-        let value = computer.build(ty, &mut |leaf| {
+        let attachments = evaluator.body.attachments(id);
+        let ranges = evaluator.image.ranges(attachments);
+        let value = evaluator.build(ty, &mut |leaf| {
             let is_allowed = |it: Scalar| {
                 (it.bits != 0 || !attachments.contains("!nonnull"))
                     && (ranges.is_empty() || ranges.iter().any(|range| range.holds(it, leaf.width)))
             };
             let scalar = self.memory.read(address + leaf.offset, leaf.width, |world| {
-                let made = world.scalar(computer.get(leaf.ty), leaf.width);
+                let made = world.scalar(evaluator.get(leaf.ty), leaf.width);
                 let fallback = ranges.first().map_or(made, |range| Scalar::new(range.low));
                 if is_allowed(made) { made } else { fallback }
             });
@@ -74,11 +74,11 @@ impl Machine<'_> {
         value: &Value,
         pointer: Scalar,
     ) -> Result<(), Obstacle> {
-        let (computer, scalars) = (frame.computer, value.scalars());
-        let address = self.memory.reach(pointer, stored_size(computer, ty)?)?;
+        let (evaluator, scalars) = (frame.evaluator, value.scalars());
+        let address = self.memory.reach(pointer, stored_size(evaluator, ty)?)?;
         let event = |operands| Event::new(Action::VolatileStore, operands);
-        match access.volatile.then(|| words(computer, ty, pointer)) {
-            None => self.landmark(frame, address),
+        match access.volatile.then(|| words(evaluator, ty, pointer)) {
+            None => self.internal_stop(frame, address),
             Some(None) => self.event(event([&[pointer], &*scalars].concat())),
             Some(Some(words)) => {
                 for (at, bits) in words {
@@ -89,8 +89,8 @@ impl Machine<'_> {
                 }
             }
         }
-        for (leaf, scalar) in computer.leaves(ty)?.iter().zip(scalars) {
-            let bytes = computer.image.endian.split(scalar, leaf.width);
+        for (leaf, scalar) in evaluator.leaves(ty)?.iter().zip(scalars) {
+            let bytes = evaluator.image.endian.split(scalar, leaf.width);
             self.memory.write(address + leaf.offset, bytes)?;
         }
         Ok(())
@@ -131,7 +131,7 @@ impl Machine<'_> {
             return Err(Obstacle::undefined("a `memcpy` that overlaps"));
         }
         // What is copied has no type. A pointer will do for an integer, but not the reverse.
-        let word = frame.computer.image.address_bits;
+        let word = frame.evaluator.image.address_bits;
         for offset in (0..length).step_by(word as usize / 8) {
             let width = u64::from(word).min((length - offset) * 8) as u32;
             self.memory.read(from + offset, width, |world| world.object());
@@ -143,8 +143,8 @@ impl Machine<'_> {
 
 /// No machine reaches an integer that is wider than its registers in one step. This gives the
 /// address and the bits of each step, in the order of the addresses.
-fn words(computer: Computer, ty: TypeId, pointer: Scalar) -> Option<Vec<(Scalar, Range<u32>)>> {
-    let image = computer.image;
+fn words(evaluator: Evaluator, ty: TypeId, pointer: Scalar) -> Option<Vec<(Scalar, Range<u32>)>> {
+    let image = evaluator.image;
     let native = image.program.layout.native_widths().iter().copied().max();
     let word = native.unwrap_or(image.address_bits).max(8);
     let bits = ty.int_bits().filter(|&bits| bits > word && bits.is_multiple_of(8))?;
@@ -158,9 +158,9 @@ fn words(computer: Computer, ty: TypeId, pointer: Scalar) -> Option<Vec<(Scalar,
     Some(parts)
 }
 
-fn stored_size(computer: Computer, ty: TypeId) -> Result<u64, Obstacle> {
-    if matches!(computer.get(ty), Type::Vector { .. }) && !computer.width(ty)?.is_multiple_of(8) {
+fn stored_size(evaluator: Evaluator, ty: TypeId) -> Result<u64, Obstacle> {
+    if matches!(evaluator.get(ty), Type::Vector { .. }) && !evaluator.width(ty)?.is_multiple_of(8) {
         return Err(Obstacle::unsupported("vectors of bits in memory"));
     }
-    Ok(computer.sizes(ty)?.0)
+    Ok(evaluator.sizes(ty)?.0)
 }

@@ -1,7 +1,8 @@
-//! Calls. A function of the module is run; any other is an event with a made-up answer.
+//! Interprets calls. A function of the module is run; a call of any other is an event with a
+//! generated result.
 
 use super::{Frame, Halt, Machine};
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::memory::{Object, STACK};
 use crate::report::Obstacle;
 use crate::trace::{Action, Event};
@@ -18,7 +19,7 @@ impl<'r> Machine<'r> {
         id: InstId,
         call: Call,
     ) -> Result<Value, Halt> {
-        let Computer { image, body } = frame.computer;
+        let Evaluator { image, body } = frame.evaluator;
         if let Some(name) = body.intrinsic(id) {
             return self.intrinsic(frame, id, name);
         }
@@ -39,30 +40,30 @@ impl<'r> Machine<'r> {
             {
                 return Err(Obstacle::undefined("a call with the wrong signature").into());
             }
-            self.landmark(frame, target);
-            return self.function(Computer { image, body: callee }, frame.depth + 1, &arguments);
+            self.internal_stop(frame, target);
+            return self.function(Evaluator { image, body: callee }, frame.depth + 1, &arguments);
         }
 
         let function = index.map(|it| &image.program.module.functions[it]);
         let name = function.map_or_else(|| format!("{target:#x}"), |it| format!("@{}", it.name));
         let scalars = Value::from_iter(arguments).scalars();
-        if let (Some(function), Ok(width)) = (function, frame.computer.width(inst.ty))
+        if let (Some(function), Ok(width)) = (function, frame.evaluator.width(inst.ty))
             && let Some(value) = self.library_call(&function.name, width, &scalars)?
         {
             return Ok(value.into());
         }
         if !call.effects.is_observable() {
-            return Ok(self.answer(frame.computer, inst.ty, digest((&name, &scalars)))?);
+            return Ok(self.answer(frame.evaluator, inst.ty, digest((&name, &scalars)))?);
         }
 
-        let occasion = digest((&name, self.trace.events.len()));
+        let call_key = digest((&name, self.trace.events.len()));
         let locals: Vec<_> = scalars.iter().filter_map(|&it| self.local_bytes(it)).collect();
         let mut event = Event::new(Action::Call(name), scalars);
         if call.effects.reads {
             let addresses = locals.iter().cloned().flatten();
             event.locals = addresses.filter_map(|it| Some((it, self.memory.byte(it)?))).collect();
             if !call.argument_memory_only {
-                event.writes = self.memory.publish(false);
+                event.writes = self.memory.take_visible_writes(false);
             }
         }
         self.event(event);
@@ -74,9 +75,9 @@ impl<'r> Machine<'r> {
         }
         // LLVM knows which arguments the C library only reads, and marks those functions `nofree`.
         if call.effects.writes && !function.is_some_and(|it| it.has_attribute("nofree")) {
-            self.overwrite(frame.computer, locals, occasion)?;
+            self.overwrite(frame.evaluator, locals, call_key)?;
         }
-        Ok(self.answer(frame.computer, inst.ty, occasion)?)
+        Ok(self.answer(frame.evaluator, inst.ty, call_key)?)
     }
 
     /// The bytes of an alloca that a callee reaches through an argument.
@@ -88,39 +89,39 @@ impl<'r> Machine<'r> {
 
     fn overwrite(
         &mut self,
-        computer: Computer,
+        evaluator: Evaluator,
         locals: Vec<std::ops::Range<u64>>,
-        occasion: u64,
+        call_key: u64,
     ) -> Result<(), Obstacle> {
-        let word = computer.image.address_bits;
+        let word = evaluator.image.address_bits;
         for bytes in locals {
             for address in bytes.clone().step_by(word as usize / 8) {
                 let width = u64::from(word).min((bytes.end - address) * 8) as u32;
-                let key = digest((occasion, address - bytes.start, width));
+                let key = digest((call_key, address - bytes.start, width));
                 let is_pointer = width == word && key.is_multiple_of(2);
                 let ty = if is_pointer { TypeId::PTR } else { TypeId::int(width) };
-                let value = self.answer(computer, ty, key)?.scalar();
-                self.memory.write(address, computer.image.endian.split(value, width))?;
+                let value = self.answer(evaluator, ty, key)?.scalar();
+                self.memory.write(address, evaluator.image.endian.split(value, width))?;
             }
         }
         Ok(())
     }
 
-    /// A made-up value, which is the same whenever `occasion` is.
+    /// A generated value, which is the same whenever `call_key` is.
     pub(super) fn answer(
         &mut self,
-        computer: Computer,
+        evaluator: Evaluator,
         ty: TypeId,
-        occasion: u64,
+        call_key: u64,
     ) -> Result<Value, Obstacle> {
         let world = &mut *self.memory.world;
-        let widths: Vec<_> = computer.leaves(ty)?.iter().map(|it| it.width).collect();
-        let key = digest((occasion, widths));
+        let widths: Vec<_> = evaluator.leaves(ty)?.iter().map(|it| it.width).collect();
+        let key = digest((call_key, widths));
         if let Some(value) = world.answers.get(&key) {
             return Ok(value.clone());
         }
-        let value = computer.build(ty, &mut |leaf| match computer.get(leaf.ty) {
-            // The call may promise `nonnull`.
+        let value = evaluator.build(ty, &mut |leaf| match evaluator.get(leaf.ty) {
+            // The call may have the attribute `nonnull`.
             Type::Pointer { .. } => world.object().truncated(leaf.width),
             ty => world.scalar(ty, leaf.width),
         })?;

@@ -1,7 +1,7 @@
 //! Calls of `llvm.*`.
 
 use super::{Frame, Halt, Machine};
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::report::Obstacle;
 use crate::trace::{Action, Event};
 use crate::value::{Scalar, Value};
@@ -27,7 +27,7 @@ impl Machine<'_> {
         id: InstId,
         name: &str,
     ) -> Result<Value, Halt> {
-        let (inst, nothing) = (frame.computer.body.inst(id), Scalar::POISON.into());
+        let (inst, nothing) = (frame.evaluator.body.inst(id), Scalar::POISON.into());
         if HINTS.iter().any(|hint| name.starts_with(hint)) {
             return Ok(nothing);
         }
@@ -53,16 +53,16 @@ impl Machine<'_> {
             ("expect" | "threadlocal" | "launder" | "strip", [_, ..]) => {
                 return Ok(arguments[0].clone());
             }
-            _ => return Ok(pure(frame.computer, inst, name, &arguments).ok_or_else(unsupported)?),
+            _ => return Ok(pure(frame.evaluator, inst, name, &arguments).ok_or_else(unsupported)?),
         }
         Ok(nothing)
     }
 }
 
-fn pure(computer: Computer, inst: &Inst, name: &str, arguments: &[Value]) -> Option<Value> {
-    let ty = computer.body.ty(*inst.arguments().first()?);
-    let (width, mut words) = (computer.width(ty).ok()?, name.split('.'));
-    let is_float = matches!(computer.get(computer.body.types().scalar(ty)), Type::Float(_));
+fn pure(evaluator: Evaluator, inst: &Inst, name: &str, arguments: &[Value]) -> Option<Value> {
+    let ty = evaluator.body.ty(*inst.arguments().first()?);
+    let (width, mut words) = (evaluator.width(ty).ok()?, name.split('.'));
+    let is_float = matches!(evaluator.get(evaluator.body.types().scalar(ty)), Type::Float(_));
     match ([words.next()?, words.next()?], arguments) {
         _ if inst.flags != Flags::NONE => None,
         ([stem, "with"], [Value::Scalar(a), Value::Scalar(b)]) => {
@@ -78,12 +78,12 @@ fn pure(computer: Computer, inst: &Inst, name: &str, arguments: &[Value]) -> Opt
         }
         ([stem, _], _) => {
             let apply = if is_float { floats::intrinsic } else { integers::intrinsic };
-            let result_width = computer.width(inst.ty).ok()?;
+            let result_width = evaluator.width(inst.ty).ok()?;
             let lane = |lanes: &[Scalar]| match apply(stem, width, lanes) {
                 Some(result) => Ok(result.truncated(result_width)),
                 None => Err(Obstacle::unsupported(stem.to_owned())),
             };
-            computer.lanewise(inst.ty, arguments, lane).ok()
+            evaluator.lanewise(inst.ty, arguments, lane).ok()
         }
     }
 }

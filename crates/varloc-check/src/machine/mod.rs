@@ -5,7 +5,7 @@ mod calls;
 mod intrinsics;
 mod library;
 
-use crate::compute::Computer;
+use crate::compute::Evaluator;
 use crate::image::{FRAME_SIZE, Image, MAX_DEPTH};
 use crate::memory::{Memory, Object, STACK};
 use crate::report::Obstacle;
@@ -24,9 +24,9 @@ const MAX_STEPS: u64 = 10_000;
 /// Which of the two runs this is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// What it leaves open stays open.
+    /// Undefined values stay undefined.
     Before,
-    /// It makes a choice, as a machine would.
+    /// Undefined values get concrete bits, as on a machine.
     After,
 }
 
@@ -54,14 +54,14 @@ struct Machine<'r> {
 }
 
 struct Frame<'r> {
-    computer: Computer<'r>,
+    evaluator: Evaluator<'r>,
     depth: u64,
     values: Vec<Option<Value>>,
 }
 
 impl Frame<'_> {
     fn get(&self, value: ValueId) -> Result<Value, Obstacle> {
-        self.values[value.index()].clone().map_or_else(|| self.computer.constant(value), Ok)
+        self.values[value.index()].clone().map_or_else(|| self.evaluator.constant(value), Ok)
     }
 
     fn get_all(&self, values: &[ValueId]) -> Result<SmallVec<[Value; 4]>, Obstacle> {
@@ -69,7 +69,7 @@ impl Frame<'_> {
     }
 
     fn set(&mut self, inst: InstId, value: Value) {
-        self.values[self.computer.body.result(inst).index()] = Some(value);
+        self.values[self.evaluator.body.result(inst).index()] = Some(value);
     }
 
     fn base(&self) -> u64 {
@@ -88,7 +88,7 @@ pub(crate) fn run<'r>(
     arguments: &[Value],
     world: &'r mut World,
 ) -> Result<Trace, Obstacle> {
-    let Image { statics, endian, .. } = side.computer.image;
+    let Image { statics, endian, .. } = side.evaluator.image;
     let mut machine = Machine {
         role,
         memory: Memory::new(world, statics, *endian),
@@ -97,7 +97,7 @@ pub(crate) fn run<'r>(
         steps_left: if role == Role::Before { MAX_STEPS } else { MAX_STEPS * 8 },
         location: None,
     };
-    match machine.function(side.computer, 0, arguments) {
+    match machine.function(side.evaluator, 0, arguments) {
         Ok(_) | Err(Halt::Exited) => Ok(machine.trace),
         Err(Halt::Obstacle(obstacle)) => Err(obstacle),
     }
@@ -106,15 +106,15 @@ pub(crate) fn run<'r>(
 impl<'r> Machine<'r> {
     fn function(
         &mut self,
-        computer: Computer<'r>,
+        evaluator: Evaluator<'r>,
         depth: u64,
         arguments: &[Value],
     ) -> Result<Value, Halt> {
-        let body = computer.body;
+        let body = evaluator.body;
         if depth >= MAX_DEPTH {
             return Err(Obstacle::DepthLimit.into());
         }
-        let mut frame = Frame { computer, depth, values: vec![None; body.value_count()] };
+        let mut frame = Frame { evaluator, depth, values: vec![None; body.value_count()] };
         for ((id, _), value) in body.arguments().iter().zip(arguments) {
             frame.values[id.index()] = Some(value.clone());
         }
@@ -127,7 +127,7 @@ impl<'r> Machine<'r> {
                 }
                 Flow::Return(value) => {
                     if depth == 0 {
-                        let writes = self.memory.publish(true);
+                        let writes = self.memory.take_visible_writes(true);
                         self.event(Event { writes, ..Event::new(Action::Return, value.scalars()) });
                     }
                     self.memory.release(frame.base());
@@ -138,7 +138,7 @@ impl<'r> Machine<'r> {
     }
 
     fn block(&mut self, frame: &mut Frame<'r>, block: BlockId) -> Result<Flow, Halt> {
-        let body = frame.computer.body;
+        let body = frame.evaluator.body;
         for item in body.items(block) {
             let id = match item {
                 Item::Inst(id) if body.inst(id).op != Op::Phi => id,
@@ -146,7 +146,7 @@ impl<'r> Machine<'r> {
                     self.watch.pass(id, &|value| frame.get(value).ok());
                     // The pass may put an instruction between any two records.
                     if self.role == Role::Before {
-                        self.look();
+                        self.sample();
                     }
                     continue;
                 }
@@ -155,7 +155,7 @@ impl<'r> Machine<'r> {
             self.spend(1)?;
             if frame.depth == 0 {
                 self.location = body.location(id);
-                self.look();
+                self.sample();
                 self.watch.execute(id);
             }
             let inst = body.inst(id);
@@ -169,7 +169,7 @@ impl<'r> Machine<'r> {
     }
 
     fn instruction(&mut self, frame: &Frame<'r>, id: InstId) -> Result<Value, Halt> {
-        let (computer, inst) = (frame.computer, frame.computer.body.inst(id));
+        let (evaluator, inst) = (frame.evaluator, frame.evaluator.body.inst(id));
         if let Some(call) = inst.op.call() {
             return self.call(frame, id, call);
         }
@@ -180,23 +180,23 @@ impl<'r> Machine<'r> {
             }
             (Op::Load(access), [pointer]) => self.load(frame, id, *access, pointer.scalar())?,
             (Op::Store(access), [value, pointer]) => {
-                let ty = computer.body.ty(inst.operands[0]);
+                let ty = evaluator.body.ty(inst.operands[0]);
                 self.store(frame, ty, *access, value, pointer.scalar())?;
                 value.clone()
             }
             (Op::Freeze, [value]) => {
                 let mut scalars = value.scalars().into_iter();
-                computer.build(inst.ty, &mut |leaf| {
+                evaluator.build(inst.ty, &mut |leaf| {
                     let scalar = scalars.next().unwrap_or_default();
                     let undefined = if self.role == Role::Before { scalar.unknown() } else { 0 };
                     Scalar { undefined, poison: false, ..scalar }.truncated(leaf.width)
                 })?
             }
             (Op::GetElementPtr(_), [Value::Scalar(base), ..]) => {
-                self.within_bounds(inst, *base, computer.instruction(inst, &operands)?)
+                self.within_bounds(inst, *base, evaluator.instruction(inst, &operands)?)
             }
             (Op::Other("fence"), _) => Scalar::POISON.into(),
-            _ => computer.instruction(inst, &operands)?,
+            _ => evaluator.instruction(inst, &operands)?,
         })
     }
 
@@ -216,7 +216,7 @@ impl<'r> Machine<'r> {
         block: BlockId,
         id: InstId,
     ) -> Result<Flow, Halt> {
-        let inst = frame.computer.body.inst(id);
+        let inst = frame.evaluator.body.inst(id);
         if frame.depth == 0
             && let Some(position) = self.watch.side.shared_position(block)
         {
@@ -231,7 +231,7 @@ impl<'r> Machine<'r> {
             (Op::CondBr, [condition]) => usize::from(decide(*condition)? == 0),
             (Op::Switch, [value, cases @ ..]) => {
                 let value = Some(decide(*value)?);
-                let case = cases.iter().position(|&it| frame.computer.body.as_int(it) == value);
+                let case = cases.iter().position(|&it| frame.evaluator.body.as_int(it) == value);
                 case.map_or(0, |index| index + 1)
             }
             (Op::Invoke(call), _) => {
@@ -252,31 +252,31 @@ impl<'r> Machine<'r> {
         if self.trace.is_full() { Err(Obstacle::MemoryLimit) } else { Ok(()) }
     }
 
-    /// Notes what a debugger would now show differently.
-    fn look(&mut self) {
-        self.watch.look(&self.memory, self.location, &mut self.trace.changes);
+    /// Records each change in what a debugger would show.
+    fn sample(&mut self) {
+        self.watch.sample(&self.memory, self.location, &mut self.trace.changes);
     }
 
     fn event(&mut self, event: Event) {
-        self.look();
+        self.sample();
         self.trace.stop(Rank::Event, 0, self.location);
         self.trace.events.push(event);
     }
 
-    /// Marks a store or an internal call of the outermost function.
-    fn landmark(&mut self, frame: &Frame, target: u64) {
-        let metadata = &frame.computer.image.program.module.metadata;
+    /// Records a stop at a store or an internal call of the outermost function.
+    fn internal_stop(&mut self, frame: &Frame, target: u64) {
+        let metadata = &frame.evaluator.image.program.module.metadata;
         let place = self.location.and_then(|it| metadata.location(it));
         if let (0, Some(place)) = (frame.depth, place) {
             let key = digest((target, place.line, place.column));
-            self.trace.stop(Rank::Landmark, key, self.location);
+            self.trace.stop(Rank::Internal, key, self.location);
         }
     }
 }
 
 /// Gives the phis of `to` their values, all at once.
 fn enter(frame: &mut Frame, from: BlockId, to: BlockId) -> Result<(), Obstacle> {
-    let body = frame.computer.body;
+    let body = frame.evaluator.body;
     let incoming = |id| {
         let mut edges = body.inst(id).blocks.iter().zip(&body.inst(id).operands);
         let edge = edges.find(|&(&block, _)| block == from);

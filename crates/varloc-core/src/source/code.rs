@@ -1,4 +1,5 @@
-//! A function's machine code in terms of the source. Offsets count bytes from its first instruction.
+//! A function's machine code in terms of the source: its scopes, variables, calls and line table.
+//! Offsets count bytes from its first instruction.
 
 use super::{ItemId, Position};
 use crate::{IdVec, Location, LocationRange, Reg, ScopeId, define_id};
@@ -9,7 +10,7 @@ define_id! {
     pub struct SymbolId;
 }
 
-/// An address that the linker will settle.
+/// An address that the linker will resolve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     /// The symbol. For code that the linker may drop in favour of another copy, use its section's.
@@ -32,7 +33,7 @@ pub struct Function {
     /// The first instruction.
     pub address: Address,
     /// The number of bytes. With 0, for code yet to be made, scopes that have an empty range and
-    /// variables with fixed whereabouts are still described.
+    /// variables with a fixed location are still described.
     pub size: u64,
     /// The scopes. The first is the subprogram's own, and a parent comes before its children.
     pub scopes: IdVec<ScopeId, Scope>,
@@ -96,13 +97,14 @@ impl Scope {
     }
 }
 
-/// One copy of a local variable.
+/// One instance of a local variable. Each inlined copy has its own.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Variable {
     /// The [`Local`](super::Local).
     pub item: ItemId,
-    /// The copy of its parent. With any other scope, the variable gets no location.
+    /// The instance of the scope that declares it. With any other scope, the variable gets no
+    /// location.
     pub scope: ScopeId,
     /// Where it is.
     pub whereabouts: Whereabouts,
@@ -115,12 +117,12 @@ impl Variable {
     }
 }
 
-/// Where a variable is as the code runs.
+/// The location of a variable over its function's code.
 #[derive(Clone, Debug)]
 pub enum Whereabouts {
-    /// In one place all through the function: a location for each fragment.
+    /// The same location throughout the function, with one entry for each fragment.
     Fixed(Vec<Location>),
-    /// In each place for a while. Ranges overlap only if their fragments do not.
+    /// A location list. Ranges overlap only if their fragments do not.
     Ranges(Vec<LocationRange>),
 }
 
@@ -145,7 +147,7 @@ pub struct Call {
     pub callee: Callee,
     /// Whether the callee returns to this function's caller.
     pub is_tail: bool,
-    /// The arguments that can still be worked out while the callee runs.
+    /// The arguments whose values can still be computed while the callee runs.
     pub arguments: Vec<Argument>,
 }
 
@@ -189,7 +191,7 @@ pub struct LineRow {
     pub is_statement: bool,
     /// Whether a breakpoint on the function belongs here.
     pub ends_prologue: bool,
-    /// Whether the frame starts to be taken down here.
+    /// Whether the epilogue starts here.
     pub begins_epilogue: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The things that a source declares.
+//! The declarations of the source model: namespaces, subprograms, variables and their like.
 
 use super::{
     Address, Field, FileId, Inheritance, Position, Signature, Text, Type, Variant, VariantPart,
@@ -23,7 +23,7 @@ pub struct Item<'a> {
     pub position: Option<Position>,
     /// Who may use it, if the source says.
     pub access: Option<Access>,
-    /// Whether the compiler made it up.
+    /// Whether the compiler generated it.
     pub is_artificial: bool,
     /// Its alignment in bytes, if the source says.
     pub alignment: Option<u32>,
@@ -176,7 +176,7 @@ pub struct Subprogram<'a> {
     pub is_explicit: bool,
     /// Whether it is declared `= delete`.
     pub is_deleted: bool,
-    /// Whether calls go through a table.
+    /// How it is found in a virtual table, if it is virtual.
     pub virtuality: Option<Virtuality>,
 }
 

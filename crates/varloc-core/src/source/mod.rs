@@ -1,4 +1,5 @@
-//! A program as its author sees it, and the code that came of it.
+//! The source model: a program's declarations and the machine code generated for them. It is the
+//! input from which `varloc-dwarf` writes whole units.
 //!
 //! A front end fills a [`Program`] with [`Item`]s (types, functions, variables and the scopes
 //! around them), which refer to each other by id in any order, cycles included. A [`Function`] then
@@ -47,10 +48,10 @@ pub use unit::{CompileUnit, File, FileId, Language, Macro, Position};
 use crate::IdVec;
 use std::borrow::Cow;
 
-/// A name or a path, borrowed where the front end can spare it. Empty where there is none.
+/// A name or a path, borrowed or owned. It is empty where there is none.
 pub type Text<'a> = Cow<'a, str>;
 
-/// All that one object file tells a debugger.
+/// The debug information of one object file.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Program<'a> {

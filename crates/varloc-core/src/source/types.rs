@@ -1,4 +1,4 @@
-//! Types and their parts.
+//! The types of the source model, with their fields, bounds and signatures.
 
 use super::{Constant, ItemId};
 use varloc_expr::Expr;
@@ -26,7 +26,7 @@ impl Type {
         Type { bits: Some(bits), ..Type::new(kind) }
     }
 
-    /// A number, character or truth value.
+    /// An integer, floating-point, character or Boolean type.
     pub fn base(encoding: BaseEncoding, bits: u64) -> Type {
         Type::sized(TypeKind::Base(encoding), bits)
     }
@@ -41,7 +41,7 @@ impl Type {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum TypeKind {
-    /// A number, character or truth value.
+    /// An integer, floating-point, character or Boolean type.
     Base(BaseEncoding),
     /// A type with a name and nothing else, such as that of `nullptr`.
     Unspecified,
@@ -253,7 +253,7 @@ impl Dimension {
     }
 }
 
-/// A number that shapes an array.
+/// A bound, count or stride of an array's dimension.
 #[derive(Clone, Debug)]
 pub enum Bound {
     /// A constant.
@@ -264,7 +264,7 @@ pub enum Bound {
     Computed(Expr),
 }
 
-/// What a function takes and gives.
+/// The parameter and result types of a function.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Signature {

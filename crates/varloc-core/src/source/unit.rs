@@ -1,4 +1,4 @@
-//! Files and compile units.
+//! The files and compile units of the source model.
 
 use super::{Function, ItemId, Text};
 use crate::define_id;
@@ -60,7 +60,7 @@ impl Language {
     pub const RUST: Language = Language(0x1c);
 }
 
-/// What came of one main source file.
+/// The debug information for one main source file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompileUnit<'a> {

@@ -1,4 +1,4 @@
-//! Arithmetic, compares and choices at widths that the target lacks.
+//! Legalizes arithmetic, compares and selects at widths that the target lacks.
 
 use super::{Action, Legalizer};
 use crate::fold::is_shift;
@@ -100,7 +100,7 @@ impl<T: Clone> Legalizer<'_, T> {
             SignedLessOrEqual | UnsignedLessOrEqual => UnsignedLessOrEqual,
             SignedGreater | UnsignedGreater => UnsignedGreater,
             SignedGreaterOrEqual | UnsignedGreaterOrEqual => UnsignedGreaterOrEqual,
-            // An overflow belongs to its width.
+            // An overflow flag depends on the width of its operands.
             _ => return self.folder.node(Op::Compare(op), &[left, right], 1),
         };
         match self.widths.action(self.bits(left)) {

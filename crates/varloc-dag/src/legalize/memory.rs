@@ -1,4 +1,5 @@
-//! Loads and stores at widths that the target lacks. Halves are reached in the order of addresses.
+//! Legalizes loads and stores at widths that the target lacks. Halves are accessed in address
+//! order.
 
 use super::{Action, Legalizer};
 use crate::node::{Shape, Val};

@@ -1,8 +1,8 @@
 //! Type legalization: leaves operations only at the widths that the target has.
 //!
-//! A node of another width is replaced, like any other, by an equal value: a truncation of a
-//! promoted operation, or a pair of halves. Users look through that node, so it dies, and salvaging
-//! it gives the debug values their conversions and fragments. It stays for a user that is opaque.
+//! A node of another width is replaced by an equal value: a truncation of a promoted operation, or
+//! a pair of halves. Its users look through that replacement, so it becomes dead, and salvaging it
+//! gives the debug values their conversions and fragments. It stays only for an opaque user.
 
 mod arithmetic;
 mod memory;
@@ -53,8 +53,8 @@ impl Widths {
 impl<T: Clone> Dag<T> {
     /// Promotes narrow integers and splits wide ones into halves, down to the target's widths.
     ///
-    /// A wide division stays whole, as the call that it will be. The nodes that are replaced stay
-    /// until [`remove_dead`](Self::remove_dead) or [`combine`](Self::combine).
+    /// A wide division stays whole, since it will become a library call. The nodes that are
+    /// replaced stay until [`remove_dead`](Self::remove_dead) or [`combine`](Self::combine).
     pub fn legalize(&mut self, widths: Widths) -> Result<(), Error> {
         for id in self.source_order()? {
             let Ok(node) = self.node(id) else { continue };
@@ -68,8 +68,8 @@ impl<T: Clone> Dag<T> {
         Ok(())
     }
 
-    /// A narrow result of an opaque node will be in no register as it is. If it is extended, that
-    /// happens at once, and its debug values move to the extension.
+    /// No register will hold a narrow result of an opaque node at its own width. If it has an
+    /// extension, that is scheduled right after it, and its debug values move to the extension.
     fn prefer_promoted(&mut self, widths: Widths) {
         for id in self.nodes().map(|(id, _)| id).collect::<Vec<_>>() {
             let wide = Value::new(id, 0);
@@ -111,7 +111,7 @@ impl<T: Clone> Dag<T> {
     }
 }
 
-/// Each method makes its operation out of legal ones, at whatever width it is asked for.
+/// Each method builds its operation from legal ones, at any width.
 struct Legalizer<'d, T> {
     folder: Folder<'d, T>,
     widths: Widths,
@@ -148,15 +148,16 @@ impl<T: Clone> Legalizer<'_, T> {
         self.folder.dag.bits(value)
     }
 
-    /// Makes a cast of a value as early as the value, so that its debug values can use the cast.
-    fn beside(&mut self, value: Val) -> Folder<'_, T> {
+    /// A folder whose nodes have the value's own source order, so that its debug values can use
+    /// them.
+    fn folder_at(&mut self, value: Val) -> Folder<'_, T> {
         let order = self.folder.dag.at(value.node).order;
         Folder { dag: self.folder.dag, order }
     }
 
     fn halves(&mut self, value: Val) -> [Val; 2] {
         let half = self.bits(value) / 2;
-        [Op::Truncate, Op::High].map(|op| self.beside(value).node(op, &[value], half))
+        [Op::Truncate, Op::High].map(|op| self.folder_at(value).node(op, &[value], half))
     }
 
     fn pair(&mut self, halves: [Val; 2]) -> Val {
@@ -175,7 +176,7 @@ impl<T: Clone> Legalizer<'_, T> {
         let own = self.bits(value);
         match self.widths.action(own) {
             Action::Split if bits <= own / 2 => {
-                let low = self.beside(value).node(Op::Truncate, &[value], own / 2);
+                let low = self.folder_at(value).node(Op::Truncate, &[value], own / 2);
                 self.truncate(low, bits)
             }
             _ => self.folder.resize(value, bits, Extension::Zero),

@@ -15,11 +15,11 @@ pub struct Placed<N, T> {
     pub position: usize,
     /// The variable.
     pub variable: VariableId,
-    /// What it has from here on. Without operands, its earlier location just ends.
+    /// The variable's value from here on. Without operands, its earlier location just ends.
     pub debug_use: DebugUse<Source<N>, T>,
 }
 
-/// Where an assignment belongs, and where its operands exist, if they ever do.
+/// The position of an assignment, and the position from which its operands exist, if they ever do.
 struct Span<'t, N, T> {
     value: &'t DebugValue<N, T>,
     due: usize,
@@ -50,7 +50,7 @@ impl<N: Copy + Eq + Hash, T: Clone> DebugTable<N, T> {
         };
         let mut spans: Vec<_> = self.values().map(span).collect();
         spans.sort_by_key(|Span { value, .. }| (value.order, value.sequence, fragment(value)));
-        withdraw_overtaken(&mut spans);
+        drop_superseded(&mut spans);
 
         let mut placed = Vec::with_capacity(spans.len());
         for Span { value, due, ready } in spans {
@@ -71,8 +71,8 @@ impl<N: Copy + Eq + Hash, T: Clone> DebugTable<N, T> {
     }
 }
 
-/// Drops each late value that would come after a later assignment to any of its bits.
-fn withdraw_overtaken<N, T>(spans: &mut [Span<'_, N, T>]) {
+/// Drops each delayed value that would come after a later assignment to any of its bits.
+fn drop_superseded<N, T>(spans: &mut [Span<'_, N, T>]) {
     let mut waiting = FxHashMap::<VariableId, Vec<usize>>::default();
     for index in 0..spans.len() {
         let Span { value, due, ready } = spans[index];

@@ -1,4 +1,4 @@
-//! The debug values of a graph, by the nodes that they read.
+//! The table of a graph's debug values, indexed by the nodes that they read.
 
 mod emit;
 
@@ -26,7 +26,7 @@ impl<N> Value<N> {
     }
 }
 
-/// A place in source order. A debug value comes after the nodes of its own order.
+/// A position in source order. A debug value comes after the nodes that have the same order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Order(pub u32);
 
@@ -50,7 +50,7 @@ define_id! {
 pub enum Source<N> {
     /// A result of a node.
     Value(Value<N>),
-    /// The address of an object in the frame, which is always there.
+    /// The address of an object in the frame, which is always available.
     Frame(FrameIndex),
     /// Dangles until it is [resolved](DebugTable::resolve), and is unavailable if it never is.
     Pending(PendingId),
@@ -108,7 +108,8 @@ impl<N: Copy + Eq + Hash, T: Clone> DebugTable<N, T> {
 
     /// Moves the debug values of `from` to `to`, which has the same bits.
     ///
-    /// Call it before the graph changes, so that they go along if `to` is then merged away.
+    /// Call it before the graph changes, so that the debug values move again if `to` is then
+    /// merged.
     pub fn transfer(&mut self, from: Value<N>, to: Value<N>) {
         self.transfer_all(&[(from, to)]);
     }

@@ -1,4 +1,4 @@
-//! Writes pieces and programs as gimli expressions.
+//! Encodes the pieces of a location as a gimli expression, the last step in writing a location.
 
 use super::Storage;
 use super::piece::{Piece, Place, integer};
@@ -159,7 +159,7 @@ impl<'a> Encoder<'a> {
                 DwarfOp::Symbol => match storage {
                     Storage::None => return None,
                     Storage::Static(address) => expression.op_addr(address),
-                    // Only before the GNU operation does gdb leave an address unrelocated.
+                    // gdb leaves the address unrelocated only if the GNU operation follows it.
                     Storage::ThreadLocal(offset) => {
                         expression.op_addr(offset);
                         expression.op(gimli::DW_OP_GNU_push_tls_address);
@@ -179,7 +179,7 @@ impl<'a> Encoder<'a> {
     fn register(&self, expression: &mut Expression, number: u16) {
         if let Some(assembler) = self.assembler {
             let number = Leb128::unsigned(assembler.register_number(number));
-            return spell(expression, gimli::DW_OP_regx, &[number]);
+            return write_raw(expression, gimli::DW_OP_regx, &[number]);
         }
         expression.op_reg(Register(number));
         if let Some(bytes) = self.registers.lane_bytes(number) {
@@ -194,7 +194,7 @@ impl<'a> Encoder<'a> {
     fn read_register(&self, expression: &mut Expression, number: u16, addend: i64) {
         if let Some(assembler) = self.assembler {
             let number = Leb128::unsigned(assembler.register_number(number));
-            return spell(expression, gimli::DW_OP_bregx, &[number, Leb128::signed(addend)]);
+            return write_raw(expression, gimli::DW_OP_bregx, &[number, Leb128::signed(addend)]);
         }
         let Some(bytes) = self.registers.lane_bytes(number) else {
             return expression.op_breg(Register(number), addend);
@@ -236,7 +236,7 @@ impl<'a> Encoder<'a> {
 }
 
 /// Writes an operation byte by byte, since gimli's own take only 16-bit register numbers.
-fn spell(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
+fn write_raw(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
     expression.op(op);
     operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
 }

@@ -1,4 +1,5 @@
-//! Location lists: merging the ranges of fragments, and the shortest encoding.
+//! Builds location lists: merges the ranges of a variable's fragments, and picks the shortest
+//! encoding.
 
 use super::Code;
 use super::piece::{self, Pieces};
@@ -11,8 +12,8 @@ pub(super) struct Entry {
     pub(super) pieces: Pieces,
 }
 
-/// Turns entries that may overlap into ones that are in order, disjoint, not empty and different
-/// from a neighbour that they touch.
+/// Turns entries that may overlap into sorted, disjoint, non-empty ones. Adjacent entries with the
+/// same location become one.
 pub(super) fn merge(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     let mut entries: Vec<_> =
         entries.filter(|entry| !entry.code.is_empty() && !entry.pieces.is_empty()).collect();
@@ -50,7 +51,7 @@ fn disjoint(sorted: &[Entry]) -> Vec<Entry> {
     }
 }
 
-/// The one description that merged entries give throughout a scope, if there is one.
+/// The single location description that merged entries give throughout a scope, if there is one.
 pub(super) fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Option<&'a Pieces> {
     let mut covering = scope.iter().filter(|range| !range.is_empty()).map(|range| {
         let entry = entries.get(entries.partition_point(|entry| entry.code.end < range.end))?;

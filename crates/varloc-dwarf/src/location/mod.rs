@@ -1,6 +1,7 @@
-//! Locations as attributes of a gimli unit that the host owns.
+//! Writes locations as attributes of a gimli unit that the host owns.
 //!
-//! What DWARF cannot say exactly is left out, so a debugger shows it as optimized out.
+//! A location that DWARF cannot express exactly is left out, so a debugger shows it as optimized
+//! out.
 //!
 //! ```
 //! use gimli::write::{Address, DwarfUnit};
@@ -99,7 +100,7 @@ pub struct GlobalPart {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Storage {
-    /// Nowhere: only a constant can describe it.
+    /// It has no storage, so only a constant can describe it.
     None,
     /// At this address.
     Static(Address),
@@ -109,14 +110,14 @@ pub enum Storage {
     BaseRelative(gimli::Register, Address),
 }
 
-/// Whether a part of a variable is of use without the rest.
+/// Whether a debugger can show one part of a variable without the rest.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
     Scalar,
     Members,
 }
 
-/// A variable's whereabouts, not yet part of a unit.
+/// A variable's encoded location, not yet added to a unit.
 pub(crate) enum Encoded {
     Attribute(DwAt, AttributeValue),
     List(LocationList),
@@ -156,7 +157,7 @@ impl<'a> Locations<'a> {
         self.encoder.frame_symbol = symbol;
     }
 
-    /// The variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
+    /// The variable's `DW_AT_location` or `DW_AT_const_value`, or `None` if it has no location.
     pub fn variable(
         &mut self,
         unit: &mut Unit,
@@ -248,7 +249,8 @@ impl<'a> Locations<'a> {
         Some(Encoded::List(list::shortest(unit, code, expressions)?).add_to(unit).1)
     }
 
-    /// A global variable's `DW_AT_location` or `DW_AT_const_value`, unless it is nowhere.
+    /// A global variable's `DW_AT_location` or `DW_AT_const_value`, or `None` if it has no
+    /// location.
     pub fn global(
         &mut self,
         unit: &mut Unit,

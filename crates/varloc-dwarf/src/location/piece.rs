@@ -1,4 +1,4 @@
-//! Cuts a location into the pieces that DWARF can name.
+//! Splits a location into the pieces of a DWARF composite location, the first step in writing it.
 
 use super::{GlobalPart, Storage};
 use smallvec::{SmallVec, smallvec};

@@ -1,4 +1,4 @@
-//! Attribute values, in the forms that the unit's version has.
+//! Sets the attributes of entries, in the forms that the unit's DWARF version allows.
 
 use super::{Result, UnitWriter};
 use gimli::write::{AttributeValue, UnitEntryId};

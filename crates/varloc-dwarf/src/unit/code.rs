@@ -1,4 +1,4 @@
-//! The entries that have addresses: functions, their scopes and variables, and call sites.
+//! Writes the entries that have addresses: functions, their scopes and variables, and call sites.
 
 use super::tree::Node;
 use super::{Error, Result, UnitWriter};
@@ -12,7 +12,7 @@ use varloc_core::{IdVec, ScopeId};
 
 const CALLED_AT: [DwAt; 3] = [dw::DW_AT_call_file, dw::DW_AT_call_line, dw::DW_AT_call_column];
 
-/// What a unit's code is made of.
+/// What is known of a unit's functions while they are written.
 #[derive(Default)]
 pub(super) struct Code {
     /// The subprograms and blocks with code that was not inlined, and how many copies of it.
@@ -27,7 +27,7 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub(super) fn is_sole(&self, subprogram: ItemId) -> bool {
+    pub(super) fn is_concrete(&self, subprogram: ItemId) -> bool {
         self.own.get(&subprogram) == Some(&1) && !self.inlined.contains(&subprogram)
     }
 
@@ -36,11 +36,11 @@ impl Code {
     }
 }
 
-/// Where the things in one scope of a function go.
+/// The entry under which the children of one scope of a function go.
 #[derive(Clone, Copy)]
 struct Instance {
     node: Node,
-    /// Whether the scope's entry is a copy of an abstract one.
+    /// Whether the scope's entry is a concrete instance of an abstract entry.
     is_copy: bool,
 }
 
@@ -55,7 +55,7 @@ fn has_code(function: &Function, scope: &Scope) -> bool {
 
 impl UnitWriter<'_> {
     /// Finds which subprograms are inlined, and gives the unit its addresses.
-    pub(super) fn survey_code(&mut self, functions: &[Function]) -> Result {
+    pub(super) fn scan_functions(&mut self, functions: &[Function]) -> Result {
         for function in functions {
             let misplaced = |scope| Error::Scope { function: function.address, scope };
             function.scopes.get(Function::OUTERMOST).ok_or(misplaced(Function::OUTERMOST))?;
@@ -84,7 +84,7 @@ impl UnitWriter<'_> {
         let mut runs: Vec<_> = functions.iter().map(|it| (it.address, it.size)).collect();
         runs.retain(|&(_, size)| size > 0);
         runs.sort_by_key(|(start, _)| (start.symbol, start.offset));
-        // What lies between two functions is padding, unless it may be another unit's.
+        // The gap between two functions is padding, unless another unit's code may lie there.
         let is_alone = self.program.units.len() == 1;
         runs.dedup_by(|(next, next_size), (start, size)| {
             let distance = next.offset.wrapping_sub(start.offset);
@@ -223,7 +223,7 @@ impl UnitWriter<'_> {
     fn open_function(&mut self, function: &Function, subprogram: ItemId) -> Result<Instance> {
         let origin = self.declare(subprogram)?;
         let instance = match self.node(subprogram) {
-            Some(node) if node.is_sole => Instance { node, is_copy: false },
+            Some(node) if node.is_concrete => Instance { node, is_copy: false },
             _ => self.add_copy(self.root(), dw::DW_TAG_subprogram, origin),
         };
         let entry = instance.node.entry;
@@ -252,7 +252,9 @@ impl UnitWriter<'_> {
         } else {
             match self.node(scope.item) {
                 None => return Ok(parent),
-                Some(node) if node.is_sole && !parent.is_copy => Instance { node, is_copy: false },
+                Some(node) if node.is_concrete && !parent.is_copy => {
+                    Instance { node, is_copy: false }
+                }
                 Some(origin) => self.add_copy(parent.node, dw::DW_TAG_lexical_block, origin.entry),
             }
         };
@@ -273,8 +275,8 @@ impl UnitWriter<'_> {
         Instance { node, is_copy: true }
     }
 
-    /// Copies every variable and label of a scope, so that each has its entry, and parameters their
-    /// order, whichever of them have a location.
+    /// Adds a concrete entry for every variable and label of a scope, with or without a location,
+    /// so that parameters keep their order.
     fn copy_contents(
         &mut self,
         scope: ItemId,
@@ -326,7 +328,7 @@ impl UnitWriter<'_> {
         if function.has_all_calls {
             self.set_flag(node.entry, all_calls, true);
         } else if !function.calls.is_empty() {
-            // Verifiers want the attribute wherever there are call sites.
+            // DWARF verifiers require the attribute wherever there are call sites.
             self.set(node.entry, all_calls, AttributeValue::Flag(false));
         }
         function.calls.iter().try_for_each(|call| self.write_call(node, function, call))
@@ -350,7 +352,7 @@ impl UnitWriter<'_> {
             Callee::Computed(Some(target)) => self.locate_call_target(entry, target),
             Callee::Computed(None) => {}
         }
-        // gdb knows a call by the address after it, a tail call too.
+        // gdb identifies a call, even a tail call, by the address after it.
         let after = AttributeValue::Address(at(function.address, call.code.end));
         self.set(entry, self.by_version(dw::DW_AT_call_return_pc, dw::DW_AT_low_pc), after);
         let tail_call = self.by_version(dw::DW_AT_call_tail_call, dw::DW_AT_GNU_tail_call);

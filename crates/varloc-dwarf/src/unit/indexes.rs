@@ -1,4 +1,5 @@
-//! The sections that tell a reader which unit has an address or a name. gimli writes none of them.
+//! Writes `.debug_aranges` and the name indexes, which tell a reader which unit has an address or a
+//! name. gimli writes none of them.
 //!
 //! They hold offsets into `.debug_info`, so they are made by reading that back.
 
@@ -9,7 +10,8 @@ use gimli::write::Writer;
 use gimli::{DwTag, EndianSlice, Reader as _, RelocateReader, RunTimeEndian, SectionId, UnitRef};
 use varloc_core::source::Address;
 
-/// A name has at most this many scopes before it, so that deep nests take linear room.
+/// A qualified name has at most this many scopes, so that the index stays linear in the depth of
+/// nesting.
 const MOST_SCOPES: usize = 256;
 
 /// gdb's kinds of names, in the byte that GNU's form has for each.
@@ -124,7 +126,7 @@ struct PublicName {
     is_type: bool,
 }
 
-/// What naming needs of an entry.
+/// The attributes of an entry that decide its qualified name.
 struct Entry {
     offset: usize,
     tag: DwTag,

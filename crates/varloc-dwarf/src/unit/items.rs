@@ -1,4 +1,5 @@
-//! The tag and attributes of each item, other than those of types and their fields.
+//! Sets the tag and attributes of each item's entry. The `types` module does so for types and their
+//! fields.
 
 use super::tree::Node;
 use super::{Result, UnitWriter};
@@ -163,7 +164,7 @@ impl UnitWriter<'_> {
                 self.describe_virtuality(entry, virtuality);
             }
         }
-        if subprogram.is_definition && !node.is_sole {
+        if subprogram.is_definition && !node.is_concrete {
             self.set(entry, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
         }
         self.place_all(&subprogram.template_parameters, node)?;

@@ -1,4 +1,4 @@
-//! The file table and the line program.
+//! Writes a unit's file table and line program.
 
 use super::attributes::c_string;
 use super::{Error, Result, UnitWriter};

@@ -1,4 +1,5 @@
-//! Macro definitions: `.debug_macro` in DWARF 5, `.debug_macinfo` before. gimli writes neither.
+//! Writes macro definitions: `.debug_macro` in DWARF 5, `.debug_macinfo` before. gimli writes
+//! neither.
 //!
 //! With strings inline the two differ only in a header.
 

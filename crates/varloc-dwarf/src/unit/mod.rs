@@ -1,4 +1,4 @@
-//! Whole compile units, from the source model.
+//! Writes whole compile units from the source model.
 //!
 //! Each unit stands alone: it has an entry for every item that it can reach, and refers to no other
 //! unit. `tree` decides where entries go, `items` and `types` give them their attributes, and
@@ -231,7 +231,7 @@ impl UnitWriter<'_> {
         self.set_text(root, dw::DW_AT_comp_dir, &file.directory);
         self.set_flag(root, dw::DW_AT_GNU_pubnames, self.options.name_index.is_some());
 
-        self.survey_code(&source.functions)?;
+        self.scan_functions(&source.functions)?;
         self.with_variables(&source.functions, |writer| writer.write_entries(source))?;
         if self.assembler.is_some() {
             // gimli points only to a line table that has something in it.

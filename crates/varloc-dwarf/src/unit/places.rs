@@ -1,4 +1,5 @@
-//! The attributes that hold locations. One that cannot be expressed is left out.
+//! Sets the location attributes of globals, frame bases and call sites. A location that cannot be
+//! expressed is left out.
 
 use super::UnitWriter;
 use super::tree::Node;
@@ -76,7 +77,8 @@ impl UnitWriter<'_> {
     }
 
     pub(super) fn set_computed(&mut self, entry: UnitEntryId, name: DwAt, expr: &Expr) {
-        // A location starts with an operand on the stack; here it just lies under the result.
+        // A location expression starts with an operand on the stack. Here it stays unused under the
+        // result.
         let bits = u32::from(self.options.address_size) * 8;
         let mut value = Location::of(Operand::new(Source::Constant(0), bits));
         let steps = expr.ops().iter().copied().filter(|&op| op != Op::StackValue);

@@ -1,12 +1,13 @@
-//! Where each item's entry goes.
+//! Builds the tree of debugging information entries: decides under which parent each item's entry
+//! goes.
 //!
 //! An item gets an entry id when something first refers to it, and waits on a list to be placed and
 //! described. So references may form cycles, and nothing recurses. An entry is only ever placed
 //! under one that is already in the tree, which keeps it a tree whatever the parents say.
 //!
-//! A subprogram that has exactly one copy of code, and is never inlined, is *sole*: its entries and
-//! those of its blocks and variables take the addresses themselves. For any other they are abstract,
-//! and each copy of the code refers to them.
+//! A subprogram that has exactly one copy of code, and is never inlined, is *concrete*: its entries
+//! and those of its blocks and variables have the addresses themselves. Any other is an abstract
+//! instance, to which each copy of the code refers.
 
 use super::{Error, Result, UnitWriter};
 use gimli::DwTag;
@@ -47,8 +48,8 @@ impl LocalContents {
 pub(super) struct Node {
     pub(super) entry: UnitEntryId,
     depth: u32,
-    /// Whether it is a sole subprogram or lies in one.
-    pub(super) is_sole: bool,
+    /// Whether it is a concrete subprogram or lies in one.
+    pub(super) is_concrete: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -85,10 +86,10 @@ impl<'a> UnitWriter<'a> {
     }
 
     pub(super) fn root(&self) -> Node {
-        Node { entry: self.unit.root(), depth: 0, is_sole: false }
+        Node { entry: self.unit.root(), depth: 0, is_concrete: false }
     }
 
-    /// Adds an entry that is no item's own.
+    /// Adds an entry that belongs to no item.
     pub(super) fn add(&mut self, parent: Node, tag: DwTag) -> Node {
         let entry = self.unit.reserve();
         self.attach(entry, parent, tag)
@@ -100,8 +101,8 @@ impl<'a> UnitWriter<'a> {
         Node { entry, depth: parent.depth + 1, ..parent }
     }
 
-    /// Has the item described sooner or later.
-    fn want(&mut self, id: ItemId) -> &mut Slot {
+    /// Queues the item to be placed and described.
+    fn enqueue(&mut self, id: ItemId) -> &mut Slot {
         self.tree.items.entry(id).or_insert_with(|| {
             self.tree.pending.push_back(id);
             Slot { entry: None, state: State::Wanted }
@@ -111,12 +112,12 @@ impl<'a> UnitWriter<'a> {
     /// The item's entry, to refer to.
     pub(super) fn entry(&mut self, id: ItemId) -> UnitEntryId {
         let id = self.without_unknown_modifiers(id);
-        match *self.want(id) {
+        match *self.enqueue(id) {
             Slot { entry: Some(entry), .. } => entry,
             Slot { state: State::Elided(node), .. } => node.entry,
             _ => {
                 let entry = self.unit.reserve();
-                self.want(id).entry = Some(entry);
+                self.enqueue(id).entry = Some(entry);
                 entry
             }
         }
@@ -137,15 +138,15 @@ impl<'a> UnitWriter<'a> {
 
     fn place(&mut self, id: ItemId, parent: Node) -> Result {
         let item = self.item(id)?;
-        let Slot { entry, state: State::Wanted | State::Waiting } = *self.want(id) else {
+        let Slot { entry, state: State::Wanted | State::Waiting } = *self.enqueue(id) else {
             return Ok(());
         };
         let entry = entry.unwrap_or_else(|| self.unit.reserve());
         let mut node = self.attach(entry, parent, self.tag(item));
         if let ItemKind::Subprogram(_) = item.kind {
-            node.is_sole = self.code.is_sole(id);
+            node.is_concrete = self.code.is_concrete(id);
         }
-        *self.want(id) = Slot { entry: Some(entry), state: State::Placed(node) };
+        *self.enqueue(id) = Slot { entry: Some(entry), state: State::Placed(node) };
         Ok(())
     }
 
@@ -154,33 +155,34 @@ impl<'a> UnitWriter<'a> {
         for &id in self.contents.of(scope) {
             match self.program.items[id].kind {
                 ItemKind::Local(_) | ItemKind::Label => self.place(id, node)?,
-                _ => _ = self.want(id),
+                _ => _ = self.enqueue(id),
             }
         }
         Ok(())
     }
 
-    /// Describes all that is wanted, and all that this leads to.
+    /// Describes every queued item, and every item that those refer to.
     pub(super) fn describe_pending(&mut self) -> Result {
         let mut stack = Vec::new();
         while let Some(id) = stack.pop().or_else(|| self.tree.pending.pop_front()) {
-            let state = self.want(id).state;
+            let state = self.enqueue(id).state;
             match state {
                 State::Described(_) | State::Elided(_) => {}
                 State::Placed(node) => {
-                    self.want(id).state = State::Described(node);
+                    self.enqueue(id).state = State::Described(node);
                     self.describe(id, node)?;
                 }
                 State::Wanted | State::Waiting => {
                     stack.push(id);
                     let parent = container(self.item(id)?);
-                    match (parent.map(|parent| self.want(parent).state), state) {
+                    match (parent.map(|parent| self.enqueue(parent).state), state) {
                         (Some(State::Described(node) | State::Elided(node)), _) => {
                             self.place_or_elide(id, node)?;
                         }
-                        // The parent goes first, since it may want its members in some order.
+                        // The parent goes first, since it may place its members in a particular
+                        // order.
                         (Some(_), State::Wanted) => {
-                            self.want(id).state = State::Waiting;
+                            self.enqueue(id).state = State::Waiting;
                             stack.extend(parent);
                         }
                         // No parent, or a cycle of them.
@@ -195,20 +197,20 @@ impl<'a> UnitWriter<'a> {
     fn place_or_elide(&mut self, id: ItemId, parent: Node) -> Result {
         let kind = |id| &self.program.items[id].kind;
         let contents = self.contents.of(id);
-        // Labels alone make no block, as gdb looks for them only in the function. And it would move
-        // the variables of a block with no code into the scope around it.
+        // A block that has only labels gets no entry, as gdb looks for labels only in the function.
+        // Nor does a block with no code: gdb would move its variables into the scope around it.
         let is_useless = matches!(kind(id), ItemKind::Block)
             && (contents
                 .iter()
                 .all(|&inner| matches!(kind(inner), ItemKind::Block | ItemKind::Label))
-                || (parent.is_sole && !self.code.has_own_code(id)));
-        if !is_useless || self.want(id).entry.is_some() {
+                || (parent.is_concrete && !self.code.has_own_code(id)));
+        if !is_useless || self.enqueue(id).entry.is_some() {
             return self.place(id, parent);
         }
-        self.want(id).state = State::Elided(parent);
+        self.enqueue(id).state = State::Elided(parent);
         for &inner in contents {
             if !matches!(self.program.items[inner].kind, ItemKind::Local(_)) {
-                self.want(inner);
+                self.enqueue(inner);
             }
         }
         Ok(())
@@ -218,7 +220,7 @@ impl<'a> UnitWriter<'a> {
 /// The item whose entry holds this one's.
 fn container(item: &Item<'_>) -> Option<ItemId> {
     match &item.kind {
-        // The declaration says where it belongs.
+        // A definition goes where its declaration says.
         ItemKind::Subprogram(subprogram) if subprogram.declaration.is_some() => None,
         _ => item.parent,
     }

@@ -1,4 +1,4 @@
-//! The attributes of types, fields and base classes.
+//! Sets the attributes of types, fields and base classes.
 
 use super::tree::Node;
 use super::{Result, UnitWriter};
@@ -72,7 +72,7 @@ pub(super) fn underlying<'a>(program: &'a Program<'_>, id: Option<ItemId>) -> Op
 }
 
 impl UnitWriter<'_> {
-    /// Looks through the qualifiers that came after the unit's version.
+    /// Skips the qualifiers that the unit's DWARF version does not have.
     pub(super) fn without_unknown_modifiers(&self, mut id: ItemId) -> ItemId {
         for _ in 0..LONGEST_CHAIN {
             let Some(TypeKind::Modified(modifier, Some(base))) =

@@ -1,6 +1,7 @@
-//! The locations of local variables.
+//! Writes the locations of local variables.
 //!
-//! Encoding them needs nothing of the tree of entries, so another thread may do it meanwhile.
+//! Encoding them does not need the tree of entries, so it can run on other threads while that is
+//! built.
 
 use super::types::underlying;
 use super::{Options, Result, UnitWriter};
@@ -28,7 +29,7 @@ pub(super) struct Locator<'a> {
 }
 
 /// A variable's location as encoded ahead of time; `None` if that has to be done in its unit.
-type Early = Option<Option<Encoded>>;
+type Precomputed = Option<Option<Encoded>>;
 
 impl<'a> UnitWriter<'a> {
     pub(super) fn locator(&self) -> Locator<'a> {
@@ -44,16 +45,19 @@ impl<'a> UnitWriter<'a> {
     ) -> Result {
         let (locator, ahead) =
             (self.locator(), if self.assembler.is_none() { functions } else { &[] });
-        let (entries, early) = locator.encode_during(ahead, || write(self));
-        let (mut entries, mut early) = (entries?.into_iter(), early.into_iter().flatten());
+        let (entries, precomputed) = locator.encode_during(ahead, || write(self));
+        let (mut entries, mut precomputed) =
+            (entries?.into_iter(), precomputed.into_iter().flatten());
         for function in functions {
             let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
             self.locations.set_frame_symbol(frame.map(|it| sections::address(Address::of(it))));
             for (variable, entry) in function.variables.iter().zip(&mut entries) {
-                let (early, Some(entry)) = (early.next().flatten(), entry) else { continue };
+                let (precomputed, Some(entry)) = (precomputed.next().flatten(), entry) else {
+                    continue;
+                };
                 let encode =
                     || locator.encode(&mut self.locations, &mut self.unit, function, variable);
-                if let Some(encoded) = early.unwrap_or_else(encode) {
+                if let Some(encoded) = precomputed.unwrap_or_else(encode) {
                     let (name, value) = encoded.add_to(&mut self.unit);
                     self.set(entry, name, value);
                     self.set_address_class(entry, || keeper(&ranges(function, variable), frame));
@@ -66,7 +70,11 @@ impl<'a> UnitWriter<'a> {
 
 impl Locator<'_> {
     #[cfg(not(feature = "rayon"))]
-    fn encode_during<T>(self, _: &[Function], work: impl FnOnce() -> T) -> (T, Vec<Vec<Early>>) {
+    fn encode_during<T>(
+        self,
+        _: &[Function],
+        work: impl FnOnce() -> T,
+    ) -> (T, Vec<Vec<Precomputed>>) {
         (work(), Vec::new())
     }
 
@@ -75,7 +83,7 @@ impl Locator<'_> {
         self,
         functions: &[Function],
         work: impl FnOnce() -> T,
-    ) -> (T, Vec<Vec<Early>>) {
+    ) -> (T, Vec<Vec<Precomputed>>) {
         use rayon::prelude::*;
         let new_unit = || write::Unit::new(self.options.encoding(), write::LineProgram::none());
         let encode_all = |unit: &mut write::Unit, function: &Function| {
@@ -86,12 +94,14 @@ impl Locator<'_> {
             };
             function.variables.iter().map(encode).collect()
         };
-        let mut early = Vec::new();
+        let mut precomputed = Vec::new();
         let done = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| early = functions.par_iter().map_init(new_unit, encode_all).collect());
+            scope.spawn(|_| {
+                precomputed = functions.par_iter().map_init(new_unit, encode_all).collect()
+            });
             work()
         });
-        (done, early)
+        (done, precomputed)
     }
 
     fn encode(
@@ -159,7 +169,7 @@ impl Locator<'_> {
     }
 }
 
-/// Makes the constant in a float's low 80 bits one for all `bits` of the type.
+/// Extends a constant for a float's low 80 bits to all `bits` of the type.
 fn fill_padding(location: &mut Location, bits: Option<u64>) {
     if let ([operand], Some(Ok(bits))) = (&mut location.operands[..], bits.map(u32::try_from))
         && matches!(operand.source, Source::WideConstant(_))
@@ -180,8 +190,8 @@ fn ranges<'v>(function: &Function, variable: &'v Variable) -> Cow<'v, [LocationR
     }
 }
 
-/// What holds a local variable. Its class only says which memory an address is in, so a frame counts
-/// even if registers hold the variable at other times.
+/// The kind of storage of a local variable. Its address class only says which memory an address is
+/// in, so the frame counts even if registers hold the variable at other times.
 fn keeper(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<Keeper> {
     let locations = || ranges.iter().map(|range| &range.location);
     let mut sources = locations().flat_map(|it| &it.operands).map(|operand| &operand.source);

@@ -1,4 +1,4 @@
-//! Writes a term as a stack program.
+//! The last step of lowering: writes a term as a DWARF stack program.
 //!
 //! A term no wider than an address is an untyped entry, and a wider one has the unsigned 64-bit
 //! type. Only an entry's low bits are right until an operation needs more.
@@ -84,7 +84,7 @@ impl Emitter<'_> {
         }
         let bits = self.terms.bits(id);
         let (op, top) = match self.terms.term(id) {
-            Term::Constant(value) => return self.loose_constant(value, bits),
+            Term::Constant(value) => return self.shortest_constant(value, bits),
             Term::Binary(op, a, b) => return self.binary(op, a, b),
             Term::Slice(inner, offset) => return self.slice(inner, offset, bits),
             Term::Extend(inner, signedness) => return self.extend(inner, bits, signedness),
@@ -150,7 +150,7 @@ impl Emitter<'_> {
             Div => self.pair(a, b, Self::sign_extended, Self::sign_extended),
             Shra => self.pair(a, b, Self::signed_entry, Self::zero_extended),
             Lt | Le | Gt | Ge => self.pair(a, b, Self::signed_entry, Self::signed_entry),
-            // A mask without upper bits cleans the other side too.
+            // A mask with no upper bits set also clears those of the other operand.
             And if self.terms.value(b).is_some_and(|mask| mask <= u32::MAX as u128 >> 1) => {
                 self.pair(a, b, Self::emit, Self::zero_extended)
             }
@@ -215,10 +215,10 @@ impl Emitter<'_> {
         if width <= self.word && bits > self.word {
             self.leave_untyped(top);
         } else if width < 32 && bits > 32 && top == 1 {
-            // lldb's truth values have 32 bits until they meet a constant.
+            // In lldb a compare's result has 32 bits until it is combined with a constant.
             self.with_constant(And, 1, bits);
         }
-        if signedness == Signed { self.spread_sign(top, width, bits) } else { top }
+        if signedness == Signed { self.sign_extend_from(top, width, bits) } else { top }
     }
 
     /// Pushes the term with zeros above it.
@@ -259,7 +259,7 @@ impl Emitter<'_> {
             top
         } else {
             let top = self.zero_extended(id);
-            if bits < 64 { self.spread_sign(top, bits, bits) } else { top }
+            if bits < 64 { self.sign_extend_from(top, bits, bits) } else { top }
         };
         if !untyped {
             self.ops.push(DwarfOp::Convert(Some(BaseType::I64)));
@@ -284,7 +284,7 @@ impl Emitter<'_> {
     }
 
     /// Sign-extends a zero-extended entry from `width`, on the stack for values of `bits`.
-    fn spread_sign(&mut self, top: Top, width: u32, bits: u32) -> Top {
+    fn sign_extend_from(&mut self, top: Top, width: u32, bits: u32) -> Top {
         if top < width {
             return top;
         }
@@ -302,8 +302,8 @@ impl Emitter<'_> {
         self.ops.push(DwarfOp::binary(op));
     }
 
-    /// Pushes the shortest constant with these low bits.
-    fn loose_constant(&mut self, value: u128, bits: u32) -> Top {
+    /// Pushes the shortest constant with these low bits. Its upper bits may be anything.
+    fn shortest_constant(&mut self, value: u128, bits: u32) -> Top {
         if bits > self.word || value < 128 || signed(value, bits) >= 0 {
             return self.constant(value, bits);
         }

@@ -1,4 +1,5 @@
-//! Computes with the values of expressions, and writes the result as an expression again.
+//! Builds a computation from expressions and integer operations, and writes the result as an
+//! expression again. Salvaging is built on this.
 
 use super::term::{Term, TermId, Terms};
 use super::{Dialect, LowerError, MAX_DEPTH, translate, write};
@@ -112,7 +113,7 @@ impl Formula {
         let own = match expr.kind() {
             Kind::Memory => return Ok(Node(self.terms.resize(result, word, ty.extension()))),
             Kind::Operand => self.bits(*operand(0)?),
-            _ => ty.settled().bits(word),
+            _ => ty.defaulted().bits(word),
         };
         let limit = own.max(word).next_multiple_of(8);
         let bits =

@@ -1,8 +1,8 @@
 //! Lowers an expression to DWARF operations that mean the same in every debugger.
 //!
-//! The expression becomes a graph of fixed-width integer terms (`translate`), which simplifies
-//! itself as it grows (`term`), is cut into address-sized words where it can be (`slice`), and is
-//! written as a stack program with the masks that it needs and no others (`emit`).
+//! The expression is translated to a graph of fixed-width integer terms (`translate`), which is
+//! simplified as it is built (`term`). The graph is split into address-sized words where possible
+//! (`slice`), and written as a stack program with only the masks that it needs (`emit`).
 
 mod emit;
 mod formula;
@@ -196,7 +196,7 @@ impl Expr {
             let address = terms.resize(result, word_bits, ty.extension());
             return emit::program(&terms, address).map(Lowered::Memory);
         }
-        let bits = bits.unwrap_or(ty.settled().bits(word_bits).into());
+        let bits = bits.unwrap_or(ty.defaulted().bits(word_bits).into());
         // An untyped result says nothing of the bits above an address.
         let limit = if ty == Type::Untyped { word_bits } else { MAX_BITS };
         if !(1..=limit.into()).contains(&bits) {

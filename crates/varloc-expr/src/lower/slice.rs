@@ -1,7 +1,7 @@
-//! Takes a run of bits from a term by narrowing the terms under it.
+//! Extracts a bit range from a term by narrowing the terms that it is computed from.
 //!
-//! This is what drops needless masks, contracts chains of conversions, and computes a wide value
-//! word by word without typed operations.
+//! This removes needless masks, shortens chains of conversions, and computes a wide value word by
+//! word without typed operations.
 
 use super::term::{Term, TermId, Terms};
 use crate::BinaryOp::{self, And, Lt, Minus, Mul, Plus, Shl, Shr};

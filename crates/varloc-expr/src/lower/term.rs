@@ -1,4 +1,5 @@
-//! A graph of fixed-width integer terms, whose constructors simplify.
+//! The intermediate form of lowering: a graph of fixed-width integer terms, whose constructors
+//! simplify.
 //!
 //! The constructors also rewrite the operations on which debuggers differ (remainder, unsigned
 //! division and order, absolute value) in terms of those on which they agree.

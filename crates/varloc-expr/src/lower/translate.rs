@@ -1,4 +1,4 @@
-//! Turns an expression and its inputs into terms.
+//! The first step of lowering: translates an expression and its inputs into terms.
 
 use super::term::{Term, TermId, Terms};
 use super::{Input, InputSource, LowerError, MAX_DEPTH};
@@ -100,7 +100,7 @@ fn input(terms: &mut Terms, given: &Input, entry: bool) -> Result<TermId, LowerE
     Ok(terms.with_constant(BinaryOp::Plus, value, given.addend as u128))
 }
 
-/// The stack of a valid expression, which never runs out.
+/// The stack of a valid expression, which never underflows.
 struct Stack<'a> {
     terms: &'a mut Terms,
     word: u32,
@@ -126,7 +126,7 @@ impl Stack<'_> {
             }
             Op::Unary(op) => self.unary(op),
             Op::ExtractBits { offset, bits, signedness } => {
-                let ty = self.top_type().settled();
+                let ty = self.top_type().defaulted();
                 let value = self.pop_as(ty);
                 let width = self.terms.bits(value);
                 let value = self.terms.resize(value, width.max(offset + bits), Unsigned);
@@ -154,7 +154,7 @@ impl Stack<'_> {
     }
 
     fn unary(&mut self, op: UnaryOp) {
-        let ty = self.top_type().settled();
+        let ty = self.top_type().defaulted();
         let value = self.pop_as(ty);
         let result = match op {
             UnaryOp::Not => self.terms.not(value),

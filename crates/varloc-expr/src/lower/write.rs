@@ -1,4 +1,4 @@
-//! Writes a term as an expression that LLVM accepts.
+//! Writes a term as a `DIExpression` that LLVM accepts. `Formula` uses this for its results.
 //!
 //! LLVM has no `pick` or `drop`. So one shared term at a time is computed first and then *held* on
 //! top of the stack, where `dup` and `swap` hand it to its users; other shared terms are repeated.
@@ -32,7 +32,7 @@ pub(super) fn expression(
     root: TermId,
     stack: Stack,
 ) -> Result<(Vec<Op>, SmallVec<[u16; 2]>), LowerError> {
-    let reached = Reach::new(terms, root, None);
+    let reached = PathCounts::new(terms, root, None);
     let operands: SmallVec<[(u16, u32); 2]> = (reached.terms())
         .filter_map(|id| match terms.term(id) {
             Term::Register { number, .. } => Some((number, terms.bits(id))),
@@ -53,13 +53,13 @@ pub(super) fn expression(
 }
 
 /// For each term up to a root, the number of paths to it from there.
-struct Reach {
+struct PathCounts {
     paths: Vec<u64>,
 }
 
-impl Reach {
+impl PathCounts {
     /// Paths stop at the held term.
-    fn new(terms: &Terms, root: TermId, held: Option<TermId>) -> Reach {
+    fn new(terms: &Terms, root: TermId, held: Option<TermId>) -> PathCounts {
         let mut paths = vec![0u64; root.index() + 1];
         paths[root.index()] = 1;
         for id in (0..paths.len()).rev().map(TermId::new).filter(|&id| Some(id) != held) {
@@ -67,7 +67,7 @@ impl Reach {
                 paths[child.index()] = paths[child.index()].saturating_add(paths[id.index()]);
             }
         }
-        Reach { paths }
+        PathCounts { paths }
     }
 
     fn terms(&self) -> impl DoubleEndedIterator<Item = TermId> {
@@ -90,7 +90,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(&self, lone_operand: bool) -> Result<Vec<Op>, LowerError> {
-        // Each layer is a function of the next, which is held while it runs.
+        // Each layer is a function of the next one, whose value is held on the stack meanwhile.
         let mut layers = vec![self.root];
         while let Some(held) = self.next_held(layers[layers.len() - 1], lone_operand) {
             layers.push(held);
@@ -98,8 +98,8 @@ impl Writer<'_> {
         let mut programs = Vec::with_capacity(layers.len());
         let (mut held, mut size) = (None, 0u64);
         for &layer in layers.iter().rev() {
-            size =
-                size.saturating_add(Reach::new(self.terms, layer, held.map(|(id, _)| id)).size());
+            size = size
+                .saturating_add(PathCounts::new(self.terms, layer, held.map(|(id, _)| id)).size());
             if size > MAX_OPS as u64 {
                 return Err(LowerError::TooComplex);
             }
@@ -129,7 +129,7 @@ impl Writer<'_> {
             }
             Scheduler::new(&items, self.operands, &mut ops).run();
         }
-        // Repair would take a divisor that `DW_OP_consts` pushes for a loop's step.
+        // `Expr::repair` would mistake a divisor that `DW_OP_consts` pushes for a loop's step.
         for at in (1..ops.len()).filter(|_| self.stack == Stack::Untyped) {
             if let [Op::Consts(divisor), Op::Binary(Div)] = ops[at - 1..=at] {
                 ops[at - 1] = Op::Constu(divisor as u64);
@@ -141,15 +141,16 @@ impl Writer<'_> {
 
     /// The outermost shared term that is worth holding.
     fn next_held(&self, root: TermId, lone_operand: bool) -> Option<TermId> {
-        let reach = Reach::new(self.terms, root, None);
+        let reach = PathCounts::new(self.terms, root, None);
         let shared = reach
             .terms()
             .rev()
             .filter(|&id| reach.paths[id.index()] > 1 && self.terms.depth(id) > 1);
         let is_operand = |id| matches!(self.terms.term(id), Term::Register { .. });
-        // The best leaves the least to repeat. One that all else depends on leaves nothing.
+        // The best term to hold leaves the least to repeat. One that all else depends on leaves
+        // nothing.
         let ranked = shared.take(CANDIDATES_TRIED).filter_map(|id| {
-            let rest = Reach::new(self.terms, root, Some(id));
+            let rest = PathCounts::new(self.terms, root, Some(id));
             let uses_operands = rest.terms().any(is_operand);
             (!(lone_operand && uses_operands)).then(|| (uses_operands, rest.size(), id.index()))
         });
@@ -170,7 +171,8 @@ impl Writer<'_> {
             })
     }
 
-    /// Masks each narrow value to its own width, which tells [`Expr::repair`] to read on literally.
+    /// Masks each narrow value to its own width, which tells [`Expr::repair`] to take the rest
+    /// literally.
     fn with_masks(&self, items: &[Item]) -> Vec<Item> {
         let mut masked = Vec::with_capacity(items.len() + 4);
         for (index, &item) in items.iter().enumerate() {
@@ -190,7 +192,8 @@ impl Writer<'_> {
         masked
     }
 
-    /// Pushes an unsigned entry of the term's width, or a constant that its partner gives a type.
+    /// Pushes an unsigned entry of the term's width, or a constant that takes the other operand's
+    /// type.
     fn typed(
         &self,
         id: TermId,
@@ -371,7 +374,8 @@ impl<'a> Scheduler<'a> {
             let reversed = uses == (false, true);
             self.consume(if reversed { left } else { root - 1 });
             match op {
-                // A shuffle before a compare tells `repair` that it is meant literally.
+                // A stack operation before a compare tells `repair` that the compare is meant
+                // literally.
                 Op::Binary(op) if op.is_compare() => {
                     self.ops.extend([SWAP, Op::Binary(if reversed { op } else { mirrored(op) })]);
                 }

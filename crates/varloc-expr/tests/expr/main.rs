@@ -1,4 +1,4 @@
-//! The algebra, held to its own evaluator, to gimli's, and to Rust's arithmetic.
+//! Tests of the algebra against its own evaluator, gimli's evaluator and Rust's arithmetic.
 
 mod algebra;
 mod debugger;

@@ -75,18 +75,18 @@ pub enum StackKind {
     VariableSized,
 }
 
-/// A variable that has one home for its whole scope.
+/// A variable that lives in one stack object for its whole scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackVariable {
     /// The `DILocalVariable`.
     pub variable: MdId,
-    /// The `DIExpression`, applied to the home's address.
+    /// The `DIExpression`, applied to the object's address.
     pub expression: MdId,
     /// The `DILocation`.
     pub location: MdId,
 }
 
-/// A variable whose home is found from a register's value on entry.
+/// A variable whose address is computed from a register's value on entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EntryValue<'a> {
     /// The register's name.

@@ -25,8 +25,8 @@ impl Run {
 }
 
 varloc_core::define_id! {
-    /// Names an opcode with its operands, so that what is worked out from those can be reused. Equal
-    /// instructions may have different ones.
+    /// Identifies an opcode with its operands, so that results computed from those can be cached.
+    /// Equal instructions may have different forms.
     pub struct Form;
 }
 
@@ -95,9 +95,9 @@ flags! {
         BUNDLE_HEADER = 2,
         /// It is inside a bundle's braces.
         BUNDLED = 3,
-        /// Its opcode is one of LLVM's own that only inform the compiler, and have no code.
+        /// It is a meta instruction: its opcode is one of LLVM's own that emit no code.
         MARKER = 4,
-        /// It is such a marker for debug information: its opcode starts with `DBG_`.
+        /// It is a debug instruction: its opcode starts with `DBG_`.
         DEBUG = 5,
     }
 }

@@ -1,6 +1,6 @@
 //! Machine IR: functions of target instructions, as LLVM has them after instruction selection.
 //!
-//! Opcodes and registers are names. What they mean is a target's business.
+//! Opcodes and registers are plain names here. The target crates give them their meaning.
 
 mod frame;
 mod instruction;

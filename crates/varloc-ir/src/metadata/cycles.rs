@@ -1,8 +1,8 @@
-//! Finds the cycles that no program can mean.
+//! Finds the cycles in metadata that are invalid, so that the readers can refuse them.
 
 use crate::{Key, MdId, Metadata};
 
-/// A node that following one field again and again leads back to.
+/// A node from which following one field repeatedly leads back to the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cycle {
@@ -15,7 +15,7 @@ pub struct Cycle {
 impl Metadata<'_> {
     /// A scope inside itself, a call inlined at itself, or a type that is its own base.
     ///
-    /// Other cycles, such as a struct's through its members, are usual.
+    /// Other cycles, such as a struct's through its members, are valid.
     pub fn forbidden_cycle(&self) -> Option<Cycle> {
         let outward = |id| match self.location(id) {
             Some(location) => location.inlined_at,

@@ -47,7 +47,7 @@ pub struct DebugLoc {
     pub atom_rank: u8,
 }
 
-/// What every node has, whatever it holds.
+/// The properties that every node has, whatever its kind.
 #[derive(Clone, Copy, Debug)]
 pub struct NewNode {
     /// The node's kind.

@@ -1,4 +1,4 @@
-//! A view of one node and its fields.
+//! Read access to one metadata node and its fields.
 
 use super::{Contents, NodeData};
 use crate::{Key, Kind, MdId, Metadata, Span, Value};
@@ -148,7 +148,7 @@ fn position(keys: &[Key], count: usize, key: Key) -> Option<usize> {
         let Some(&[a, b, c, d, e, f, g, h]) = keys[done..].first_chunk() else {
             return Some(done + keys[done..].iter().position(|&each| each == key)?);
         };
-        // Eight at once: a byte of this is zero where the key is.
+        // Compare eight keys at once: a byte of this is zero where the key matches.
         let bytes = [a as u8, b as u8, c as u8, d as u8, e as u8, f as u8, g as u8, h as u8];
         let difference = u64::from_le_bytes(bytes) ^ (ONES * key as u64);
         let zeros = difference.wrapping_sub(ONES) & !difference & ONES << 7;

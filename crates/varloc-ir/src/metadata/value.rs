@@ -1,4 +1,4 @@
-//! What a field or a tuple element holds.
+//! The values of metadata fields and tuple elements.
 
 use crate::{Escaped, MdId};
 use std::borrow::Cow;

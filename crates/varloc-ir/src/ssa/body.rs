@@ -1,4 +1,4 @@
-//! One function's values, instructions and blocks, and the questions that they answer.
+//! One function's values, instructions and blocks, and the queries on them.
 
 use super::order::Link;
 use super::record::RecordData;

@@ -1,9 +1,9 @@
-//! The dominator tree, by Cooper, Harvey and Kennedy's iteration.
+//! The dominator tree, computed with Cooper, Harvey and Kennedy's iterative algorithm.
 
 use super::{BlockId, Body, Def, Item, Op, Use, ValueId};
 use varloc_core::IdVec;
 
-/// Which blocks every path from the entry goes through. It holds until an edge changes.
+/// The dominator tree of a body. It is valid until an edge changes.
 ///
 /// As in LLVM, a block that cannot be reached is dominated by every block.
 #[derive(Clone, Debug)]

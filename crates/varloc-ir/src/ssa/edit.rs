@@ -1,4 +1,4 @@
-//! Changes to a body's values, instructions and blocks.
+//! The methods that edit a body's values, instructions and blocks, and keep its use lists right.
 
 use super::body::{InstData, ValueData};
 use super::order::Link;
@@ -141,9 +141,9 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Makes an instruction another, with the same result value, name and location.
+    /// Replaces an instruction in place, keeping its result value, name and location.
     ///
-    /// Its other metadata goes if the opcode changes. Phis are not told of changed edges.
+    /// Its other metadata is dropped if the opcode changes. Phis are not updated for changed edges.
     pub fn replace(&mut self, id: InstId, inst: Inst<'a>) {
         self.detach(id);
         let result = self.result(id);
@@ -188,14 +188,14 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// For a reader: makes room for about this many more instructions and records.
+    /// For a parser: reserves room for about this many more instructions and records.
     pub fn reserve(&mut self, insts: usize, records: usize) {
         self.values.reserve(insts + insts / 4);
         self.insts.reserve(insts);
         self.records.reserve(records);
     }
 
-    /// For a reader: says that an item is what its source says.
+    /// For a parser: records the text of an item, and marks the item as unchanged from it.
     pub fn set_source(&mut self, item: Item, source: Source) {
         let (slot, changed) = match item {
             Item::Inst(id) => {
@@ -210,7 +210,7 @@ impl<'a> Body<'a> {
         (*slot, *changed) = (Some(source), false);
     }
 
-    /// For a reader: says that the whole body is what its text says.
+    /// For a parser: marks the whole body as unchanged from its text.
     pub fn mark_unchanged(&mut self) {
         self.changed = false;
     }
@@ -287,7 +287,7 @@ impl<'a> Body<'a> {
         self.changed = true;
     }
 
-    /// For a reader: says that a `blockaddress` names the block.
+    /// For a parser: records that a `blockaddress` names the block.
     pub fn mark_address_taken(&mut self, block: BlockId) {
         self.blocks[block].is_address_taken = true;
     }

@@ -1,4 +1,4 @@
-//! What an instruction does.
+//! SSA instructions: their opcodes, flags and side effects.
 
 use super::{BlockId, TypeId, ValueId};
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use std::ops::{BitAnd, BitOr};
 pub struct Inst<'a> {
     /// The operation.
     pub op: Op<'a>,
-    /// What it promises of its operands.
+    /// Its flags, such as `nsw` and `exact`.
     pub flags: Flags,
     /// The type of its result, which may be `void`.
     pub ty: TypeId,
@@ -215,7 +215,7 @@ impl BitAnd for Flags {
     }
 }
 
-/// How a load or store reaches memory.
+/// The properties of a load or store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Access {
     /// Whether it is `volatile`.
@@ -240,15 +240,15 @@ pub struct Call {
     pub arguments: u32,
     /// What it may do.
     pub effects: Effects,
-    /// It touches only memory that its arguments point into.
+    /// It accesses only memory that its arguments point into.
     pub argument_memory_only: bool,
-    /// It is safe to run where the program did not.
+    /// It is safe to execute speculatively.
     pub speculatable: bool,
     /// It is `convergent` or `musttail`, or has operand bundles, and so must stay where it is.
     pub pinned: bool,
 }
 
-/// What an instruction may do besides giving a result.
+/// The side effects that an instruction may have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Effects {
     /// It may read memory.
@@ -349,7 +349,7 @@ impl<'a> Op<'a> {
         matches!(self, Op::Other("landingpad" | "catchpad" | "cleanuppad" | "catchswitch"))
     }
 
-    /// What it may do besides giving a result or branching. A division may still trap.
+    /// Its side effects, apart from branching. A division may still trap.
     pub fn effects(&self) -> Effects {
         let none = Effects::default();
         match self {

@@ -1,4 +1,4 @@
-//! Natural loops.
+//! Finds the natural loops of a body from its dominator tree.
 
 use super::{BlockId, Body, Dominators};
 use std::iter::successors;

@@ -1,6 +1,6 @@
 //! The order of instructions and records: one linked list a block.
 //!
-//! Records are in the list themselves, so they stay put whatever happens to their neighbours.
+//! Debug records are in the same list, so they stay in place whatever happens to their neighbours.
 
 use super::{BlockId, Body, InstId, Op, RecordId};
 use std::iter::successors;

@@ -16,7 +16,7 @@ define_id! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Record {
-    /// What it says of its operands.
+    /// Whether its operands give a value or an address.
     pub kind: RecordKind,
     /// The values that the expression reads. An empty node or list gives none.
     ///
@@ -24,8 +24,8 @@ pub struct Record {
     pub operands: SmallVec<[ValueId; 4]>,
     /// The `DILocalVariable`, or a label's `DILabel`.
     pub variable: MdId,
-    /// How the variable follows from the operands. `None` for a label, and for an expression that
-    /// is not understood, which is printed as it was read.
+    /// The expression that computes the variable from the operands. `None` for a label, and for an
+    /// expression that is not understood, which is printed as it was read.
     pub expression: Option<Expr>,
     /// The `DILocation`.
     pub location: Option<MdId>,
@@ -55,7 +55,7 @@ pub struct Assignment {
     pub id: MdId,
     /// The destination, unless it is an empty node. It counts as a debug use.
     pub address: Option<ValueId>,
-    /// How the variable's address follows from it; `None` if not understood.
+    /// The expression that computes the variable's address from it; `None` if not understood.
     pub expression: Option<Expr>,
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-/// A type. Equal types have equal ids. Scalars are spelled by the id itself and need no table.
+/// A type. Equal types have equal ids. Scalars are encoded in the id itself and need no table.
 ///
 /// Ids have no order, because threads intern in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

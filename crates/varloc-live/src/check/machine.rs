@@ -1,4 +1,5 @@
-//! The machine that the checker runs. Values are bytes, least significant first.
+//! The concrete machine on which the checker runs a function's effects. Values are bytes, least
+//! significant first.
 
 use crate::body::Body;
 use crate::sink::{Effect, Origin};
@@ -11,8 +12,8 @@ use varloc_expr::{Expr, Fragment};
 pub(super) struct Concrete<'a> {
     machine: &'a Machine<'a>,
     random: Rng,
-    /// The values that new words often get.
-    favourites: Vec<u64>,
+    /// Values that a def often produces, so that edges with a fact can be taken.
+    likely_values: Vec<u64>,
     units: IdVec<Unit, [u8; 8]>,
     units_on_entry: IdVec<Unit, [u8; 8]>,
     /// A byte that is absent gets a random value when it is first read.
@@ -22,7 +23,7 @@ pub(super) struct Concrete<'a> {
     variables: IdVec<VariableId, Vec<(Binding, Inputs)>>,
 }
 
-/// What a binding read, less what has been fulfilled since.
+/// The values that a bind read. An input from a label is replaced when that label is fulfilled.
 type Inputs = Vec<Option<Input>>;
 
 #[derive(Clone, PartialEq)]
@@ -34,9 +35,10 @@ struct Binding {
 impl<'a> Concrete<'a> {
     pub(super) fn new(machine: &'a Machine<'a>, body: &Body, mut random: Rng) -> Concrete<'a> {
         let facts = body.blocks.values().iter().filter_map(|block| Some(block.fact?.value));
-        let favourites: Vec<_> = if random.bool() { facts.collect() } else { Vec::new() };
-        let units: IdVec<_, _> =
-            (0..machine.registers.unit_count()).map(|_| word(&mut random, &favourites)).collect();
+        let likely_values: Vec<_> = if random.bool() { facts.collect() } else { Vec::new() };
+        let units: IdVec<_, _> = (0..machine.registers.unit_count())
+            .map(|_| word(&mut random, &likely_values))
+            .collect();
         Concrete {
             machine,
             units_on_entry: units.clone(),
@@ -45,7 +47,7 @@ impl<'a> Concrete<'a> {
             labels: BTreeMap::new(),
             frame_base: random.u64(..),
             variables: vec![Vec::new(); body.variable_scopes.len()].into(),
-            favourites,
+            likely_values,
             random,
         }
     }
@@ -69,7 +71,7 @@ impl<'a> Concrete<'a> {
                 for unit in
                     body.sets[set].units().take_while(|it| it.index() < self.units_on_entry.len())
                 {
-                    self.units[unit] = word(&mut self.random, &self.favourites);
+                    self.units[unit] = word(&mut self.random, &self.likely_values);
                 }
             }
             Effect::ClobberStack { start, end } => {
@@ -94,7 +96,7 @@ impl<'a> Concrete<'a> {
         fact.value.to_le_bytes().starts_with(&self.register(fact.register))
     }
 
-    /// Whether the location gives what the variable is bound to.
+    /// Whether the location evaluates to the value that the variable is bound to.
     pub(super) fn gives(&mut self, location: &Location, variable: VariableId) -> bool {
         let operands = location.operands.iter().map(|operand| self.operand(operand)).collect();
         let Some(operands) = operands else { return false };
@@ -139,7 +141,7 @@ impl<'a> Concrete<'a> {
         Some(sum(&value, input.addend, input.bits))
     }
 
-    /// What was read from the label turns out to be what the place holds.
+    /// Resolves a forward reference: inputs that were read from the label become the place's value.
     fn fulfil(&mut self, label: Place, place: Place) {
         let Place::Label { label: name, bits } = label else { return };
         let Some(mut value) = self.labels.remove(&name) else { return };
@@ -205,7 +207,7 @@ impl<'a> Concrete<'a> {
     fn write(&mut self, place: Place, value: &[u8]) {
         let length = self.bits(place).div_ceil(8) as usize;
         let mut random = self.random.fork();
-        let noise = std::iter::repeat_with(|| word(&mut random, &self.favourites)).flatten();
+        let noise = std::iter::repeat_with(|| word(&mut random, &self.likely_values)).flatten();
         let bytes: Vec<_> =
             value.iter().copied().take(length).chain(noise).take(length + 8).collect();
         let mut bytes = bytes.into_iter();
@@ -240,7 +242,7 @@ fn sum(value: &[u8], addend: i64, bits: u32) -> Vec<u8> {
     bytes.collect()
 }
 
-fn word(random: &mut Rng, favourites: &[u64]) -> [u8; 8] {
-    let favourite = random.choice(favourites).copied().filter(|_| random.bool());
-    favourite.unwrap_or_else(|| random.u64(..)).to_le_bytes()
+fn word(random: &mut Rng, likely_values: &[u64]) -> [u8; 8] {
+    let likely = random.choice(likely_values).copied().filter(|_| random.bool());
+    likely.unwrap_or_else(|| random.u64(..)).to_le_bytes()
 }

@@ -1,6 +1,6 @@
-//! A second opinion on the analysis: runs the function's effects on concrete numbers.
+//! Checks the output of the analysis by running the function's effects on concrete numbers.
 //!
-//! It shares nothing with the analysis but the record of the host's effects.
+//! The checker shares no logic with the analysis, only the copy of the host's function.
 
 mod machine;
 
@@ -41,7 +41,7 @@ pub enum CheckError {
 }
 
 /// How many blocks are run, for each block and edge of the function.
-const EFFORT: usize = 24;
+const BUDGET_PER_BLOCK: usize = 24;
 
 /// Runs the function along seeded paths that favour the edges taken least, giving each def a random
 /// value, and verifies every range and argument of `output` at every position reached.
@@ -78,7 +78,7 @@ fn check_body(
     let size: usize = taken.values().iter().map(|edges| 1 + edges.len()).sum();
 
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut budget = EFFORT * size;
+    let mut budget = BUDGET_PER_BLOCK * size;
     while budget > 0 {
         let mut run = Run {
             body,

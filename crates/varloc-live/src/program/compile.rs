@@ -1,4 +1,5 @@
-//! Turns the host's effects on places into operations on cells.
+//! Translates the host's effects on places into operations on cells, once, before the dataflow
+//! analysis runs.
 
 use super::pieces::{is_followed, words_in};
 use super::{CellFact, FixedRoot, Op, Piece, Pieces, Program, Shape, ShapeOperand, Transfer};
@@ -65,7 +66,7 @@ struct Compiler<'a> {
     machine: &'a Machine<'a>,
     program: Program,
     shapes: FxHashMap<Shape, u32>,
-    /// Spares most binds the hashing of their shape.
+    /// A cache that lets most binds skip hashing their shape.
     recent_shape: u32,
     constants: FxHashMap<u64, Root>,
     stack_lists: FxHashMap<Range<i64>, u32>,
@@ -156,7 +157,7 @@ impl Compiler<'_> {
         let width = Width::within(lane.bits.min(source.bits))?;
         let from = self.program.cells.of(source.word)?;
         let transfer = Transfer { to, from, addend: narrow(addend, width)?, width };
-        // A bind would give a label that lacks some bits a name that no place has.
+        // A bind would give a partly known label a new root that no place has.
         let is_label = matches!(lane.word, Word::Label(..));
         Some(if is_label { Op::Read(transfer) } else { Op::Copy(transfer) })
     }

@@ -1,4 +1,5 @@
-//! A function as a list of operations on cells, and what each operation does.
+//! The function as a list of operations on cells, and the transfer function of each. Both the
+//! dataflow analysis and the walk that makes ranges run these operations.
 
 mod compile;
 mod pieces;
@@ -26,7 +27,7 @@ pub(crate) struct Program {
     pub(crate) shapes: Vec<Shape>,
     /// The shape of each piece's last bind, which for a plain one is that of all.
     pub(crate) last_shapes: IdVec<Piece, Option<u32>>,
-    /// What each root from [`Root::FIRST_FREE`] on stands for. Later roots name operations.
+    /// What each root from [`Root::FIRST_FREE`] on stands for. Later roots belong to operations.
     pub(crate) fixed_roots: Vec<FixedRoot>,
     /// The cells that are known on entry.
     pub(crate) entry: Vec<(Cell, Value)>,
@@ -52,7 +53,8 @@ pub(crate) enum Op {
     Copy(Transfer),
     /// Keeps exactly the width: a variable needs all its bits.
     Read(Transfer),
-    /// Moves the value that a label has been given ahead of time, if any, to a place.
+    /// Resolves a forward reference: moves the root that binds read from a label, if any, to a
+    /// place.
     Fulfil(Transfer),
     Argument(Cell, Reg),
     Call,
@@ -66,7 +68,8 @@ pub(crate) struct Transfer {
     pub(crate) width: Width,
 }
 
-/// A bind without the values of its operands. Paths that meet must agree on it.
+/// A bind's expression and operand widths, without the operands' values. A variable survives a join
+/// only if its shape is the same on all edges.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub(crate) expr: Expr,
@@ -133,9 +136,9 @@ impl Program {
             Op::Copy(transfer) => self.transfer(index, transfer, Width::Bits8, values),
             Op::Read(transfer) => self.transfer(index, transfer, transfer.width, values),
             Op::Fulfil(Transfer { to, from, width, .. }) => {
-                let foreseen = values.get(from);
-                if foreseen.is_known() {
-                    values.set(to, foreseen.plus(0, width));
+                let forward_ref = values.get(from);
+                if forward_ref.is_known() {
+                    values.set(to, forward_ref.plus(0, width));
                     values.set(from, Value::UNKNOWN);
                 }
             }
@@ -147,7 +150,7 @@ impl Program {
     fn transfer(&self, index: usize, transfer: Transfer, least: Width, values: &mut impl Values) {
         let mut value = values.get(transfer.from);
         if !value.is_known() || value.width() < least {
-            // A value gets its name when it is first related to another, which keeps states sparse.
+            // A value gets a root only when it is first copied, which keeps states sparse.
             let root = Root::new(Root::FIRST_FREE + self.fixed_roots.len() + index);
             value = Value::new(root, 0, self.word);
             values.set(transfer.from, value);

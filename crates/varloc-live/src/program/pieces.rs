@@ -1,4 +1,4 @@
-//! Gives cells to each fragment of each variable that is ever bound.
+//! Allocates the cells of variables. A *piece* is one fragment of one variable that is ever bound.
 
 use crate::body::Body;
 use crate::sink::{Bind, Origin};
@@ -16,7 +16,8 @@ define_id! {
 pub(crate) struct PieceData {
     pub(crate) variable: VariableId,
     fragment: Option<Fragment>,
-    /// Whether all its binds have one shape, of one word. It then has no cell for its shape.
+    /// Whether all its binds have the same shape, with one word. It then needs no cell for its
+    /// shape.
     pub(crate) is_plain: bool,
     cells: Range<u32>,
 }
@@ -35,7 +36,7 @@ impl PieceData {
     }
 }
 
-/// The binds of all of a variable.
+/// The binds that cover a whole variable, with no fragment.
 #[derive(Clone, Copy)]
 struct Whole<'a> {
     words: usize,

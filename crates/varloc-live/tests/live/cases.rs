@@ -1,4 +1,4 @@
-//! What the analysis must find, on the smallest functions that show it.
+//! The ranges that the analysis must find, each on the smallest function that shows the case.
 
 use crate::listing::Listing;
 use crate::listing::Step::{self, Add, Bind, Call, Constant, Def, Nop, Unbind};

@@ -31,8 +31,8 @@ impl Generator {
         }
     }
 
-    /// The label that is read ahead of its value.
-    fn foreseen(&self) -> Place {
+    /// The label that is a forward reference.
+    fn forward_ref(&self) -> Place {
         Place::Label { label: Label::new(2), bits: self.word_bits as u16 }
     }
 
@@ -51,7 +51,7 @@ impl Generator {
         let input = match self.random.u8(..12) {
             0 | 1 => Input::constant(self.number() as u64, bits),
             2 => Input::frame_address(self.number(), bits),
-            3 => Input::place(self.foreseen(), bits),
+            3 => Input::place(self.forward_ref(), bits),
             _ => Input::place(self.place(), bits),
         };
         input.plus(self.number())
@@ -67,7 +67,7 @@ impl Generator {
         let variable = self.random.usize(..VARIABLES);
         match self.random.u8(..32) {
             0..4 => Step::Def(self.place()),
-            4 | 5 => Step::Fulfil(self.foreseen(), self.place()),
+            4 | 5 => Step::Fulfil(self.forward_ref(), self.place()),
             6..16 => Step::Add(self.place(), self.place(), self.number()),
             16..18 => Step::Constant(self.place(), self.number() as u64),
             18 => Step::FrameAddress(self.place(), self.number()),
@@ -93,7 +93,7 @@ fn function(seed: u64) -> Listing {
     for block in 0..blocks {
         let mut steps = Vec::new();
         if block == 0 {
-            // Most paths would otherwise reach a join with nothing to lose.
+            // Otherwise most paths would reach a join with no variable bound.
             let register = |variable| Input::place(Place::Reg(Reg::new(variable)), word_bits);
             steps.extend((0..VARIABLES).map(|it| Step::Bind(it, None, vec![register(it)])));
         }

@@ -199,7 +199,7 @@ fn phi(body: &Body<'_>, context: &DebugContext<'_>, id: InstId) -> Described {
         [first, second] => (first, second),
         _ => return None,
     };
-    // The block that decides, and the successor by which it leads to this edge.
+    // The block with the conditional branch, and the successor by which it leads to this edge.
     let origin = |from: BlockId| {
         let mut predecessors = body.predecessors(from);
         match (body.successors(from).len(), predecessors.next(), predecessors.next()) {

@@ -1,5 +1,5 @@
-//! Keeps debug records true while instructions die, move and change: the adapter from our IR to
-//! `varloc-salvage`.
+//! The adapter from our IR to `varloc-salvage`: keeps debug records right while instructions are
+//! deleted, moved and changed.
 
 mod definition;
 mod records;
@@ -32,7 +32,7 @@ impl<'m> DebugContext<'m> {
     }
 }
 
-/// How a value that is replaced follows from its replacement.
+/// How a replaced value is computed from its replacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Relation {
     Same,
@@ -50,7 +50,7 @@ pub(crate) fn salvage(body: &mut Body<'_>, context: &DebugContext<'_>, value: Va
     }
 }
 
-/// Moves the debug uses of `old` to `new`. Those that `new` does not reach are salvaged.
+/// Moves the debug uses of `old` to `new`. Those that `new` does not dominate are salvaged.
 pub(crate) fn replace(
     body: &mut Body<'_>,
     context: &DebugContext<'_>,
@@ -83,7 +83,7 @@ pub(crate) fn replace(
     salvage_records(body, context, old, others);
 }
 
-/// Salvages the debug uses that an instruction no longer reaches, now that it has moved down.
+/// Salvages the debug uses that an instruction no longer dominates, now that it has moved down.
 pub(crate) fn sink(
     body: &mut Body<'_>,
     context: &DebugContext<'_>,
@@ -110,7 +110,8 @@ fn salvage_records(
     let ids =
         records::rewrite(body, context, value, &definition.unwrap_or(Definition::Opaque), &ids);
 
-    // What a phi takes from one arm of a branch does not reach past the arm, so it goes as well.
+    // A phi's operand from one arm of a branch is not available past that arm, so it is salvaged
+    // too.
     let Some(phi) = inst.filter(|&inst| body.inst(inst).op == Op::Phi) else { return };
     let is_arm = |&block: &_| body.successors(block).len() == 1;
     let arms: Vec<_> = body.inst(phi).blocks.iter().copied().filter(is_arm).collect();

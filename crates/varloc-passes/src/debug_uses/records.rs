@@ -1,4 +1,4 @@
-//! Hands debug records to `varloc-salvage`, and writes back what it makes of them.
+//! Passes debug records to `varloc-salvage`, and writes the results back to the IR.
 
 use super::DebugContext;
 use super::definition::operand;

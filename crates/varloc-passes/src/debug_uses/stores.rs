@@ -1,4 +1,5 @@
-//! Keeps a variable that lives in memory from showing what a deleted store left there.
+//! Updates debug records when a dead store is deleted, so that a variable in memory does not show a
+//! stale value.
 
 use super::DebugContext;
 use super::definition::address;
@@ -12,9 +13,9 @@ use varloc_salvage::Definition;
 
 /// Called before a store is erased because nothing reads what it writes.
 ///
-/// A declared variable becomes one that is in memory from each whole store to the next dead one.
-/// From there it is the stored value, or unavailable. A `#dbg_assign` needs nothing: one without
-/// its store already means that memory is stale.
+/// A `#dbg_declare` is lowered: the variable is in memory from each whole store to the next dead
+/// one. From there it is the stored value, or unavailable. A `#dbg_assign` needs no change, since
+/// one without its store already means that memory is stale.
 pub(crate) fn before_dead_store(body: &mut Body<'_>, context: &DebugContext<'_>, store: InstId) {
     let inst = body.inst(store);
     let destination = if matches!(inst.op, Op::Store(_)) {

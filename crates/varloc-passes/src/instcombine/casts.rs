@@ -1,6 +1,6 @@
 //! Rules that remove integer casts.
 
-use crate::bits::{mask, regroups};
+use crate::bits::{is_associative, mask};
 use crate::debug_uses::Relation;
 use crate::editor::Editor;
 use varloc_ir::ssa::CastOp::{SExt, Trunc, ZExt};
@@ -71,7 +71,7 @@ fn can_resize(editor: &Editor<'_, '_>, value: ValueId, ty: TypeId, depth: u32) -
         Op::Binary(BinaryOp::Shl) => editor
             .as_int(inst.operands[1])
             .is_some_and(|amount| amount < ty.int_bits().unwrap_or(0).into()),
-        Op::Binary(op) => regroups(op) || op == BinaryOp::Sub,
+        Op::Binary(op) => is_associative(op) || op == BinaryOp::Sub,
         _ => false,
     };
     keeps_low_bits

@@ -1,12 +1,12 @@
 //! Rules that put a simpler instruction in an instruction's place. None keeps a poison flag.
 
-use crate::bits::{bypass, demanded, evaluate, mask, regroups};
+use crate::bits::{bypass, demanded, evaluate, is_associative, mask};
 use crate::editor::Editor;
 use varloc_ir::ssa::{
     BinaryOp, CastOp, Dominators, Flags, Inst, InstId, IntPredicate, Op, ValueId,
 };
 
-/// Reads past an operand that changes only bits which this instruction ignores.
+/// Bypasses an operand's instruction if that changes only bits which this instruction ignores.
 pub(super) fn unread_bits(
     editor: &mut Editor<'_, '_>,
     id: InstId,
@@ -23,10 +23,12 @@ pub(super) fn unread_bits(
 pub(super) fn combine(editor: &mut Editor<'_, '_>, id: InstId, _: &Dominators) -> Option<ValueId> {
     let Inst { op, ty, operands, .. } = editor.inst(id).clone();
     let new = match (op, &operands[..]) {
-        (Op::Binary(op), &[left, right]) if editor.as_int(left).is_some() && regroups(op) => editor
-            .as_constant(right)
-            .is_none()
-            .then(|| Inst::new(Op::Binary(op), ty, [right, left]))?,
+        (Op::Binary(op), &[left, right]) if editor.as_int(left).is_some() && is_associative(op) => {
+            editor
+                .as_constant(right)
+                .is_none()
+                .then(|| Inst::new(Op::Binary(op), ty, [right, left]))?
+        }
         (Op::Binary(op), &[left, right]) => with_constant(editor, op, left, editor.as_int(right)?)?,
         (Op::ICmp(test @ (IntPredicate::Eq | IntPredicate::Ne)), &[left, right]) => {
             let constant = editor.as_int(right)?;
@@ -66,7 +68,7 @@ fn with_constant<'a>(
     });
     let (is_power, power) = (constant.is_power_of_two(), constant.trailing_zeros().into());
     let (op, left, constant) = match (op, inner) {
-        (_, Some((inner, source, first))) if inner == op && regroups(op) => {
+        (_, Some((inner, source, first))) if inner == op && is_associative(op) => {
             (op, source, evaluate(op, first, constant, bits)?)
         }
         (Shl | LShr | AShr, Some((inner, source, first))) if inner == op => {

@@ -1,4 +1,4 @@
-//! Rewrites of single instructions.
+//! Peephole rewrites of single instructions, like LLVM's `instcombine`.
 //!
 //! Each rule gives a value that equals the old one in every bit, and builds new instructions
 //! rather than change any. What it leaves dead is salvaged as it is erased.

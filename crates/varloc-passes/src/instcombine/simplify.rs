@@ -1,6 +1,6 @@
 //! Rules that need no new instruction.
 
-use crate::bits::{compare, evaluate, mask, neutral};
+use crate::bits::{compare, evaluate, mask, right_identity};
 use crate::editor::Editor;
 use varloc_ir::ssa::{BinaryOp, CastOp, Dominators, Inst, InstId, Op, ValueId};
 
@@ -61,7 +61,7 @@ fn binary(
         Some((inst.operands[0], inst.operands[1]))
     };
     match (op, editor.as_int(right)) {
-        (_, Some(constant)) if neutral(op, bits) == Some(constant) => Some(left),
+        (_, Some(constant)) if right_identity(op, bits) == Some(constant) => Some(left),
         (Mul | And, Some(0)) => Some(right),
         (Or, Some(constant)) if constant == mask(bits) => Some(right),
         (URem | SRem, Some(1)) => Some(editor.int(ty, 0)),

@@ -1,4 +1,4 @@
-//! Builds the graph of a block.
+//! Builds the selection DAG of a block.
 
 use super::Host;
 use crate::debug_uses::{self, DebugContext};
@@ -91,7 +91,7 @@ struct Builder<'b, 'a> {
     inputs: FxHashMap<ValueId, Val>,
     variables: FxHashMap<(MdId, Option<MdId>), VariableId>,
     exported: FxHashSet<ValueId>,
-    /// The chain after the reads since the root, which are in no order among themselves.
+    /// The chain after the loads since the root, which are unordered among themselves.
     reads: Option<Val>,
     order: Order,
 }
@@ -272,7 +272,8 @@ impl Builder<'_, '_> {
         } else if matches!(inst, Some(Op::Alloca { .. })) {
             Source::Frame(self.built.frame.push(value))
         } else if self.exported.contains(&value) {
-            // Only a remote record comes after the exports. It follows the value that leaves.
+            // Only a record in another block comes after the exports. It follows the exported
+            // value.
             Source::Value(self.input(value)?)
         } else {
             Source::Value(self.value(value)?)

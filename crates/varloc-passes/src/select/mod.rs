@@ -40,12 +40,13 @@ pub fn select(program: &mut Program<'_>, draw: bool) -> Result<Vec<Drawing>, cra
         let function = module.functions.get(body.function()).map_or("", |it| &it.name);
         let _span = tracing::debug_span!("function", name = function).entered();
         let positions = draw.then(|| body.blocks().iter().copied().zip(0..).collect());
-        let mut painter = Painter { metadata: &module.metadata, function, positions, done: vec![] };
+        let mut drawings =
+            Drawings { metadata: &module.metadata, function, positions, done: vec![] };
         // Users first, so that a value is known to be dead when its own block is built.
         for &block in Dominators::new(body).reverse_postorder().iter().rev() {
-            select_block(body, &debug, block, widths, &mut painter)?;
+            select_block(body, &debug, block, widths, &mut drawings)?;
         }
-        Ok(painter.done)
+        Ok(drawings.done)
     };
     let drawings: Vec<Result<_, varloc_dag::Error>> = bodies.par_iter_mut().map(one).collect();
     Ok(drawings.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
@@ -56,21 +57,21 @@ fn select_block(
     debug: &DebugContext<'_>,
     block: BlockId,
     widths: Option<Widths>,
-    painter: &mut Painter<'_>,
+    drawings: &mut Drawings<'_>,
 ) -> Result<(), varloc_dag::Error> {
     let mut built = build::build(body, debug, block)?;
-    painter.draw(body, &built, "1-build", None);
+    drawings.draw(body, &built, "1-build", None);
     built.dag.combine();
-    painter.draw(body, &built, "2-combine", None);
+    drawings.draw(body, &built, "2-combine", None);
     if let Some(widths) = widths {
         built.dag.legalize(widths)?;
     }
-    painter.draw(body, &built, "3-legalize", None);
+    drawings.draw(body, &built, "3-legalize", None);
     built.dag.remove_dead();
     built.dag.combine();
-    painter.draw(body, &built, "4-remove-dead", None);
+    drawings.draw(body, &built, "4-remove-dead", None);
     let steps = built.dag.schedule()?;
-    painter.draw(body, &built, "5-schedule", Some(&steps));
+    drawings.draw(body, &built, "5-schedule", Some(&steps));
     write::write(body, debug, &built, &steps)
 }
 
@@ -83,7 +84,7 @@ enum Host {
     Export(ValueId),
 }
 
-struct Painter<'p> {
+struct Drawings<'p> {
     metadata: &'p Metadata<'p>,
     function: &'p str,
     /// `None` if nothing is drawn.
@@ -91,7 +92,7 @@ struct Painter<'p> {
     done: Vec<Drawing>,
 }
 
-impl Painter<'_> {
+impl Drawings<'_> {
     fn draw(
         &mut self,
         body: &Body<'_>,

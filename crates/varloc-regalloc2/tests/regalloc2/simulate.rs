@@ -1,4 +1,4 @@
-//! Runs allocated code on registers and bytes of memory, beside the source's own meaning.
+//! Simulates the allocated code on registers and memory, and the virtual registers alongside it.
 //!
 //! It shares nothing with the adapter or with `varloc-live`.
 
@@ -40,7 +40,8 @@ pub(crate) struct Run<'a> {
 /// A variable, or a part of one: an expression and the values of its inputs.
 type Fragment<'a> = (&'a Expr, Vec<Option<u128>>);
 
-/// Is shown the machine at some bytes of the code, with the instruction if one starts there.
+/// Receives the machine's state at some bytes of the code, with the instruction if one starts
+/// there.
 pub(crate) type Observer<'o> = dyn FnMut(&Run<'_>, Range<u64>, Option<Inst>) + 'o;
 
 impl<'a> Run<'a> {

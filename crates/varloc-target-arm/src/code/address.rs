@@ -109,8 +109,8 @@ impl AddressField {
         Some(AddressField { mask, value, meaning })
     }
 
-    /// What the field of the instruction at an offset claims; `None` if its relocation is not the
-    /// one that the operand's flags ask for.
+    /// The address that the field of the instruction at an offset refers to; `None` if its
+    /// relocation is not the one that the operand's flags ask for.
     pub(super) fn reference<'a>(
         &self,
         (referent, flags): (Referent<'a>, &str),
@@ -162,7 +162,8 @@ pub(crate) fn in_data(relocation: &Relocation, word: u32) -> Option<DataAddress>
     (is_relative || relocation.kind == R_ARM_ABS32).then_some(address)
 }
 
-/// What the word at an offset claims, as a pool entry such as `name(GOT_PREL)-(LPC4+8-.)`.
+/// The address that the word at an offset refers to, as a pool entry such as
+/// `name(GOT_PREL)-(LPC4+8-.)`.
 pub(super) fn in_pool<'a>(
     value: &'a str,
     word: u32,

@@ -60,7 +60,7 @@ pub(crate) fn compare<'a>(
     result.map(|()| reader.found).into()
 }
 
-/// Takes code from a site for as long as it is what is expected.
+/// Consumes code from a site for as long as it matches what is expected.
 struct Reader<'a, 's> {
     order: ByteOrder,
     site: &'s Site<'s>,

@@ -29,7 +29,7 @@ struct Line {
 pub(super) struct Encoding {
     /// In bytes.
     pub(super) length: u32,
-    /// The bits that no rule settles.
+    /// The bits that no rule determines.
     pub(super) unknown: u32,
     word: u32,
     rules: Vec<Rule>,

@@ -63,7 +63,7 @@ pub struct Depot<'a> {
     pub size: u64,
     /// Its alignment in bytes.
     pub alignment: u64,
-    /// The constant offsets at which the code reaches into it, sorted.
+    /// The constant offsets at which the code accesses it, sorted.
     pub reached: Vec<u64>,
 }
 

@@ -1,4 +1,5 @@
-//! PTX with symbols and frames but no real code, for DWARF that has none to describe.
+//! Writes a skeleton PTX file, with symbols and frames but no real code, for DWARF that describes
+//! no code.
 
 use super::symbol_name;
 use crate::{AddressClass, Nvptx};

@@ -1,4 +1,4 @@
-//! Reads what lies outside functions: the header, declarations and sections.
+//! Reads the top level of a PTX file: the header, declarations and sections.
 
 use super::scan::{Result, Scanner, is_name, number};
 use super::{Datum, Module, Section, SyntaxError, body};

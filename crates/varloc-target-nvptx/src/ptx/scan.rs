@@ -1,4 +1,4 @@
-//! Cuts PTX into tokens.
+//! The lexer for PTX.
 
 use super::SyntaxError;
 

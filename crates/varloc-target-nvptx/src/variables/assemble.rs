@@ -1,4 +1,5 @@
-//! Turns a file's debug sections into bytes, in which an address is the number of its symbol.
+//! Assembles a file's debug sections into bytes for gimli to read. An address becomes the number of
+//! its symbol.
 
 use crate::ptx::{Datum, Module};
 use rustc_hash::FxHashMap;

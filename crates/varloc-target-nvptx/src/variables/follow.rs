@@ -1,9 +1,11 @@
-//! Follows registers through a function's code.
+//! Checks llc's register locations against the writes in a function's code. A *claim* is a location
+//! that llc's DWARF states.
 //!
 //! llc's analysis does not see writes to virtual registers, which are all that PTX has. So a claim
-//! on a register holds only until the register is written, and again from a comment that binds the
-//! variable to it. At the start of a block llc restates what it believes. That is taken only if no
-//! block ends with the claim false, since then none can hand a false one on.
+//! on a register holds only until the register is written, and again from a `DEBUG_VALUE` comment
+//! that binds the variable to it. At the start of a block llc restates its claims. Those are
+//! accepted only if no block ends with the claim false, since then no block can pass a false one
+//! on.
 
 use super::expression::{Base, Piece, Place};
 use super::stated::{Claim, Stated};
@@ -93,7 +95,7 @@ impl<'f> Follower<'f> {
         [name, family].iter().find_map(|key| self.function.register_bits.get(key)).copied()
     }
 
-    /// The parts of a variable's claims that the code bears out.
+    /// The parts of a variable's claims that the code confirms.
     pub(super) fn confirmed(&self, variable: &Stated) -> Vec<(Range<usize>, Piece)> {
         let mut walked = Vec::new();
         let mut leaked = Vec::new();
@@ -101,7 +103,7 @@ impl<'f> Follower<'f> {
         {
             let register = piece.place.register();
             let writes = register.map_or(&[][..], |it| self.writes_of(it));
-            // A claim for the whole scope takes in the code before the register is set.
+            // A claim for the whole scope includes the code before the register is set.
             let whole =
                 writes.first().map_or(0, |first| first + 1)..self.function.instructions.len();
             let code = code.clone().unwrap_or(whole);
@@ -134,7 +136,7 @@ impl<'f> Follower<'f> {
                 let size = self.function.depot.as_ref().map_or(0, |depot| depot.size);
                 u64::try_from(*offset).is_ok_and(|offset| offset < size)
             }
-            // Only of a generic address is it known which memory it is in.
+            // The memory that an address is in is known only for a generic address.
             Place::Memory { base: Base::Register(name), .. } => match *self.writes_of(name) {
                 [only] => {
                     let conversion = self.function.instructions[only].opcode.strip_prefix("cvta.");

@@ -1,8 +1,8 @@
-//! Where a file says that the source's variables are.
+//! Recovers the locations of the source's variables from a PTX file.
 //!
-//! Nothing in the IR tells which register llc gave a value, or which stack objects it merged. Its
-//! own DWARF does, so `stated` reads that. `follow` then holds those claims to the code, and adds
-//! the values that llc left only in comments.
+//! The IR does not say which register llc gave a value, or which stack objects it merged. llc's own
+//! DWARF does, so `stated` reads that. `follow` then checks those locations against the code, and
+//! adds the values that llc left only in comments.
 
 mod assemble;
 mod expression;
@@ -24,7 +24,7 @@ pub struct Variables {
     pub functions: Vec<Vec<Variable>>,
     /// The registers that locations name. The DWARF number of each indexes `register_numbers`.
     pub registers: RegisterFile,
-    /// The real DWARF numbers, which spell a register's name in ASCII and need over 16 bits.
+    /// The real DWARF numbers, which encode a register's name in ASCII and need over 16 bits.
     pub register_numbers: Vec<u64>,
 }
 
@@ -36,14 +36,14 @@ pub struct Variable {
     pub identity: Identity,
     /// From the first to the last instruction of its scope.
     pub scope: Range<u64>,
-    /// Where llc says that it is, for as long as the code bears that out.
+    /// The locations that llc states, cut to where the code confirms them.
     pub ranges: Vec<LocationRange>,
     /// Where it is a register plus a constant. Comments give these by name alone, so they hold
     /// only if no other variable of the function has that name.
     pub computed: Vec<LocationRange>,
 }
 
-/// What tells a variable from the others of its function.
+/// What distinguishes a variable from the others of its function.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Identity {
     /// Its name.

@@ -1,4 +1,4 @@
-//! Reads the variables of a file's own DWARF.
+//! Reads the variables and their locations from the DWARF that llc wrote in the file.
 
 use super::Identity;
 use super::assemble::Assembled;

@@ -1,11 +1,11 @@
-//! What a function's or call's attributes promise.
+//! Reads the attributes of a function or call that limit its side effects.
 
 use crate::cursor::Cursor;
 use std::ops::BitOrAssign;
 use varloc_ir::Function;
 use varloc_ir::ssa::{Call, Effects};
 
-/// A set of promises. Those of a call and of its callee add up.
+/// A set of such attributes. Those of a call and of its callee are combined.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Attributes(u8);
 
@@ -43,7 +43,7 @@ const PURE_INTRINSICS: &[&str] = &[
 ];
 
 impl Attributes {
-    /// Reads attributes as written, and ignores those that promise nothing of use.
+    /// Reads attributes as written, and ignores those that say nothing of side effects.
     pub(super) fn read(text: &str) -> Attributes {
         let mut cursor = Cursor::new(text, 0..text.len());
         let mut set = 0;
@@ -109,7 +109,7 @@ impl BitOrAssign for Attributes {
     }
 }
 
-/// The promises of `(read, argmem: readwrite)`.
+/// The attributes that `memory(read, argmem: readwrite)` and the like imply.
 fn memory(list: &str) -> u8 {
     let parts = list.trim_matches(['(', ')']).split(',');
     parts.fold(NO_READS | NO_WRITES | ARGUMENT_MEMORY, |set, part| {

@@ -1,4 +1,5 @@
-//! Reads the instructions of which only the operands, successors and type are kept.
+//! Reads the instructions that the IR keeps as `Op::Other`, with only their operands, successors
+//! and type.
 
 use super::parser::Parser;
 use crate::cursor::Cursor;

@@ -1,4 +1,4 @@
-//! Reads the instructions that have a form of their own, but for calls.
+//! Reads the instructions that have their own `Op`, except calls.
 
 use super::HoleKind;
 use super::parser::Parser;

@@ -1,4 +1,5 @@
-//! Reads a whole `.ll` file into SSA IR, and remembers its text so as to print it back.
+//! Reads a whole `.ll` file into SSA IR, and records where each item is in the text, for the
+//! printer.
 
 mod attributes;
 mod block_address;
@@ -39,7 +40,7 @@ use varloc_ir::{MdId, Span};
 /// ```
 #[derive(Debug)]
 pub struct LlFile<'a> {
-    /// What the text says. Its bodies may change, but must stay in their order.
+    /// The parsed program. Its bodies may change, but must stay in their order.
     pub program: Program<'a>,
     text: &'a str,
     bodies: Vec<BodyText<'a>>,
@@ -63,7 +64,7 @@ pub enum DebugFormat {
     Intrinsics,
 }
 
-/// What the file's age says of how to write new text.
+/// The syntax of the LLVM version that wrote the file, which new text must follow.
 #[derive(Clone, Copy, Debug, Default)]
 struct Dialect {
     typed_pointers: bool,
@@ -115,7 +116,7 @@ struct ItemText {
     holes: Range<u32>,
 }
 
-/// A part of an item's text that may have to be replaced.
+/// An operand or label in an item's text, which the printer may have to replace.
 #[derive(Clone, Copy, Debug)]
 struct Hole {
     span: Span,

@@ -1,4 +1,4 @@
-//! The state of reading one function or the initializers, and the smallest pieces of syntax.
+//! The parser's state for one function or for the global initializers, and its basic steps.
 
 use super::symbols::Symbols;
 use super::{BodyText, Hole, HoleKind};
@@ -60,7 +60,7 @@ impl fmt::Display for Local<'_> {
     }
 }
 
-/// Takes a name whose sigil is gone, and spells it in the one way that LLVM prints it.
+/// Takes a name after its sigil, and normalizes it to the way that LLVM prints it.
 pub(super) fn spelling<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
     let (start, quoted) = (cursor.position(), cursor.at("\""));
     let name = cursor.name()?.0;
@@ -168,7 +168,7 @@ impl<'r, 'a> Parser<'r, 'a> {
         result
     }
 
-    /// Fails if so many more levels are too many.
+    /// Fails if this many more levels would exceed the limit on nesting.
     pub(super) fn reach(&mut self, levels: usize) -> Result<()> {
         self.deepest = self.deepest.max(self.depth + levels);
         if self.deepest > MAX_NESTING {
@@ -178,7 +178,7 @@ impl<'r, 'a> Parser<'r, 'a> {
         Ok(())
     }
 
-    /// Notes that the text from `start` to here may have to be replaced.
+    /// Records that the text from `start` to here may have to be replaced.
     #[inline]
     pub(super) fn hole(&mut self, kind: HoleKind, start: usize) {
         if self.depth == 0 {
@@ -192,7 +192,7 @@ impl<'r, 'a> Parser<'r, 'a> {
             Nodes::Exclusive(reader) => reader.reference(&mut self.cursor),
             Nodes::Shared(reader) => node_number(&mut self.cursor)?
                 .and_then(|number| reader.numbering.get(number))
-                // Nobody sees this error, so it need not count lines.
+                // This error is never shown, so it need not count lines.
                 .ok_or_else(|| ParseError::at("", 0, "expected a numbered node")),
         }
     }

@@ -1,4 +1,5 @@
-//! What bodies may name: types, globals and attribute groups.
+//! Collects the module-level names that function bodies may use: types, globals and attribute
+//! groups.
 
 use super::Dialect;
 use super::attributes::Attributes;
@@ -29,7 +30,8 @@ pub(super) struct Symbols<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct NamedType {
     pub(super) ty: TypeId,
-    /// How deep it is when written out, which a name for anything but a struct is.
+    /// Its depth of nesting when expanded. Any named type but a struct is expanded where it is
+    /// used.
     pub(super) depth: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Cuts a MIR file into its YAML documents, and a document into its top-level entries.
+//! Splits a MIR file into its YAML documents, and a document into its top-level entries.
 //!
 //! Nearly all of a file is block scalars, which are read in place: going through a YAML parser
 //! would cost more than everything else together, and would lose their offsets.
@@ -31,7 +31,7 @@ pub(super) fn split(text: &str, start: usize) -> Result<Documents> {
                 // An unindented comment also ends the module's block scalar.
                 documents.module.get_or_insert(first..line);
                 if cursor.at("name:") {
-                    // llc lets the first function do without its `---`.
+                    // llc accepts a first function without its `---`.
                     open = Some((line, false));
                 } else if !(opens || closes || cursor.at("#")) {
                     return Err(cursor.expected("an indented line of IR, or `...`"));

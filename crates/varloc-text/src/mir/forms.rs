@@ -1,5 +1,5 @@
-//! Remembers the instructions read so far. Three in four repeat an earlier one but for their
-//! source location and memory operands, and those are copied rather than read again.
+//! A cache of the instructions read so far. Three in four repeat an earlier one except for their
+//! source location and memory operands, and those are copied rather than parsed again.
 
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
@@ -8,7 +8,7 @@ use varloc_core::{IdVec, define_id};
 use varloc_ir::Span;
 use varloc_ir::machine::{Form, Instruction, InstructionFlags, Operand, Run};
 
-/// One thread's memory of opcodes with their operands.
+/// One thread's cache of opcodes with their operands.
 pub(super) struct Forms<'a> {
     numbers: FxHashMap<&'a [u8], Number>,
     known: IdVec<Number, Known<'a>>,

@@ -54,7 +54,8 @@ pub(super) fn read<'a>(
     Ok(ReadFunction { function, nodes, layout: Layout { register_sigil, call_offsets } })
 }
 
-/// Tells old syntax from new by what stands where only a physical register can.
+/// Distinguishes old syntax from new by the sigil at a place where only a physical register can
+/// stand.
 fn register_sigil(body: &str) -> char {
     let sigil_after = |mark: &str| {
         body.match_indices(mark).find_map(|(at, _)| match body.as_bytes()[at + mark.len()..] {

@@ -1,8 +1,8 @@
-//! The metadata that one machine function refers to.
+//! Resolves the metadata that one machine function refers to.
 //!
-//! Functions are read in parallel, and while the module is. So each node first gets a stand-in id,
-//! which is replaced once the store has the node. An even stand-in is twice the node's number in the
-//! module, and an odd one counts the function's other nodes.
+//! Functions are read in parallel with each other and with the module. So each node first gets a
+//! placeholder id, which is replaced once the store has the node. An even placeholder is twice the
+//! node's number in the module, and an odd one counts the function's other nodes.
 
 use super::documents::Entries;
 use super::yaml;
@@ -19,7 +19,7 @@ const EMPTY: &str = "!DIExpression()";
 
 /// The nodes that a function adds to the module's.
 pub(super) struct NewNodes<'a> {
-    /// The text that each odd stand-in stands for.
+    /// The text of each odd placeholder.
     uses: Vec<Range<usize>>,
     by_text: FxHashMap<&'a str, MdId>,
     /// The stand-in of [`EMPTY`].
@@ -56,27 +56,27 @@ impl<'a> NewNodes<'a> {
     pub(super) fn reference(&mut self, cursor: &mut Cursor<'a>) -> Result<MdId> {
         let start = *cursor;
         let number = node_number(cursor)?.filter(|_| self.definitions.is_empty());
-        if let Some(stand_in) = number.and_then(|number| number.checked_mul(2)) {
-            return Ok(MdId::new(stand_in as usize));
+        if let Some(placeholder) = number.and_then(|number| number.checked_mul(2)) {
+            return Ok(MdId::new(placeholder as usize));
         }
         *cursor = start;
         // Most debug values have this one, and it needs no search for its end.
         if !cursor.eat(EMPTY) {
             let text = skip_node(cursor)?;
-            return Ok(self.stand_in(text, start.position()));
+            return Ok(self.placeholder(text, start.position()));
         }
-        let empty = self.empty.unwrap_or_else(|| self.stand_in(EMPTY, start.position()));
+        let empty = self.empty.unwrap_or_else(|| self.placeholder(EMPTY, start.position()));
         Ok(*self.empty.insert(empty))
     }
 
-    fn stand_in(&mut self, text: &'a str, offset: usize) -> MdId {
+    fn placeholder(&mut self, text: &'a str, offset: usize) -> MdId {
         *self.by_text.entry(text).or_insert_with(|| {
             self.uses.push(offset..offset + text.len());
             MdId::new(2 * self.uses.len() - 1)
         })
     }
 
-    /// Adds the nodes to the store, and returns those of the odd stand-ins.
+    /// Adds the nodes to the store, and returns the id for each odd placeholder.
     pub(super) fn commit(
         self,
         text: &'a str,
@@ -94,7 +94,7 @@ impl<'a> NewNodes<'a> {
     }
 }
 
-/// Replaces a function's stand-ins, given what [`NewNodes::commit`] returned for it.
+/// Replaces a function's placeholders, given what [`NewNodes::commit`] returned for it.
 pub(super) fn resolve(
     text: &str,
     function: &mut MachineFunction,

@@ -1,4 +1,4 @@
-//! Spells a debug value the way that a file's own are spelled.
+//! Prints a new debug value in the same syntax as the file's own.
 
 use super::MirFile;
 use super::edit::{DebugOperand, DebugValue};
@@ -8,7 +8,7 @@ use varloc_expr::Expr;
 use varloc_ir::MdId;
 use varloc_ir::machine::Operand;
 
-/// The habits of the LLVM that wrote a file, and the nodes added to suit them.
+/// The syntax of the LLVM version that wrote a file, and the nodes added for that syntax.
 pub(super) struct Syntax<'f> {
     file: &'f MirFile<'f>,
     /// What precedes a debug value's register: `debug-use ` before LLVM 8.

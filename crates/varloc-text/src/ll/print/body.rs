@@ -1,4 +1,4 @@
-//! Prints a changed body line by line, and copies each line that is still right.
+//! Prints a changed body line by line, copying each line that has not changed.
 
 use super::names::{Names, is_number};
 use super::{Context, put};
@@ -161,7 +161,7 @@ impl<'p> BodyPrinter<'p> {
         }
     }
 
-    /// Whether a line's result is written as it must be now, or is rightly not written.
+    /// Whether a line already has the result name that it needs, or needs none and has none.
     fn has_its_name(&self, result: ValueId, text: &ItemText) -> bool {
         let written = self.slice(Span { start: text.code.start, end: text.core.start });
         let name = self.names.value(result);
@@ -187,7 +187,7 @@ impl<'p> BodyPrinter<'p> {
             Some(text) => {
                 let start = self.out.len();
                 self.splice(text, inst.operands.iter().copied(), &inst.blocks, false);
-                self.respell_flags(start, inst, text);
+                self.rewrite_flags(start, inst, text);
             }
             None => self.inst(inst),
         }
@@ -226,7 +226,7 @@ impl<'p> BodyPrinter<'p> {
     }
 
     /// Puts an instruction's flags in the copy of its core at `start`. They precede all operands.
-    fn respell_flags(&mut self, start: usize, inst: &Inst, text: &ItemText) {
+    fn rewrite_flags(&mut self, start: usize, inst: &Inst, text: &ItemText) {
         let offset = |position: u32| start + (position - text.core.start) as usize;
         let hole = self.text.holes(text).first().filter(|hole| hole.kind == HoleKind::Flags);
         let opcode = inst.op.name();

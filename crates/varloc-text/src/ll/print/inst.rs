@@ -4,7 +4,8 @@ use super::body::BodyPrinter;
 use super::put;
 use varloc_ir::ssa::{Access, BlockId, Inst, Op, TypeId};
 
-/// Whether an instruction's text says more than its data, and so is kept if there is any.
+/// Whether an instruction's text has details that the IR does not keep, so that the printer must
+/// reuse it.
 pub(super) fn needs_source(inst: &Inst) -> bool {
     match inst.op {
         Op::Load(access) | Op::Store(access) => access.atomic,
@@ -112,7 +113,7 @@ impl BodyPrinter<'_> {
             self.out.push_str(if ty.is_some() { ", " } else { " " });
             self.typed_values(&inst.operands);
         }
-        // The strongest ordering is right whichever was meant.
+        // The IR does not keep the ordering, and the strongest one is always correct.
         self.out.push_str(if access.atomic { " seq_cst" } else { "" });
         access.align.into_iter().for_each(|align| put!(self.out, ", align {align}"));
         if let (Op::Alloca { .. }, Some(space @ 1..)) =

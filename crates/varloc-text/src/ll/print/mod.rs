@@ -31,7 +31,7 @@ struct Context<'p> {
     file: &'p LlFile<'p>,
     format: DebugFormat,
     newline: &'static str,
-    /// How `poison` is spelled: it is younger than most files with typed pointers.
+    /// How `poison` is written. Most files with typed pointers predate it.
     poison: &'static str,
     nodes: NewNodes<'p>,
 }
@@ -143,7 +143,7 @@ impl Context<'_> {
         lines.map(edit).into()
     }
 
-    /// The `!dbg` of each function that has got another.
+    /// Edits the `!dbg` of each function whose subprogram has changed.
     fn subprograms(&self) -> impl Iterator<Item = Edit> {
         let program = &self.file.program;
         program.bodies.iter().zip(&self.file.bodies).filter_map(|(body, text)| {
