@@ -1,40 +1,89 @@
-//! Housekeeping that is tested: dependency edges, packages, file lengths, and the paths that docs name.
+//! Housekeeping that is tested: dependency edges, packages, sizes, and the paths that docs name.
 
+use Role::{Importable, Internal};
 use std::fs;
 use std::path::{Path, PathBuf};
-use varloc_conformance::CommandExt;
-use varloc_conformance::workspace::{NOT_FOR_HOSTS, cargo, dependency_tree, files_under, root};
+use varloc_conformance::workspace::{
+    NOT_FOR_HOSTS, Package, dependency_tree, files_under, members, root,
+};
 
-/// The crates that a host compiler imports, and which of ours each may build on.
-const IMPORTABLE: &[(&str, &[&str])] = &[
-    ("varloc-expr", &[]),
-    ("varloc-core", &["varloc-expr"]),
-    ("varloc-salvage", &["varloc-expr", "varloc-core"]),
-    ("varloc-dag", &["varloc-expr", "varloc-core", "varloc-salvage"]),
-    ("varloc-live", &["varloc-expr", "varloc-core"]),
-    ("varloc-dwarf", &["varloc-expr", "varloc-core"]),
-    ("varloc-regalloc2", &["varloc-expr", "varloc-core", "varloc-live", "varloc-dwarf"]),
-    (
-        "varloc-cranelift",
-        &["varloc-expr", "varloc-core", "varloc-salvage", "varloc-live", "varloc-dwarf"],
-    ),
-    ("varloc-target", &["varloc-expr", "varloc-core"]),
-    ("varloc-target-arm", &["varloc-expr", "varloc-core", "varloc-target"]),
-    ("varloc-target-nvptx", &["varloc-expr", "varloc-core", "varloc-target"]),
-    ("varloc-target-r600", &["varloc-expr", "varloc-core", "varloc-target"]),
-    ("varloc-target-si", &["varloc-expr", "varloc-core", "varloc-target"]),
-    ("varloc-target-x86", &["varloc-expr", "varloc-core", "varloc-target"]),
+const MAX_FILE_LINES: usize = 700;
+/// Of Rust, with the fuzz targets. What does more than pick and run suites belongs in a crate.
+const MAX_XTASK_LINES: usize = 1500;
+const MAX_MANUAL_PAGES: usize = 19;
+
+/// Every edge that may exist between the workspace's crates.
+///
+/// Names lack their `varloc-`, and a final `*` matches any ending.
+#[rustfmt::skip]
+const CRATES: &[Row] = &[
+    //  crate          role        may depend on                    and in tests on
+    row("expr",        Importable, "",                              ""),
+    row("core",        Importable, "expr",                          ""),
+    row("salvage",     Importable, "expr core",                     ""),
+    row("dag",         Importable, "expr core salvage",             ""),
+    row("live",        Importable, "expr core",                     "dwarf"),
+    row("dwarf",       Importable, "expr core",                     ""),
+    row("regalloc2",   Importable, "expr core live",                "dwarf"),
+    row("cranelift",   Importable, "expr core salvage live dwarf",  ""),
+    row("target",      Importable, "expr core",                     ""),
+    row("target-*",    Importable, "expr core target",              ""),
+    row("ir",          Internal,   "expr core",                     ""),
+    row("text",        Internal,   "expr core ir",                  ""),
+    row("passes",      Internal,   "expr core ir salvage dag",      "text random"),
+    row("check",       Internal,   "expr ir",                       "text passes random"),
+    row("varloc",      Internal,   "expr core live dwarf target target-* ir text passes check", ""),
+    row("random",      Internal,   "",                              ""),
+    row("conformance", Internal,   "varloc expr core dwarf ir text random", ""),
+    row("fuzz",        Internal,   "varloc expr passes",            ""),
+    row("xtask",       Internal,   "conformance fuzz",              ""),
 ];
 
-/// The same for the crates that know LLVM's formats. The driver may use anything.
-const LLVM_SIDE: &[(&str, &[&str])] = &[
-    ("varloc-passes", &["varloc-expr", "varloc-core", "varloc-ir", "varloc-salvage", "varloc-dag"]),
-    ("varloc-ir", &["varloc-expr", "varloc-core"]),
-    ("varloc-check", &["varloc-expr", "varloc-ir"]),
-    ("varloc-text", &["varloc-expr", "varloc-core", "varloc-ir"]),
-];
+struct Row {
+    name: &'static str,
+    role: Role,
+    dependencies: &'static str,
+    dev_dependencies: &'static str,
+}
 
-const MAX_LINES: usize = 700;
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// For other compilers to depend on. It builds no `Internal` crate, and opens with an example.
+    Importable,
+    /// Knows LLVM's formats, or serves the command or the tests.
+    Internal,
+}
+
+const fn row(
+    name: &'static str,
+    role: Role,
+    dependencies: &'static str,
+    dev_dependencies: &'static str,
+) -> Row {
+    Row { name, role, dependencies, dev_dependencies }
+}
+
+impl Row {
+    fn of(package: &str) -> Option<&'static Row> {
+        CRATES.iter().find(|row| is_named(package, row.name))
+    }
+
+    fn allows(&self, dependency: &str, is_dev: bool) -> bool {
+        let lists = |names: &str| names.split_whitespace().any(|it| is_named(dependency, it));
+        lists(self.dependencies) || is_dev && lists(self.dev_dependencies)
+    }
+}
+
+/// Whether a name in [`CRATES`] stands for this package.
+fn is_named(package: &str, name: &str) -> bool {
+    let short = package.strip_prefix("varloc-").unwrap_or(package);
+    name.strip_suffix('*').map_or(short == name, |start| short.starts_with(start))
+}
+
+fn members_with(role: Role) -> Vec<Package> {
+    let has_role = |it: &Package| Row::of(&it.name).is_some_and(|row| row.role == role);
+    members().unwrap().into_iter().filter(has_role).collect()
+}
 
 fn sources() -> Vec<PathBuf> {
     ["crates", "xtask"].iter().flat_map(|it| files_under(&root().join(it), "rs").unwrap()).collect()
@@ -51,49 +100,68 @@ fn assert_clean(files: &[PathBuf], find: impl Fn(&Path, &str) -> Vec<String>) {
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
-#[test]
-fn crates_depend_only_on_what_they_may() {
-    assert_clean(&files_under(&root().join("crates"), "toml").unwrap(), |file, manifest| {
-        let name = file.parent().and_then(Path::file_name).unwrap();
-        let allowed = match IMPORTABLE.iter().chain(LLVM_SIDE).find(|(each, _)| *each == name) {
-            Some((_, allowed)) => allowed,
-            None if ["varloc", "varloc-random", "varloc-conformance"]
-                .iter()
-                .any(|it| name == *it) =>
-            {
-                return Vec::new();
-            }
-            None => return vec!["list this crate in xtask's tidy".to_owned()],
-        };
-        let section = manifest.lines().skip_while(|&line| line != "[dependencies]").skip(1);
-        let entries = section.take_while(|line| !line.starts_with('['));
-        let dependencies = entries.filter_map(|line| line.split(['.', ' ']).next());
-        let is_forbidden = |it: &&str| it.starts_with("varloc") && !allowed.contains(it);
-        dependencies.filter(is_forbidden).map(|it| format!("must not depend on {it}")).collect()
+/// Fails with every fault that `find` sees in the packages, given the text of their manifests.
+fn assert_packages_clean(packages: &[Package], find: impl Fn(&Package, &str) -> Vec<String>) {
+    let manifests: Vec<_> = packages.iter().map(|it| it.manifest_path.clone()).collect();
+    assert_clean(&manifests, |file, text| {
+        find(packages.iter().find(|it| it.manifest_path == file).unwrap(), text)
     });
 }
 
-fn importable_files(path: &str) -> Vec<PathBuf> {
-    IMPORTABLE.iter().map(|(name, _)| root().join("crates").join(name).join(path)).collect()
+#[test]
+fn crates_depend_only_on_what_they_may() {
+    let members = members().unwrap();
+    assert_packages_clean(&members, |package, _| {
+        let Some(row) = Row::of(&package.name) else {
+            return vec![format!("give this crate a row in {}", file!())];
+        };
+        let ours =
+            package.dependencies.iter().filter(|it| members.iter().any(|own| own.name == it.name));
+        let forbidden = ours.filter(|it| !row.allows(&it.name, it.is_dev()));
+        forbidden.map(|it| format!("must not depend on {}", it.name)).collect()
+    });
+    for Row { name, .. } in CRATES {
+        assert!(members.iter().any(|it| is_named(&it.name, name)), "there is no crate {name}");
+    }
 }
 
 #[test]
-fn importable_crates_build_nothing_of_the_llvm_side() {
-    assert_clean(&importable_files("Cargo.toml"), |manifest, _| {
-        let is_importable = |name: &str| IMPORTABLE.iter().any(|(each, _)| *each == name);
-        let is_forbidden = |it: &String| {
-            NOT_FOR_HOSTS.contains(&it.as_str()) || it.starts_with("varloc") && !is_importable(it)
+fn rows_allow_only_the_edges_that_they_list() {
+    let allows = |from, to, is_dev| Row::of(from).unwrap().allows(to, is_dev);
+    assert!(allows("varloc-target-new", "varloc-target", false));
+    assert!(!allows("varloc-target-new", "varloc-target-arm", true));
+    assert!(allows("varloc", "varloc-target-new", false));
+    assert!(allows("varloc-live", "varloc-dwarf", true));
+    assert!(!allows("varloc-live", "varloc-dwarf", false));
+    assert!(Row::of("varloc-new").is_none());
+}
+
+fn importable_files(path: &str) -> Vec<PathBuf> {
+    members_with(Importable).iter().map(|it| it.manifest_path.with_file_name(path)).collect()
+}
+
+#[test]
+fn importable_crates_build_nothing_internal() {
+    let internal = members_with(Internal);
+    assert_packages_clean(&members_with(Importable), |package, _| {
+        let is_forbidden = |name: &String| {
+            NOT_FOR_HOSTS.contains(&name.as_str()) || internal.iter().any(|it| it.name == *name)
         };
-        let tree = dependency_tree(manifest).unwrap().into_iter();
+        let tree = dependency_tree(&package.manifest_path).unwrap().into_iter();
         tree.filter(is_forbidden).map(|it| format!("makes a host build {it}")).collect()
     });
 }
 
 #[test]
-fn importable_crates_open_with_an_example_free_of_our_ir() {
-    let uses_llvm_side = |text: &str| {
-        let names = LLVM_SIDE.iter().map(|(name, _)| name.replace('-', "_"));
-        let used = names.chain(["varloc::".to_owned()]).filter(|name| text.contains(name));
+fn importable_crates_open_with_an_example_free_of_internal_crates() {
+    let internal = members_with(Internal);
+    let uses_internal = |text: &str| {
+        // The command's name is also a word of the prose.
+        let names = internal.iter().map(|it| match &*it.name {
+            "varloc" | "xtask" => format!("{}::", it.name),
+            name => name.replace('-', "_"),
+        });
+        let used = names.filter(|name| text.contains(name));
         used.map(|name| format!("an example uses {name}")).collect::<Vec<_>>()
     };
     assert_clean(&importable_files("src/lib.rs"), |_, text| {
@@ -101,29 +169,25 @@ fn importable_crates_open_with_an_example_free_of_our_ir() {
         let fences = text.lines().filter_map(|line| line.strip_prefix("//! ```"));
         let runs = fences.step_by(2).any(str::is_empty);
         let missing = (!runs).then(|| "the front page has no example that runs".to_owned());
-        missing.into_iter().chain(uses_llvm_side(text)).collect()
+        missing.into_iter().chain(uses_internal(text)).collect()
     });
     let directories = importable_files("examples").into_iter().filter(|it| it.exists());
     let examples: Vec<_> = directories.flat_map(|it| files_under(&it, "rs").unwrap()).collect();
-    assert_clean(&examples, |_, text| uses_llvm_side(text));
+    assert_clean(&examples, |_, text| uses_internal(text));
 }
 
 #[test]
 fn crates_can_be_published() {
-    let json = cargo().args(["metadata", "--format-version=1", "--no-deps"]).read().unwrap();
-    let metadata: serde_json::Value = serde_json::from_str(&json).unwrap();
-    let packages = metadata["packages"].as_array().unwrap();
-    let manifest_of = |it: &serde_json::Value| PathBuf::from(it["manifest_path"].as_str().unwrap());
-    let published = packages.iter().filter(|it| it["publish"].is_null());
-    assert_clean(&published.map(manifest_of).collect::<Vec<_>>(), |file, manifest| {
-        let package = packages.iter().find(|it| manifest_of(it) == file).unwrap();
-        let directory = file.parent().unwrap();
+    let (published, unpublished): (Vec<_>, Vec<_>) =
+        members().unwrap().into_iter().partition(Package::is_published);
+    assert_packages_clean(&published, |package, manifest| {
+        let (directory, fields) = (package.manifest_path.parent().unwrap(), &package.fields);
         let mut faults = Vec::new();
-        if package["description"].is_null() {
+        if fields["description"].is_null() {
             faults.push("add a description".to_owned());
         }
         for field in ["license", "readme", "keywords", "categories", "rust_version"] {
-            if package[field].is_null() || package[field].as_array().is_some_and(Vec::is_empty) {
+            if fields[field].is_null() || fields[field].as_array().is_some_and(Vec::is_empty) {
                 faults.push(format!("add `{}.workspace = true`", field.replace('_', "-")));
             }
         }
@@ -132,9 +196,14 @@ fn crates_can_be_published() {
                 faults.push(format!("beside it, run `ln -s ../../{licence}`"));
             }
         }
-        for dependency in package["dependencies"].as_array().unwrap() {
-            if dependency["req"] == "*" && dependency["kind"] != "dev" {
-                faults.push(format!("give {} a version", dependency["name"]));
+        for dependency in &package.dependencies {
+            let name = &dependency.name;
+            // Cargo leaves a dev-dependency without a version out of the package.
+            let is_packaged = !dependency.is_dev() || dependency.has_version();
+            if is_packaged && unpublished.iter().any(|it| it.name == *name) {
+                faults.push(format!("{name} can only be a dev-dependency without a version"));
+            } else if is_packaged && !dependency.has_version() {
+                faults.push(format!("give {name} a version"));
             }
         }
         let excluded = manifest.lines().find(|it| it.starts_with("exclude")).unwrap_or_default();
@@ -167,10 +236,23 @@ fn docs_quote_code_that_is_compiled() {
 fn files_are_short_and_say_what_they_are_for() {
     assert_clean(&sources(), |_, text| {
         let too_long =
-            (text.lines().count() > MAX_LINES).then(|| format!("over {MAX_LINES} lines"));
+            (text.lines().count() > MAX_FILE_LINES).then(|| format!("over {MAX_FILE_LINES} lines"));
         let unexplained = (!text.starts_with("//!")).then(|| "no opening `//!` comment".to_owned());
         too_long.into_iter().chain(unexplained).collect()
     });
+}
+
+#[test]
+fn xtask_is_small() {
+    let files = files_under(&root().join("xtask"), "rs").unwrap();
+    let lines: usize = files.iter().map(|it| fs::read_to_string(it).unwrap().lines().count()).sum();
+    assert!(lines <= MAX_XTASK_LINES, "xtask has {lines} lines, over {MAX_XTASK_LINES}");
+}
+
+#[test]
+fn the_manual_is_short() {
+    let pages = files_under(&root().join("docs"), "md").unwrap().len();
+    assert!(pages <= MAX_MANUAL_PAGES, "the manual has {pages} pages, over {MAX_MANUAL_PAGES}");
 }
 
 #[test]

@@ -108,8 +108,9 @@ impl Outside<'_> {
     fn install_from_packages(&self) -> Result<PathBuf> {
         let snapshot = self.directory.join("varloc");
         let mut package = self.cargo("package");
-        // These are never published.
-        package.args(["--exclude=xtask", "--exclude=varloc-conformance", "--exclude=varloc-fuzz"]);
+        for member in workspace::members()?.iter().filter(|it| !it.is_published()) {
+            package.arg("--exclude").arg(&member.name);
+        }
         // With a mirror, cargo cannot lock a package that depends on unpublished ones.
         package.args(["--workspace", "--no-verify", "--exclude-lockfile", "--manifest-path"]);
         package.arg(snapshot.join("Cargo.toml")).arg("--quiet").read()?;

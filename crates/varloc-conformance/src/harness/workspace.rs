@@ -50,16 +50,63 @@ pub struct Workspace {
     pub target_directory: PathBuf,
 }
 
+/// A crate, as `cargo metadata` describes it.
 #[derive(Deserialize)]
-struct Package {
-    name: String,
-    manifest_path: PathBuf,
+pub struct Package {
+    /// Its name.
+    pub name: String,
+    /// Its `Cargo.toml`.
+    pub manifest_path: PathBuf,
+    /// What its manifest lists, of every kind.
+    pub dependencies: Vec<Dependency>,
+    /// The registries that it may go to, if they are limited.
+    publish: Option<Vec<String>>,
+    /// All other fields.
+    #[serde(flatten)]
+    pub fields: serde_json::Value,
+}
+
+impl Package {
+    /// Whether its manifest lacks `publish = false`.
+    pub fn is_published(&self) -> bool {
+        self.publish.is_none()
+    }
+}
+
+/// One dependency in a manifest.
+#[derive(Deserialize)]
+pub struct Dependency {
+    /// The name of the package, even if the manifest renames it.
+    pub name: String,
+    req: String,
+    kind: Option<String>,
+}
+
+impl Dependency {
+    /// Whether only tests and examples use it.
+    pub fn is_dev(&self) -> bool {
+        self.kind.as_deref() == Some("dev")
+    }
+
+    /// Whether the manifest asks for a version, and not only a path.
+    pub fn has_version(&self) -> bool {
+        self.req != "*"
+    }
+}
+
+/// The workspace's own crates. This fetches nothing.
+pub fn members() -> Result<Vec<Package>> {
+    Ok(Workspace::read("--no-deps")?.packages)
 }
 
 impl Workspace {
     /// The workspace and all that it depends on, which this fetches.
     pub fn with_dependencies() -> Result<Self> {
-        let json = cargo().args(["metadata", "--format-version=1", "--locked"]).read()?;
+        Self::read("--locked")
+    }
+
+    fn read(flag: &str) -> Result<Self> {
+        let json = cargo().args(["metadata", "--format-version=1", flag]).read()?;
         serde_json::from_str(&json).context("reading `cargo metadata`")
     }
 
