@@ -84,11 +84,6 @@ impl<T: Clone> Dag<T> {
         Ok(())
     }
 
-    /// The debug values.
-    pub fn debug_values(&self) -> &DebugTable<NodeId, T> {
-        &self.table
-    }
-
     /// The debug values, to add to.
     pub fn debug_values_mut(&mut self) -> &mut DebugTable<NodeId, T> {
         &mut self.table

@@ -9,7 +9,7 @@
 #![doc = include_str!("../examples/gimli_unit.rs")]
 //! ```
 //!
-//! # What the host promises
+//! # What the host must guarantee
 //!
 //! - An instruction writes only its defs, its clobbers and the scratch registers. A return may
 //!   write anything. A fixed stack slot that a callee may change is a clobber of the call.

@@ -32,7 +32,7 @@ pub use debug_use::{DebugUse, Operand, ValueClass};
 pub use definition::{Binary, Cast, Compare, Definition, Index, Unary};
 
 /// The most operands that a salvaged use may have. LLVM's register allocator drops one with more.
-pub const MAX_OPERANDS: usize = 63;
+pub(crate) const MAX_OPERANDS: usize = 63;
 
 /// The target, and the tool that will turn the expressions into DWARF.
 #[derive(Clone, Copy, Debug)]

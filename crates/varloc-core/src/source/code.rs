@@ -86,7 +86,7 @@ pub struct Scope {
     pub entry: Option<u64>,
     /// The call that was inlined.
     pub call_position: Option<Position>,
-    /// Tells that call from others at the same position.
+    /// Distinguishes that call from others at the same position.
     pub call_discriminator: u32,
 }
 
@@ -185,7 +185,7 @@ pub struct LineRow {
     /// The position. Line 0 marks code that belongs to no line, which debuggers tend to count with
     /// the line before; `None` leaves the code out of the table.
     pub position: Option<Position>,
-    /// Tells apart blocks at one position.
+    /// Distinguishes blocks at one position.
     pub discriminator: u32,
     /// Whether a breakpoint on the line belongs here.
     pub is_statement: bool,

@@ -17,8 +17,8 @@
 //!
 //! let mut function = Function::new(twice, Address::of(SymbolId::new(0)), 8);
 //! function.lines.push(LineRow::statement(0, Position::new(file, 1)));
-//! let home = Location::of(Operand::new(Source::Frame(-4), 32));
-//! function.variables.push(Variable::new(n, Function::OUTERMOST, Whereabouts::Fixed(vec![home])));
+//! let slot = Location::of(Operand::new(Source::Frame(-4), 32));
+//! function.variables.push(Variable::new(n, Function::OUTERMOST, Whereabouts::Fixed(vec![slot])));
 //!
 //! let mut unit = CompileUnit::new(file, Language::C11);
 //! unit.functions.push(function);

@@ -22,7 +22,7 @@ impl Type {
     }
 
     /// A type of this many bits.
-    pub fn sized(kind: TypeKind, bits: u64) -> Type {
+    pub(crate) fn sized(kind: TypeKind, bits: u64) -> Type {
         Type { bits: Some(bits), ..Type::new(kind) }
     }
 

@@ -92,12 +92,6 @@ impl<'a> MachineFunction<'a> {
         self.blocks[block].instructions.range().map(InstId::new)
     }
 
-    /// What is known of the arguments of a call instruction.
-    pub fn call_site(&self, call: InstId) -> Option<&CallSite<'a>> {
-        let index = self.call_sites.binary_search_by_key(&call, |site| site.call).ok()?;
-        Some(&self.call_sites[index])
-    }
-
     /// The table that [`Operand::JumpTable`] names.
     pub fn jump_table(&self, number: u32) -> Option<&JumpTable> {
         self.jump_tables.iter().find(|table| table.number == number)

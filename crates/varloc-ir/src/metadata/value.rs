@@ -39,7 +39,7 @@ impl<'a> Value<'a> {
     }
 
     /// The bytes, if this is a string.
-    pub fn as_bytes(&self) -> Option<&[u8]> {
+    pub(crate) fn as_bytes(&self) -> Option<&[u8]> {
         match self {
             Value::String(bytes) => Some(bytes),
             _ => None,

@@ -14,7 +14,6 @@ pub struct Dominators {
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    parent: Option<BlockId>,
     children: Vec<BlockId>,
     /// The subtree is `size` consecutive preorder numbers from `first`.
     first: usize,
@@ -37,7 +36,6 @@ impl Dominators {
             if index > 0 {
                 let parent = parents[index];
                 nodes[parent].children.push(order[index]);
-                nodes[index].parent = Some(order[parent]);
                 nodes[index].first = next_free[parent];
                 next_free[index] = next_free[parent] + 1;
                 next_free[parent] += sizes[index];
@@ -56,11 +54,6 @@ impl Dominators {
     /// Whether a path leads from the entry to the block.
     pub fn is_reachable(&self, block: BlockId) -> bool {
         self.node(block).is_some()
-    }
-
-    /// A block's immediate dominator.
-    pub fn parent(&self, block: BlockId) -> Option<BlockId> {
-        self.node(block)?.parent
     }
 
     /// The blocks whose immediate dominator this is, in reverse post-order.

@@ -186,7 +186,7 @@ impl Flags {
     /// No flag.
     pub const NONE: Flags = Flags(0);
     /// All the fast-math flags.
-    pub const FAST: Flags = Flags(0x7f00);
+    pub(crate) const FAST: Flags = Flags(0x7f00);
 
     /// Whether all of `other` are set.
     pub fn contains(self, other: Flags) -> bool {
@@ -194,7 +194,7 @@ impl Flags {
     }
 
     /// These flags, less `other`.
-    pub fn without(self, other: Flags) -> Flags {
+    pub(crate) fn without(self, other: Flags) -> Flags {
         Flags(self.0 & !other.0)
     }
 }
@@ -263,7 +263,7 @@ pub struct Effects {
 
 impl Effects {
     /// Anything may happen.
-    pub const ANY: Effects =
+    pub(crate) const ANY: Effects =
         Effects { reads: true, writes: true, may_unwind: true, may_not_return: true };
 
     /// Whether the instruction matters even if its result is unused.

@@ -77,7 +77,7 @@ impl Loops {
     }
 
     /// The smallest loop that holds a block.
-    pub fn innermost(&self, block: BlockId) -> Option<LoopId> {
+    pub(crate) fn innermost(&self, block: BlockId) -> Option<LoopId> {
         *self.innermost.get(block)?
     }
 

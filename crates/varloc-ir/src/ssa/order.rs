@@ -111,7 +111,7 @@ impl Body<'_> {
     }
 
     /// The item after this one in its block.
-    pub fn next(&self, item: impl Into<Item>) -> Option<Item> {
+    pub(crate) fn next(&self, item: impl Into<Item>) -> Option<Item> {
         self.link_of(item.into()).next
     }
 

@@ -18,6 +18,28 @@ use varloc_target::{
 };
 
 /// x86-64 code that uses 16 general and 16 XMM registers, with the System V calling convention.
+///
+/// ```
+/// use smallvec::SmallVec;
+/// use varloc_target::{Disassembler, Effect, FunctionCode, Purpose, Storage};
+///
+/// struct Leaf(&'static [u8]);
+///
+/// impl FunctionCode for Leaf {
+///     fn bytes(&self) -> &[u8] { self.0 }
+///     fn frame_size(&self) -> u32 { 0 }
+///     fn purpose(&self, _offset: u64) -> Purpose { Purpose::Other }
+///     fn landing_pads(&self, _return_address: u64) -> SmallVec<[u64; 2]> { SmallVec::new() }
+/// }
+///
+/// let x86 = varloc_target_x86::X86Disassembler::new();
+/// let [rax, rdi] = ["rax", "rdi"].map(|name| Storage::Reg(x86.registers().find(name).unwrap()));
+///
+/// // lea rax, [rdi + 1]; ret
+/// let code = x86.disassemble(&Leaf(&[0x48, 0x8d, 0x47, 0x01, 0xc3])).unwrap();
+/// assert_eq!(code[0].effects[..], [Effect::Add { to: rax, from: rdi, addend: 1 }]);
+/// assert_eq!(code[1].frame.stack_pointer, Some(-8));
+/// ```
 pub struct X86Disassembler {
     registers: Registers,
     convention: CallingConvention,

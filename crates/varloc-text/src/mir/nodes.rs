@@ -22,7 +22,7 @@ pub(super) struct NewNodes<'a> {
     /// The text of each odd placeholder.
     uses: Vec<Range<usize>>,
     by_text: FxHashMap<&'a str, MdId>,
-    /// The stand-in of [`EMPTY`].
+    /// The placeholder for [`EMPTY`].
     empty: Option<MdId>,
     /// The `machineMetadataNodes`.
     definitions: Vec<Range<usize>>,
