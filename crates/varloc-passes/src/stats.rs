@@ -77,6 +77,11 @@ pub struct Stats {
 }
 
 impl Stats {
+    /// How often a pass did one thing.
+    pub fn get(&self, pass: Pass, event: Event) -> u64 {
+        self.counts.get(&(pass, event)).copied().unwrap_or(0)
+    }
+
     /// Each event that happened, with its pass and count.
     pub fn iter(&self) -> impl Iterator<Item = (Pass, Event, u64)> {
         self.counts.iter().map(|(&(pass, event), &count)| (pass, event, count))
