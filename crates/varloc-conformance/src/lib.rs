@@ -10,6 +10,8 @@
 //! | `bench/` | Speed, memory and size, as ratios to LLVM's |
 //!
 //! To add a check, write a function that takes a [`Context`], and list it in `checks/mod.rs`.
+//! To add a machine, add a row to the table in `harness/machine.rs`, and its register layout to
+//! `harness/registers/`. Start gdb and lldb only through `harness/debugger.rs`.
 
 pub mod bench;
 mod checks;

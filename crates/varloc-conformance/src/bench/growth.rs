@@ -82,7 +82,7 @@ impl Bench {
         let text = shape.write(size);
         if !(mir.exists() && fs::read_to_string(&ir).is_ok_and(|old| old == text)) {
             fs::write(&ir, text)?;
-            let [stop, off @ ..] = Machine::Arm.mir_flags();
+            let [stop, off @ ..] = Machine::ARM.mir_flags();
             for (flag, output) in [("-filetype=obj", &peer), (stop, &mir)] {
                 // llc recurses once for each level of scopes.
                 let mut llc = Command::new("prlimit");

@@ -3,7 +3,8 @@
 use super::measure::{self, emit, least, megabytes, seconds};
 use super::{Bench, Goal, Unit as Measure};
 use crate::checks::Statistics;
-use crate::harness::corpus::{Mode, Program, Sources, Unit};
+use crate::harness::corpus::{Program, Sources, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::OPT;
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection};
@@ -16,7 +17,7 @@ const RUNS: usize = 7;
 
 impl Bench {
     pub(super) fn lua(&mut self, sources: &Sources) -> Result<()> {
-        let (arm, x86) = (self.lua_unit(sources, Mode::Arm)?, self.lua_unit(sources, Mode::X86)?);
+        let (arm, x86) = (self.lua_unit(sources, Mode::ARM)?, self.lua_unit(sources, Mode::X86)?);
         self.against_llc("ARM", &arm, [Goal::AtLeast(5.0), Goal::AtLeast(1.5)])?;
         self.against_llc("x86-64", &x86, [Goal::None; 2])?;
 
@@ -51,8 +52,8 @@ impl Bench {
     }
 
     pub(super) fn sqlite(&mut self, sources: &Sources) -> Result<()> {
-        let lua = &self.lua_unit(sources, Mode::Arm)?;
-        let unit = Unit::compile(&sources.sqlite, &[Mode::Arm.flag()], &self.directory)?;
+        let lua = &self.lua_unit(sources, Mode::ARM)?;
+        let unit = Unit::compile(&sources.sqlite, &[Mode::ARM.flag()], &self.directory)?;
         let per_megabyte = |it: &Unit| {
             anyhow::Ok(1e3 * seconds(&mut emit(&self.varloc, it, 1))? / megabytes(&it.mir)?)
         };

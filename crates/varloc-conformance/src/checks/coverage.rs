@@ -2,7 +2,8 @@
 
 use super::Context;
 use crate::harness::context::Emitted;
-use crate::harness::corpus::{Mode, Program};
+use crate::harness::corpus::Program;
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -13,9 +14,8 @@ use std::process::Command;
 /// The least that each program's covered bytes may be, as a multiple of LLVM's.
 fn goal(program: Program, mode: Mode) -> f64 {
     match program {
-        _ if mode == Mode::X86 => 1.01,
-        Program::Lua => 1.04,
-        Program::Lz4 => 1.15,
+        Program::Lua => mode.machine.coverage_goals.lua,
+        Program::Lz4 => mode.machine.coverage_goals.lz4,
     }
 }
 
@@ -55,7 +55,7 @@ impl Statistics {
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut shortfalls = Vec::new();
-    for mode in Mode::ALL {
+    for mode in Mode::all() {
         println!("{:10} {:>19} {:>19}  ratio", mode.name(), "LLVM", "varloc");
         for program in [Program::Lua, Program::Lz4] {
             let goal = goal(program, mode);

@@ -3,10 +3,12 @@
 use super::passes::{inputs, verify};
 use super::salvage::cases::answers;
 use super::salvage::sweep::Sweep;
-use super::salvage::{Machine, Score, build, locals};
+use super::salvage::{Score, Toolchain, build, locals};
 use crate::harness::context::Context;
-use crate::harness::corpus::{LLC_FLAGS, Mode, Program, Unit};
-use crate::harness::tools::{CommandExt, DOT, GDB, LLC};
+use crate::harness::corpus::{LLC_FLAGS, Program, Unit};
+use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::machine::{Machine, Mode};
+use crate::harness::tools::{CommandExt, DOT, LLC};
 use crate::harness::workspace::{files_under, testdata};
 use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
@@ -30,18 +32,19 @@ const CASES: [(&str, &str); 7] = [
 pub(super) fn values(context: &Context) -> Result<()> {
     let sweep = Sweep::new(&[64]);
     for (name, steps) in [("dag", &[DAG][..]), ("dce-dag", &[DCE, DAG])] {
-        let executable = build(context, Machine::Arm, name, &sweep.module(), steps)?;
-        let score = Score::new(sweep.answers(), &locals(Machine::Arm, GDB, &executable)?);
+        let executable =
+            build(context, Toolchain::varloc(Machine::ARM), name, &sweep.module(), steps)?;
+        let score = Score::new(sweep.answers(), &locals(Gdb, &executable)?);
         println!("i64 sweep, {name}: {score}");
         ensure!(score.wrong.is_empty() && score.share_right() >= 0.9, "fewer than 90% are right");
     }
     let mut failed = Vec::new();
     for (name, right) in CASES {
-        for machine in [Machine::Arm, Machine::X86] {
+        for toolchain in Machine::all().map(Toolchain::preferred) {
             let module = fs::read_to_string(testdata(&format!("cases/{name}.ll")))?;
-            let executable = build(context, machine, &format!("dag-{name}"), &module, &[DAG])?;
-            let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
-            println!("{name}, {machine:?}: {score}");
+            let executable = build(context, toolchain, &format!("dag-{name}"), &module, &[DAG])?;
+            let score = Score::new(answers(right), &locals(Gdb, &executable)?);
+            println!("{name}, {toolchain}: {score}");
             failed.extend((score.share_right() < 1.0).then_some(name));
         }
     }
@@ -62,7 +65,7 @@ pub(super) fn programs(context: &Context) -> Result<()> {
             llc.args(["-O0", LLC_FLAGS[1], "-filetype=obj"]).arg(&ir).arg("-o").arg(&object);
             llc.read_without_warnings().map(|_| object)
         };
-        let units = Unit::compile_all(&context.sources.files(program)?, Mode::Arm, &context.cache)?;
+        let units = Unit::compile_all(&context.sources.files(program)?, Mode::ARM, &context.cache)?;
         let objects: Vec<_> = units.par_iter().map(compile).collect::<Result<_>>()?;
         context.link_and_run(program, &objects, &directory)?;
     }

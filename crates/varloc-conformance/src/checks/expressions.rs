@@ -4,13 +4,13 @@
 //! width and signedness over them, and each debugger must show what `Expr::evaluate` gives.
 
 use crate::harness::context::Context;
-use crate::harness::tools::{CLANG, CommandExt, GDB, LLDB, QEMU, QEMU_X86};
-use anyhow::{Context as _, Result, ensure};
+use crate::harness::debugger::Debugger;
+use crate::harness::machine::Machine;
+use crate::harness::tools::CommandExt;
+use anyhow::{Result, ensure};
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, Sections};
 use std::fmt::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 use varloc_core::{Location, Operand, Reg, RegisterFile, Source};
 use varloc_dwarf::location::Locations;
 use varloc_expr::BinaryOp::*;
@@ -18,36 +18,6 @@ use varloc_expr::{Evaluated, Expr, Integer, Op, Signedness, UnaryOp};
 
 const CODE_ADDRESS: u64 = 0x40_0000;
 const NUMBERS: [u64; 4] = [-100i64 as u64, 5, 0x9234_5678_9abc_def1, 0x7fff_ffff_ffff_fffe];
-
-struct Machine {
-    triple: &'static str,
-    qemu: &'static str,
-    word_bits: u32,
-    /// The DWARF number of the first of the registers `r8`, `r9`, ... or `r4`, `r5`, ...
-    first_register: u16,
-    /// The instruction that loads a register.
-    load: fn(u16, u64) -> String,
-    trap: &'static str,
-}
-
-const MACHINES: [Machine; 2] = [
-    Machine {
-        triple: "armv7a-linux-gnueabihf",
-        qemu: QEMU,
-        word_bits: 32,
-        first_register: 4,
-        load: |register, value| format!("ldr r{register}, ={value}"),
-        trap: "udf #0",
-    },
-    Machine {
-        triple: "x86_64-linux-gnu",
-        qemu: QEMU_X86,
-        word_bits: 64,
-        first_register: 8,
-        load: |register, value| format!("movabs ${value}, %r{register}"),
-        trap: "ud2",
-    },
-];
 
 struct Case {
     expr: Expr,
@@ -58,15 +28,14 @@ struct Case {
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut faults = 0;
-    for machine in &MACHINES {
+    for machine in Machine::all() {
         for version in [4, 5] {
-            let directory =
-                context.scratch(&format!("expressions/{}-{version}", machine.word_bits))?;
+            let directory = context.scratch(&format!("expressions/{machine}-{version}"))?;
             let cases = build(machine, version, &directory)?;
-            for debugger in [GDB, LLDB] {
-                let output = read(machine, debugger, &directory)?;
+            for debugger in Debugger::BOTH {
+                let output = read(debugger, &directory.join("program"))?;
                 let wrong = compare(&cases, &output);
-                let (triple, count) = (machine.triple, cases.len());
+                let (triple, count) = (machine.triple(), cases.len());
                 println!(
                     "{triple}, DWARF {version}, {debugger}: {} of {count} differ",
                     wrong.len()
@@ -119,21 +88,22 @@ fn cases(word_bits: u32) -> Vec<Case> {
 }
 
 /// Builds the program, and returns the cases that this version of DWARF can say: `v0`, `v1`, ...
-fn build(machine: &Machine, version: u16, directory: &Path) -> Result<Vec<Case>> {
-    let word = machine.word_bits;
+fn build(machine: Machine, version: u16, directory: &Path) -> Result<Vec<Case>> {
+    let word = machine.address_bits;
     let mut assembly = String::from(".text\n.globl _start\n.type _start, %function\n_start:\n");
     let mut registers = RegisterFile::new(word);
-    let mut numbers = machine.first_register..;
+    let mut numbers = machine.assembly.first_register..;
     let mut operands = Vec::new();
     for value in NUMBERS {
         let mut parts = Vec::<Reg>::new();
         for (shift, number) in (0..64).step_by(word as usize).zip(&mut numbers) {
-            assembly += &((machine.load)(number, value >> shift & u64::MAX >> (64 - word)) + "\n");
+            assembly +=
+                &((machine.assembly.set)(number, value >> shift & u64::MAX >> (64 - word)) + "\n");
             parts.push(registers.add(&format!("r{number}"), word, Some(number)));
         }
         operands.push(Operand::new(Source::Register(registers.add_tuple("", &parts, None)), 64));
     }
-    writeln!(assembly, "{}\n.fill 256\n.size _start, . - _start", machine.trap)?;
+    writeln!(assembly, "{}\n.fill 256\n.size _start, . - _start", machine.assembly.trap)?;
 
     let address_size = (word / 8) as u8;
     let mut dwarf =
@@ -180,39 +150,22 @@ fn build(machine: &Machine, version: u16, directory: &Path) -> Result<Vec<Case>>
         bytes.slice().iter().try_for_each(|byte| writeln!(assembly, ".byte {byte}"))
     })?;
     std::fs::write(directory.join("program.s"), assembly)?;
-    let mut clang = Command::new(CLANG);
-    clang.current_dir(directory).arg(format!("--target={}", machine.triple));
-    clang.args(["-nostdlib", "-static", "-fuse-ld=lld", &format!("-Wl,-Ttext={CODE_ADDRESS:#x}")]);
+    let mut clang = machine.link();
+    clang.current_dir(directory);
+    clang.args(["-nostdlib", "-static", &format!("-Wl,-Ttext={CODE_ADDRESS:#x}")]);
     clang.args(["program.s", "-o", "program"]).read()?;
     Ok(written)
 }
 
 /// What a debugger prints of the variables, at the program's trap.
-fn read(machine: &Machine, debugger: &str, directory: &Path) -> Result<String> {
-    // A socket's path must be short.
-    let temporary = tempfile::tempdir()?;
-    let socket = temporary.path().join("gdb");
-    let mut qemu = Command::new(machine.qemu);
-    qemu.arg("-g").arg(&socket).arg(directory.join("program")).stderr(Stdio::null());
-    // The trap may leave a core dump.
-    let mut qemu = qemu.current_dir(temporary.path()).spawn().context("cannot start qemu")?;
-    while !socket.exists() && qemu.try_wait()?.is_none() {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    let (flag, connect, show) = match debugger {
-        GDB => ("-ex", "target remote ", "info locals"),
-        _ => ("-o", "process connect --plugin gdb-remote unix-connect://", "frame variable"),
-    };
-    let connect = format!("{connect}{}", socket.display());
-    let mut command = Command::new(debugger);
-    command.args(["--batch", flag, &connect, flag, "continue", flag, show]);
-    if debugger == LLDB {
-        // lldb leaves a batch at a signal, and runs these instead.
-        command.args(["-k", show, "-k", "quit"]);
-    }
-    let output = command.arg(directory.join("program")).capture();
-    qemu.kill().and_then(|()| qemu.wait())?;
-    Ok(String::from_utf8_lossy(&output?.stdout).into_owned())
+fn read(debugger: Debugger, program: &Path) -> Result<String> {
+    debugger.on(program).run(&match debugger {
+        Debugger::Gdb => ["continue", "info locals"],
+        // lldb would leave its batch if a command, and not a script, ended at a signal.
+        Debugger::Lldb => {
+            ["script lldb.debugger.SetAsync(False); lldb.process.Continue()", "frame variable"]
+        }
+    })
 }
 
 fn compare(cases: &[Case], output: &str) -> Vec<String> {

@@ -1,7 +1,8 @@
 //! Checks that `.ll` files are understood in full, and printed back as they mean.
 
 use super::Context;
-use crate::harness::corpus::{Mode, Program, TARGET, Unit};
+use crate::harness::corpus::{Program, TARGET, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CLANG, CommandExt, OPT};
 use crate::harness::workspace::{cargo, files_under, testdata};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
@@ -19,7 +20,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
     let llvm_tests = paths.len();
     ensure!(llvm_tests > 0, "found no IR among LLVM's tests");
     for program in [Program::Lua, Program::Lz4] {
-        let units = Unit::compile_all(&context.sources.files(program)?, Mode::Arm, &context.cache)?;
+        let units = Unit::compile_all(&context.sources.files(program)?, Mode::ARM, &context.cache)?;
         paths.extend(units.into_iter().map(|unit| unit.ir));
     }
     paths.extend([cpp(&scratch, "-O0")?, cpp(&scratch, "-O2")?, own_crate(context)?]);

@@ -1,7 +1,8 @@
 //! Checks on LLVM's own test files, and on llc's reading of ours.
 
 use super::Context;
-use crate::harness::corpus::{Mode, Program};
+use crate::harness::corpus::Program;
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CommandExt, FILECHECK};
 use crate::harness::workspace::files_under;
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -41,7 +42,7 @@ pub(super) fn round_trip(context: &Context) -> Result<()> {
     paths.extend(files_under(&context.shared("reviews")?, "mir")?);
     ensure!(!paths.is_empty(), "found no MIR among LLVM's tests");
     let llvm_tests = paths.len();
-    paths.extend(context.corpus(Program::Lz4, Mode::Thumb)?.into_iter().map(|it| it.unit.mir));
+    paths.extend(context.corpus(Program::Lz4, Mode::THUMB)?.into_iter().map(|it| it.unit.mir));
 
     for path in &paths {
         let text = fs::read_to_string(path)?;

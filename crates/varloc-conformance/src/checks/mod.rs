@@ -1,5 +1,16 @@
-//! The checks that need LLVM, gdb or qemu. A check is a function and a line in [`CHECKS`].
+//! The judges. A check is a function and an entry in [`CHECKS`].
+//!
+//! | Subject | Modules |
+//! |---|---|
+//! | Values in a running program | `debugger`, `execution`, `expressions`, `cranelift` |
+//! | Our DWARF against LLVM's | `coverage`, `variables`, `units`, `frames` |
+//! | Object files | `objects`, `sections`, `matching` |
+//! | GPUs | `kernels`, `ptx` |
+//! | The optimizer's passes | `passes`, `salvage`, `dag`, `checker` |
+//! | Reading and printing LLVM's text | `ir_text`, `llvm_tests` |
+//! | Reports, and use from outside | `report`, `importing` |
 
+mod checker;
 mod coverage;
 mod cranelift;
 mod dag;
@@ -9,7 +20,6 @@ mod expressions;
 mod frames;
 mod importing;
 mod ir_text;
-mod judged;
 mod kernels;
 mod llvm_tests;
 mod matching;
@@ -179,22 +189,22 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "check-llvm",
         claim: "`check` finds LLVM's wrong values, and no change of behaviour in its passes",
-        run: judged::llvm,
+        run: checker::llvm,
     },
     Check {
         name: "check-random",
         claim: "our passes leave no wrong value in 10,000 random functions",
-        run: judged::random,
+        run: checker::random,
     },
     Check {
         name: "check-corpus",
         claim: "our passes leave no wrong value in Lua and LZ4",
-        run: judged::corpus,
+        run: checker::corpus,
     },
     Check {
         name: "dag-check",
         claim: "`dag` keeps behaviour and leaves no wrong value, in random functions and the corpus",
-        run: judged::dag,
+        run: checker::dag,
     },
     Check {
         name: "dag-run",
@@ -229,6 +239,6 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "sabotage",
         claim: "the execution check fails when clobbers are hidden from the analysis",
-        run: execution::notices_a_fault,
+        run: execution::sabotage,
     },
 ];

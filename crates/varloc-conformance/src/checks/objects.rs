@@ -2,8 +2,9 @@
 
 use super::Context;
 use crate::harness::context::Emitted;
-use crate::harness::corpus::{Mode, Program};
+use crate::harness::corpus::Program;
 use crate::harness::machine;
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use anyhow::{Context as _, Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
@@ -14,7 +15,7 @@ use std::path::Path;
 use std::process::Command;
 
 pub(super) fn verify(context: &Context) -> Result<()> {
-    for mode in Mode::ALL {
+    for mode in Mode::all() {
         let (lua, lz4) = (context.corpus(Program::Lua, mode)?, context.corpus(Program::Lz4, mode)?);
         lua.par_iter().chain(&lz4).try_for_each(|Emitted { unit, ours }| {
             Command::new(DWARFDUMP).args(["--verify", "--quiet"]).arg(ours).read()?;
@@ -75,8 +76,8 @@ fn program_sections(path: &Path) -> Result<BTreeMap<String, Contents>> {
 
 pub(super) fn jobs(context: &Context) -> Result<()> {
     let output = context.scratch("jobs")?.join("out.o");
-    let mut corpus = context.corpus(Program::Lz4, Mode::Thumb)?;
-    let lua = context.corpus(Program::Lua, Mode::Arm)?;
+    let mut corpus = context.corpus(Program::Lz4, Mode::THUMB)?;
+    let lua = context.corpus(Program::Lua, Mode::ARM)?;
     corpus.push(lua.into_iter().find(|it| it.unit.name == "lparser").context("no lparser.c")?);
     for Emitted { unit, ours } in &corpus {
         let live = |jobs| {

@@ -1,9 +1,9 @@
 //! What `emit` takes over from an object: where its globals are, its indexes and its compression.
 
 use super::Context;
-use crate::harness::corpus::LINKER;
-use crate::harness::machine::Machine::{self, Arm, X86};
-use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, GDB, LLC, LLDB, OBJCOPY};
+use crate::harness::debugger::Debugger::{Gdb, Lldb};
+use crate::harness::machine::Machine;
+use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, LLC, OBJCOPY};
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, ensure};
 use object::{CompressionFormat, Object, ObjectSection};
@@ -13,6 +13,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+const ARM: Machine = Machine::ARM;
+const X86: Machine = Machine::X86;
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let parts = [globals, virtual_tables, indexes, gdb_index, compression, wide_registers];
@@ -37,10 +40,10 @@ impl Built {
         clang: &str,
         llc: &str,
     ) -> Result<Built> {
-        let name = format!("{file} {machine:?} {clang} {llc}").replace([' ', '='], "_");
+        let name = format!("{file} {machine} {clang} {llc}").replace([' ', '='], "_");
         let ir = context.scratch(&format!("sections/{name}"))?.join("unit.ll");
         let mut command = Command::new(CLANG);
-        command.args([machine.target(), "-O2", "-g", "-S", "-emit-llvm"]);
+        command.args([machine.target, "-O2", "-g", "-S", "-emit-llvm"]);
         command.args(clang.split_whitespace()).arg(testdata(&format!("sections/{file}")));
         command.arg("-o").arg(&ir).read()?;
         Built::of_ir(context, machine, &ir, llc)
@@ -72,8 +75,8 @@ impl Built {
     }
 
     fn link(&self, object: &Path, flags: &[&str]) -> Result<PathBuf> {
-        let (mut clang, output) = (Command::new(CLANG), object.with_extension("linked"));
-        clang.args([self.machine.target(), LINKER]).arg(object).args(flags);
+        let (mut clang, output) = (self.machine.link(), object.with_extension("linked"));
+        clang.arg(object).args(flags);
         clang.arg("-o").arg(&output).read().map(|_| output)
     }
 
@@ -86,12 +89,6 @@ impl Built {
 
 fn dump(file: &Path, flag: &str) -> Result<String> {
     Command::new(DWARFDUMP).arg(flag).arg(file).read()
-}
-
-fn gdb(program: &Path, commands: &[&str]) -> Result<String> {
-    let mut gdb = Command::new(GDB);
-    gdb.args(["-batch", "-nx"]).args(commands.iter().flat_map(|it| ["-ex", it]));
-    gdb.arg(program).read()
 }
 
 fn expect(text: &str, parts: &[&str]) -> Result<()> {
@@ -119,9 +116,9 @@ fn globals(context: &Context) -> Result<()> {
     let builds = [
         (X86, "-fPIC", "-relocation-model=pic"),
         (X86, "-fno-pic", "-data-sections"),
-        (Arm, "-mthumb -fno-pic", "-arm-global-merge -global-merge-on-external"),
-        (Arm, "-fno-pic -frwpi", "-relocation-model=rwpi -arm-global-merge"),
-        (Arm, "-fno-pic -fropi -frwpi -fallow-unsupported", "-relocation-model=ropi-rwpi"),
+        (ARM, "-mthumb -fno-pic", "-arm-global-merge -global-merge-on-external"),
+        (ARM, "-fno-pic -frwpi", "-relocation-model=rwpi -arm-global-merge"),
+        (ARM, "-fno-pic -fropi -frwpi -fallow-unsupported", "-relocation-model=ropi-rwpi"),
     ];
     builds.into_par_iter().try_for_each(|(machine, clang, llc)| {
         let built =
@@ -149,8 +146,8 @@ fn virtual_tables(context: &Context) -> Result<()> {
         if !flag.is_empty() {
             built.emit_copy(context, "--rename-section=.debug_info=.debug_unread")?;
         }
-        let commands = ["break dyn_vtable::total", "run", "print *first", "print *second"];
-        let printed = gdb(&built.link(&built.ours, &[])?, &commands)?;
+        let commands = ["break dyn_vtable::total", "continue", "print *first", "print *second"];
+        let printed = Gdb.on(&built.link(&built.ours, &[])?).native_on_host().run(&commands)?;
         expect(&printed, &["Square {side: 42}", "Line {length: 7}"])?;
     }
     println!("virtual tables: gdb shows the types behind trait objects");
@@ -182,7 +179,7 @@ fn listed_addresses(file: &Path) -> Result<Vec<Range<u64>>> {
 fn indexes(context: &Context) -> Result<()> {
     let builds = [
         (X86, "-ggnu-pubnames", "-generate-arange-section -function-sections", "--debug-gnu-pub"),
-        (Arm, "-gpubnames -gdwarf-4", "-generate-arange-section", "--debug-pub"),
+        (ARM, "-gpubnames -gdwarf-4", "-generate-arange-section", "--debug-pub"),
     ];
     for (machine, clang, llc, prefix) in builds {
         let built = Built::new(context, machine, "globals.cpp", clang, llc)?;
@@ -229,14 +226,15 @@ fn gdb_index(context: &Context) -> Result<()> {
         ("print outer::GREEN", "= outer::GREEN"),
         ("info line outer::Config::method", "globals.cpp"),
     ] {
-        expect(&gdb(&program, &["set language c++", question])?, &[answer])?;
+        let printed = Gdb.on(&program).without_running().run(&["set language c++", question])?;
+        expect(&printed, &[answer])?;
     }
     Ok(())
 }
 
 /// Compressed as the object was, and the same DWARF inside.
 fn compression(context: &Context) -> Result<()> {
-    for machine in [X86, Arm] {
+    for machine in Machine::all() {
         let built = Built::new(context, machine, "globals.cpp", "-DWITH_NORETURN", "")?;
         let expected = dump(&built.ours, "--all")?;
         for (name, format) in
@@ -268,11 +266,10 @@ fn wide_registers(context: &Context) -> Result<()> {
     }
     let ymm = Built::new(context, X86, "vectors.c", "-mavx2 -DBYTES=32", "-relocation-model=pic")?;
     let program = ymm.link(&ymm.ours, &[])?;
-    expect(&gdb(&program, &["break f", "run", "print v"])?, &["{1, 2, 3, 4, 5, 6, 7, 8}"])?;
-    let commands = ["settings set target.disable-aslr false", "b f", "run", "frame variable v"];
-    let mut lldb = Command::new(LLDB);
-    lldb.args(["--batch", "--no-lldbinit"]).args(commands.iter().flat_map(|it| ["-o", it]));
-    let printed = String::from_utf8(lldb.arg(program).capture()?.stdout)?;
+    let printed = Gdb.on(&program).native_on_host().run(&["break f", "continue", "print v"])?;
+    expect(&printed, &["{1, 2, 3, 4, 5, 6, 7, 8}"])?;
+    let commands = ["b f", "continue", "frame variable v"];
+    let printed = Lldb.on(&program).native_on_host().run_allowing_errors(&commands)?;
     let shown = printed.lines().find_map(|it| it.strip_prefix("(vector) v = "));
     let is_right_or_absent = |it: &str| it.starts_with('<') || it == "(1, 2, 3, 4, 5, 6, 7, 8)";
     ensure!(shown.is_some_and(is_right_or_absent), "lldb shows {printed}");

@@ -1,14 +1,13 @@
 //! What every check is given: the command, the corpus, and somewhere to write.
 
-use crate::harness::corpus::{LINKER, Mode, Program, Sources, Unit};
-use crate::harness::machine::{self, Machine};
-use crate::harness::tools::{self, CLANG, CommandExt};
+use crate::harness::corpus::{Program, Sources, Unit};
+use crate::harness::machine::{self, Machine, Mode};
+use crate::harness::tools::{self, CommandExt};
 use crate::harness::workspace::{self, Workspace};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// What every check is given.
 pub struct Context {
@@ -114,12 +113,9 @@ impl Context {
             Program::Lz4 => ("programs/lz4-host.c", &self.sources.lz4),
         };
         let objects: Vec<_> = objects.into_iter().collect();
-        let machine = objects.first().map_or(Ok(Machine::Arm), |first| Machine::of(first))?;
-        let mut clang = Command::new(CLANG);
-        clang
-            .args([machine.target(), LINKER, "-O2", "-static", "-I"])
-            .arg(headers)
-            .arg(workspace::testdata(main));
+        ensure!(!objects.is_empty(), "there is nothing to link");
+        let mut clang = Machine::of(objects[0])?.link();
+        clang.args(["-O2", "-static", "-I"]).arg(headers).arg(workspace::testdata(main));
         clang.args(objects).args(["-lm", "-o"]).arg(output).read().map(drop)
     }
 }

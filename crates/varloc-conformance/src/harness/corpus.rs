@@ -1,6 +1,6 @@
 //! Real programs, fetched through cargo and compiled by LLVM. LLVM's outputs are cached.
 
-use crate::harness::machine::Machine;
+use crate::harness::machine::{Machine, Mode};
 use crate::harness::tools::{CLANG, CommandExt, LLC, SPLIT};
 use crate::harness::workspace::Workspace;
 use anyhow::{Context, Result};
@@ -10,40 +10,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub(crate) const TARGET: &str = Machine::Arm.target();
+/// The target of the checks that need only one, and of a unit whose flags name no mode.
+pub(crate) const TARGET: &str = Machine::ARM.target;
 pub(crate) const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-emit-call-site-info"];
-
-/// GNU ld orders its veneers by how many sections the objects have, so DWARF would move code.
-pub(crate) const LINKER: &str = "-fuse-ld=lld";
-
-/// An instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Arm,
-    Thumb,
-    X86,
-}
-
-impl Mode {
-    pub(crate) const ALL: [Mode; 3] = [Mode::Arm, Mode::Thumb, Mode::X86];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Mode::Arm => "arm",
-            Mode::Thumb => "thumb",
-            Mode::X86 => "x86-64",
-        }
-    }
-
-    /// The flag that asks clang for it, after [`TARGET`].
-    pub(crate) fn flag(self) -> &'static str {
-        match self {
-            Mode::Arm => "-marm",
-            Mode::Thumb => "-mthumb",
-            Mode::X86 => Machine::X86.target(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Program {
@@ -129,7 +98,7 @@ impl Unit {
     pub(crate) fn compile(source: &Path, flags: &[&str], directory: &Path) -> Result<Unit> {
         let unit = Unit::beside(&directory.join(format!("{}.ll", stem(source)?)))?;
         unless_cached(source, flags, directory, |machine| {
-            optimize(source, flags).arg("-S").arg("-o").arg(&unit.ir).read()?;
+            optimize(machine, source, flags).arg("-S").arg("-o").arg(&unit.ir).read()?;
             unit.generate(machine, flags.iter().copied().find(|flag| flag.starts_with("-O")))
         })?;
         Ok(unit)
@@ -149,7 +118,7 @@ impl Unit {
         let flags = [mode.flag()];
         unless_cached(source, &flags, directory, |machine| {
             let whole = directory.join(format!("{name}.bc"));
-            optimize(source, &flags).arg("-c").arg("-o").arg(&whole).read()?;
+            optimize(machine, source, &flags).arg("-c").arg("-o").arg(&whole).read()?;
             let mut split = Command::new(SPLIT);
             split.arg(format!("-j={PARTS}")).arg(whole).arg("-o");
             split.arg(directory.join(format!("{name}-"))).read()?;
@@ -206,9 +175,9 @@ fn stem(file: &Path) -> Result<String> {
     Ok(file.file_stem().context("a source has no name")?.to_string_lossy().into_owned())
 }
 
-fn optimize(source: &Path, flags: &[&str]) -> Command {
+fn optimize(machine: Machine, source: &Path, flags: &[&str]) -> Command {
     let mut clang = Command::new(CLANG);
-    clang.args([TARGET, "-O2", "-g", "-emit-llvm"]).args(flags).arg(source);
+    clang.args([machine.target, "-O2", "-g", "-emit-llvm"]).args(flags).arg(source);
     clang
 }
 
@@ -219,7 +188,8 @@ fn unless_cached(
     directory: &Path,
     compile: impl FnOnce(Machine) -> Result<()>,
 ) -> Result<()> {
-    let machine = if flags.contains(&Mode::X86.flag()) { Machine::X86 } else { Machine::Arm };
+    let mode = Mode::all().find(|mode| flags.contains(&mode.flag()));
+    let machine = mode.map_or(Machine::ARM, |it| it.machine);
     let mut hasher = DefaultHasher::new();
     let text = fs::read(source).with_context(|| format!("reading {}", source.display()))?;
     (llvm_version()?, TARGET, LLC_FLAGS, machine.mir_flags(), flags, source, text)

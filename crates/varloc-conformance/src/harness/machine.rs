@@ -1,129 +1,218 @@
-//! What the checks know of the machines that they run programs on. None of it is from a target crate.
+//! The machines that the checks run programs on, as one table. Nothing here is from a target crate,
+//! so that a mistake in one cannot hide itself.
 
-use crate::harness::tools::{QEMU, QEMU_X86};
-use anyhow::Result;
+use super::registers::{self, Registers};
+use super::tools::CLANG;
+use anyhow::{Context, Result};
+use std::fmt;
 use std::io::Read;
 use std::path::Path;
 use std::process::Command;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Machine {
-    Arm,
-    X86,
+/// One row of [`Machine::ALL`].
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    pub(crate) name: &'static str,
+    /// The flag that asks clang for it.
+    pub(crate) target: &'static str,
+    /// The name and the clang flag of each instruction set. No two modes of the table share either.
+    modes: &'static [(&'static str, &'static str)],
+    /// Its `e_machine` in ELF.
+    elf_machine: u16,
+    pub(crate) address_bits: u32,
+    /// The first lines of an IR module for it.
+    pub(crate) ir_header: &'static str,
+    /// The flag that stops llc at the final MIR.
+    stop_at_final_mir: &'static str,
+    /// The flag that picks the linker. GNU ld orders ARM's veneers by how many sections the
+    /// objects have, so with it DWARF would move code.
+    pub(crate) linker: &'static str,
+    pub(crate) qemu: &'static str,
+    /// The programs and files of its toolchain and sysroot, each with its Debian package.
+    pub(crate) packages: &'static [(&'static str, &'static str)],
+    pub(crate) registers: &'static dyn Registers,
+    pub(crate) assembly: Assembly,
+    /// The MIR opcode of a common load in its first mode, for the `sabotage` check.
+    pub(crate) load_opcode: &'static str,
+    /// Whether llc's own DWARF keeps a debug value that has a list of operands.
+    pub(crate) llc_keeps_operand_lists: bool,
+    /// Whether the `gdb` and `sweep` checks read its values in lldb too.
+    pub(crate) is_also_read_in_lldb: bool,
+    pub(crate) coverage_goals: CoverageGoals,
 }
 
-/// Some bits of a register, which goes by its DWARF number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Register {
-    pub(crate) number: u16,
-    pub(crate) shift: u32,
-    pub(crate) bits: u32,
+/// Enough of a machine's assembly language to put numbers in registers and stop.
+#[derive(Clone, Copy)]
+pub(crate) struct Assembly {
+    /// The DWARF number of the first of a run of free registers that holds 256 bits.
+    pub(crate) first_register: u16,
+    /// The instruction that sets the register with a DWARF number to a value.
+    pub(crate) set: fn(u16, u64) -> String,
+    pub(crate) trap: &'static str,
 }
 
-/// The DWARF numbers of ARM's `lr`, `s0` and `d0`, and of x86's `xmm0`.
-pub(crate) const LR: u16 = 14;
-pub(crate) const S0: u16 = 64;
-pub(crate) const D0: u16 = 256;
-pub(crate) const XMM0: u16 = 17;
+/// The least that a program's covered bytes may be, as a multiple of LLVM's.
+#[derive(Clone, Copy)]
+pub(crate) struct CoverageGoals {
+    pub(crate) lua: f64,
+    pub(crate) lz4: f64,
+}
 
 impl Machine {
-    /// The machine of an ELF file.
+    /// A new row is run by every check that is not about one machine.
+    pub(crate) const ALL: &[Machine] = &[
+        Machine {
+            name: "arm",
+            target: "--target=armv7a-linux-gnueabihf",
+            modes: &[("arm", "-marm"), ("thumb", "-mthumb")],
+            elf_machine: object::elf::EM_ARM.0,
+            address_bits: 32,
+            ir_header: concat!(
+                "target datalayout = \"e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64\"\n",
+                "target triple = \"armv7-unknown-linux-gnueabihf\"\n"
+            ),
+            stop_at_final_mir: "-stop-after=arm-low-overhead-loops",
+            linker: "-fuse-ld=lld",
+            qemu: "qemu-arm",
+            packages: &[
+                ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
+                ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),
+                ("/usr/arm-linux-gnueabihf/lib/libc.a", "libc6-dev-armhf-cross"),
+            ],
+            registers: &registers::Arm,
+            assembly: Assembly {
+                first_register: 4,
+                set: |register, value| format!("ldr r{register}, ={value}"),
+                trap: "udf #0",
+            },
+            load_opcode: "LDRi12",
+            llc_keeps_operand_lists: false,
+            is_also_read_in_lldb: false,
+            coverage_goals: CoverageGoals { lua: 1.04, lz4: 1.15 },
+        },
+        Machine {
+            name: "x86-64",
+            target: "--target=x86_64-linux-gnu",
+            modes: &[("x86-64", "--target=x86_64-linux-gnu")],
+            elf_machine: object::elf::EM_X86_64.0,
+            address_bits: 64,
+            ir_header: concat!(
+                "target datalayout = \"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128\"\n",
+                "target triple = \"x86_64-unknown-linux-gnu\"\n"
+            ),
+            stop_at_final_mir: "-stop-after=stack-frame-layout",
+            linker: "-fuse-ld=lld",
+            qemu: "qemu-x86_64",
+            packages: &[],
+            registers: &registers::X86,
+            assembly: Assembly {
+                first_register: 8,
+                set: |register, value| format!("movabs ${value}, %r{register}"),
+                trap: "ud2",
+            },
+            load_opcode: "MOV64rm",
+            llc_keeps_operand_lists: true,
+            is_also_read_in_lldb: true,
+            coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01 },
+        },
+    ];
+
+    // For the checks that are about one machine.
+    pub(crate) const ARM: Machine = Machine::ALL[0];
+    pub(crate) const X86: Machine = Machine::ALL[1];
+
+    pub(crate) fn all() -> impl Iterator<Item = Machine> {
+        Machine::ALL.iter().copied()
+    }
+
+    /// The machine of a little-endian ELF file.
     pub(crate) fn of(file: &Path) -> Result<Machine> {
         let mut header = [0; 20];
         std::fs::File::open(file)?.read_exact(&mut header)?;
-        let is_x86 = u16::from_le_bytes([header[18], header[19]]) == object::elf::EM_X86_64.0;
-        Ok(if is_x86 { Machine::X86 } else { Machine::Arm })
+        let number = u16::from_le_bytes([header[18], header[19]]);
+        let machine = Machine::all().find(|it| it.elf_machine == number);
+        machine.with_context(|| format!("{} is for no machine of the table", file.display()))
     }
 
-    /// The flag that asks clang for it.
-    pub(crate) const fn target(self) -> &'static str {
-        match self {
-            Machine::Arm => "--target=armv7a-linux-gnueabihf",
-            Machine::X86 => "--target=x86_64-linux-gnu",
-        }
+    pub(crate) const fn triple(self) -> &'static str {
+        self.target.split_at("--target=".len()).1
+    }
+
+    /// Whether its programs run here without qemu.
+    pub(crate) fn is_host(self) -> bool {
+        self.triple().split('-').next() == Some(std::env::consts::ARCH)
+    }
+
+    pub(crate) const fn mode(self, index: usize) -> Mode {
+        let (name, flag) = self.modes[index];
+        Mode { machine: self, name, flag }
     }
 
     /// With these, llc stops at the final MIR, and its own analysis is off.
     pub(crate) const fn mir_flags(self) -> [&'static str; 3] {
-        let stop = match self {
-            Machine::Arm => "-stop-after=arm-low-overhead-loops",
-            Machine::X86 => "-stop-after=stack-frame-layout",
-        };
-        [stop, "-livedebugvalues-input-bb-limit=0", "-livedebugvalues-input-dbg-value-limit=0"]
+        [
+            self.stop_at_final_mir,
+            "-livedebugvalues-input-bb-limit=0",
+            "-livedebugvalues-input-dbg-value-limit=0",
+        ]
     }
 
-    pub(crate) fn qemu(self) -> Command {
-        Command::new(if self == Machine::Arm { QEMU } else { QEMU_X86 })
-    }
-
-    pub(crate) fn address_bits(self) -> u32 {
-        if self == Machine::Arm { 32 } else { 64 }
-    }
-
-    pub(crate) fn stack_pointer(self) -> u16 {
-        if self == Machine::Arm { 13 } else { 7 }
-    }
-
-    /// The bytes that a call pushes.
-    pub(crate) fn return_address_bytes(self) -> u64 {
-        if self == Machine::Arm { 0 } else { 8 }
-    }
-
-    pub(crate) fn register_bytes(self, number: u16) -> usize {
-        match (self, number) {
-            (Machine::Arm, ..D0) => 4,
-            (Machine::X86, XMM0..) => 16,
-            _ => 8,
-        }
-    }
-
-    /// The registers that may hold something of interest on entry.
-    pub(crate) fn entry_registers(self) -> Vec<u16> {
-        match self {
-            Machine::Arm => (0..16).chain(S0..S0 + 16).chain(D0..D0 + 8).collect(),
-            Machine::X86 => (0..16).chain(XMM0..XMM0 + 8).collect(),
-        }
-    }
-
-    /// Whether a callee is free to overwrite a register.
-    pub(crate) fn is_scratch(self, number: u16) -> bool {
-        match self {
-            Machine::Arm => matches!(number, 0..=3 | 12 | LR | S0..80 | D0..264 | 272..),
-            Machine::X86 => !matches!(number, 3 | 6 | 7 | 12..=15),
-        }
-    }
-
-    /// The register that has this name in MIR.
-    pub(crate) fn register(self, name: &str) -> Option<Register> {
-        let low = |number, bits| Some(Register { number, shift: 0, bits });
-        let numbered = |prefix, first: u16, bits| {
-            low(first + name.strip_prefix(prefix)?.parse::<u16>().ok()?, bits)
-        };
-        if self == Machine::Arm {
-            return match name {
-                "sp" => low(self.stack_pointer(), 32),
-                "lr" => low(LR, 32),
-                _ => numbered("r", 0, 32).or(numbered("s", S0, 32)).or(numbered("d", D0, 64)),
-            };
-        }
-        const NAMES: [(&str, u32, u32); 5] = [
-            ("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15", 0, 64),
-            ("eax edx ecx ebx esi edi ebp esp r8d r9d r10d r11d r12d r13d r14d r15d", 0, 32),
-            ("ax dx cx bx si di bp sp r8w r9w r10w r11w r12w r13w r14w r15w", 0, 16),
-            ("al dl cl bl sil dil bpl spl r8b r9b r10b r11b r12b r13b r14b r15b", 0, 8),
-            ("ah dh ch bh", 8, 8),
-        ];
-        let general = NAMES.iter().find_map(|&(names, shift, bits)| {
-            let number = names.split(' ').position(|it| it == name)? as u16;
-            Some(Register { number, shift, bits })
-        });
-        general.or(numbered("xmm", XMM0, 128))
+    /// The start of a command that links for it.
+    pub(crate) fn link(self) -> Command {
+        let mut clang = Command::new(CLANG);
+        clang.args([self.target, self.linker]);
+        clang
     }
 }
 
-/// The command that runs an executable.
+impl PartialEq for Machine {
+    fn eq(&self, other: &Machine) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// One instruction set of a machine.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Mode {
+    pub(crate) machine: Machine,
+    name: &'static str,
+    flag: &'static str,
+}
+
+impl Mode {
+    // For the checks that are about one instruction set.
+    pub(crate) const ARM: Mode = Machine::ARM.mode(0);
+    pub(crate) const THUMB: Mode = Machine::ARM.mode(1);
+    pub(crate) const X86: Mode = Machine::X86.mode(0);
+
+    pub(crate) fn all() -> impl Iterator<Item = Mode> {
+        Machine::all().flat_map(|it| (0..it.modes.len()).map(move |index| it.mode(index)))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// The flag that tells it from every other mode.
+    pub(crate) fn flag(self) -> &'static str {
+        self.flag
+    }
+
+    /// All that clang needs to compile for it.
+    pub(crate) fn flags(self) -> [&'static str; 2] {
+        [self.machine.target, self.flag]
+    }
+}
+
+/// The command that runs an executable under qemu.
 pub(crate) fn run(executable: &Path) -> Result<Command> {
-    let mut qemu = Machine::of(executable)?.qemu();
+    let mut qemu = Command::new(Machine::of(executable)?.qemu);
     qemu.arg(executable);
     Ok(qemu)
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod context;
 pub(crate) mod corpus;
+pub(crate) mod debugger;
 pub(crate) mod machine;
+pub(crate) mod registers;
 pub(crate) mod tools;
 pub mod workspace;

@@ -1,5 +1,6 @@
-//! The programs from outside that the checks need, and how they are run.
+//! The external programs that the checks need, and how they are installed and run.
 
+use super::machine::Machine;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
@@ -18,10 +19,8 @@ pub(crate) const DOT: &str = "dot";
 pub(crate) const GDB: &str = "gdb-multiarch";
 pub(crate) const LLDB: &str = "lldb-22";
 pub(crate) const TIME: &str = "/usr/bin/time";
-pub(crate) const QEMU: &str = "qemu-arm";
-pub(crate) const QEMU_X86: &str = "qemu-x86_64";
 
-/// Each program or file that is needed, and the Debian package that has it.
+/// Each program or file that is needed, and the Debian package that has it. Each machine adds its own.
 const NEEDED: &[(&str, &str)] = &[
     (DOT, "graphviz"),
     (CHROMIUM, "chromium"),
@@ -32,21 +31,19 @@ const NEEDED: &[(&str, &str)] = &[
     (GDB, "gdb-multiarch"),
     (LLDB, "lldb-22"),
     ("ld.lld-22", "lld-22"),
-    (QEMU, "qemu-user"),
-    (QEMU_X86, "qemu-user"),
     ("make", "make"),
     (TIME, "time"),
     ("git", "git"),
     ("pip3", "python3-pip"),
-    ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
-    ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),
-    ("/usr/arm-linux-gnueabihf/lib/libc.a", "libc6-dev-armhf-cross"),
 ];
 
 /// Installs what is missing if apt can, and otherwise fails with the packages' names.
 pub(crate) fn require_all() -> Result<()> {
-    let missing = || NEEDED.iter().copied().filter(|(name, _)| !is_present(name));
+    let of_machine = |it: Machine| it.packages.iter().copied().chain([(it.qemu, "qemu-user")]);
+    let needed = || NEEDED.iter().copied().chain(Machine::all().flat_map(of_machine));
+    let missing = || needed().filter(|(name, _)| !is_present(name));
     let mut packages: Vec<_> = missing().map(|(_, package)| package).collect();
+    packages.sort_unstable();
     packages.dedup();
     if packages.is_empty() {
         return Ok(());
@@ -111,12 +108,12 @@ impl CommandExt for Command {
 
     fn read(&mut self) -> Result<String> {
         let output = self.capture()?;
-        judge(self, &output, output.status.success())
+        stdout_if_passed(self, &output, output.status.success())
     }
 
     fn read_without_warnings(&mut self) -> Result<String> {
         let output = self.capture()?;
-        judge(self, &output, output.status.success() && output.stderr.is_empty())
+        stdout_if_passed(self, &output, output.status.success() && output.stderr.is_empty())
     }
 }
 
@@ -124,7 +121,7 @@ fn cannot_start(command: &Command) -> String {
     format!("cannot start {}", Path::new(command.get_program()).display())
 }
 
-fn judge(command: &Command, output: &Output, passed: bool) -> Result<String> {
+fn stdout_if_passed(command: &Command, output: &Output, passed: bool) -> Result<String> {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     if !passed {
         let shown: Vec<_> = stderr.lines().take(30).chain(stdout.lines().take(30)).collect();

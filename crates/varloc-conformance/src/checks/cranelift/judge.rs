@@ -1,4 +1,4 @@
-//! Holds what gdb showed at each instruction to the interpreter's trace.
+//! Compares what gdb showed at each instruction with the interpreter's trace.
 //!
 //! A stop is matched to a state by the functions and lines of its backtrace alone: it is the state
 //! of the stop before it if those are the same, and otherwise the next state that has them.

@@ -8,7 +8,8 @@ mod random;
 mod syntax;
 
 use super::Context;
-use crate::harness::tools::{CommandExt, DWARFDUMP, GDB};
+use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::tools::{CommandExt, DWARFDUMP};
 use crate::harness::workspace::{self, Workspace, files_under};
 use anyhow::{Context as _, Result, ensure};
 use judge::{RawRanges, Tally, judge};
@@ -101,8 +102,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
 
 fn step(compiler: &Path, case: &Case, directory: &Path) -> Result<Tally> {
     let name = case.source.file_stem().context("no name")?.to_string_lossy();
-    let [ours, plain, record] =
-        ["", "-plain", ".json"].map(|it| directory.join(format!("{name}{it}")));
+    let [ours, plain] = ["", "-plain"].map(|it| directory.join(format!("{name}{it}")));
     let compile = |output: &Path, extra: &[&str]| {
         let mut command = Command::new(compiler);
         command.arg(&case.source).arg("-o").arg(output).args(case.flags).args(extra);
@@ -121,12 +121,7 @@ fn step(compiler: &Path, case: &Case, directory: &Path) -> Result<Tally> {
         "the program and the interpreter print other things"
     );
 
-    let mut gdb = Command::new("timeout");
-    gdb.args(["--signal=KILL", "300", GDB, "-batch", "-nx"]).arg(&ours).current_dir(directory);
-    gdb.arg("-x")
-        .arg(workspace::root().join("crates/varloc-conformance/src/checks/cranelift/step.py"));
-    gdb.args(["-ex", &format!("python step('{name}.json')")]).read()?;
-    let stops: Vec<_> = serde_json::from_slice(&fs::read(record)?)?;
+    let stops: Vec<_> = Gdb.on(&ours).native_on_host().run_python(include_str!("step.py"), &())?;
     let mut tally = judge(&program, &trace, &stops, &raw)?;
     tally.wrong.iter_mut().for_each(|fault| *fault = format!("{name}: {fault}"));
 

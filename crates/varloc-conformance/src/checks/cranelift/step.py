@@ -1,6 +1,5 @@
-"""Runs inside gdb: steps through a program by instructions, and prints every frame's variables."""
+"""Runs inside gdb: steps through a program by instructions, and records every frame's variables."""
 
-import json
 import struct
 
 import gdb
@@ -41,10 +40,10 @@ def backtrace():
         frame = frame.older()
 
 
-def step(path):
+def main(_):
     gdb.execute("set suppress-cli-notifications on")
     gdb.execute("tbreak *main")
-    gdb.execute("run")
+    gdb.execute("continue")
     outermost = int(gdb.parse_and_eval("$sp"))
     stops = []
     while (pointer := int(gdb.newest_frame().read_register("rsp"))) <= outermost:
@@ -54,5 +53,4 @@ def step(path):
         else:
             gdb.execute(f"tbreak **(void **){pointer}", to_string=True)
             gdb.execute("continue")
-    with open(path, "w") as file:
-        json.dump(stops, file)
+    return stops

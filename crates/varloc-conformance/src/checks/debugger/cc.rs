@@ -1,8 +1,9 @@
 //! `varloc cc` called in the ways that build systems call a compiler.
 
-use super::{debug, expect_in_order};
+use super::expect_in_order;
 use crate::Context;
 use crate::harness::corpus::TARGET;
+use crate::harness::debugger::Debugger::Gdb;
 use crate::harness::machine;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use crate::harness::workspace::testdata;
@@ -78,7 +79,7 @@ impl Build<'_> {
         // `scaled` is in both C++ objects, and the linker keeps one copy.
         let commands =
             ["break note", "continue", "backtrace", "continue", "backtrace", "print total"];
-        let output = debug(&executable, &[], &commands)?;
+        let output = Gdb.on(&executable).run(&commands)?;
         let first = ["note (value=", "15)", "scaled<int>", "shared.h:", "first ", "main "];
         let second =
             ["note (value=", "51)", "scaled<int>", "shared.h:", "second ", "main ", "= 15"];

@@ -1,13 +1,16 @@
-//! Programs in gdb, with our DWARF and with LLVM's for the same code.
+//! Runs the same code in gdb twice, with our DWARF and with LLVM's, and compares every value.
+//!
+//! A value that differs fails the check, unless there is evidence against LLVM's: see [`Finding`].
 
-use super::{debug, expect_in_order, lldb};
+use super::{expect_in_order, lldb};
 use crate::Context;
 use crate::checks::execution::{self, Evidence};
 use crate::harness::context::Emitted;
-use crate::harness::corpus::{LINKER, Mode, Program, TARGET};
-use crate::harness::machine::Machine;
-use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, OBJDUMP, QEMU};
-use crate::harness::workspace::{root, testdata};
+use crate::harness::corpus::Program;
+use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::machine::{self, Machine, Mode};
+use crate::harness::tools::{CommandExt, DWARFDUMP, OBJDUMP};
+use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, bail, ensure};
 use object::{Object, ObjectSection};
 use rayon::prelude::*;
@@ -23,26 +26,35 @@ use std::process::Command;
 const BREAKPOINTS: usize = 1000;
 const LEAST_STOPS: usize = 300;
 
-/// Two executables with the same code. Their paths are as long, so their memory is the same too.
+/// Two executables with the same code. Their paths have one length, so their memory is the same too.
 pub(super) struct Pair {
     pub(super) ours: PathBuf,
     pub(super) llvm: PathBuf,
 }
 
 pub(crate) fn check(context: &Context) -> Result<()> {
-    let built = built_by_make(context, Mode::Thumb)?;
-    let output = Command::new(QEMU).arg(&built.ours).arg(script()).read()?;
+    // One mode goes through make and `varloc cc`, and the others through `varloc emit`.
+    let built = built_by_make(context, Mode::THUMB)?;
+    let output = machine::run(&built.ours)?.arg(script()).read()?;
     expect_in_order(&output, &["9 parts passed"])?;
-    session(context, &built.ours)?;
+    interactive_use(context, &built.ours)?;
 
-    let [arm, x86] = [Mode::Arm, Mode::X86].map(|mode| linked_from_corpus(context, mode));
-    let runs = [(Mode::X86, x86?), (Mode::Thumb, built), (Mode::Arm, arm?)];
+    let mut runs = vec![(Mode::THUMB, built)];
+    for mode in Mode::all().filter(|&it| it != Mode::THUMB) {
+        runs.push((mode, linked_from_corpus(context, mode)?));
+    }
+    // The longest runs start first.
+    runs.sort_by_key(|(mode, _)| !mode.machine.is_also_read_in_lldb);
     let script = script();
     let arguments = [script.as_os_str()];
     let results = runs.par_iter().map(|&(mode, ref pair)| {
         let files = context.corpus(Program::Lua, mode)?;
         let stops = compare(mode.name(), pair, &arguments, &files, LEAST_STOPS)?;
-        if mode == Mode::X86 { lldb::compare(&pair.ours, &arguments, &stops) } else { Ok(()) }
+        if mode.machine.is_also_read_in_lldb {
+            lldb::compare(&pair.ours, &arguments, &stops)
+        } else {
+            Ok(())
+        }
     });
     results.collect::<Vec<_>>().into_iter().collect()
 }
@@ -53,17 +65,18 @@ fn script() -> PathBuf {
 
 fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
     let directory = context.scratch("lua-make")?;
+    let Machine { target, linker, .. } = mode.machine;
     let mut make = Command::new("make");
     make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
     make.arg(format!("-j{}", rayon::current_num_threads()));
-    make.env("VARLOC", &context.varloc).arg(format!("CC=\"$$VARLOC\" cc {TARGET}"));
-    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={LINKER}"));
+    make.env("VARLOC", &context.varloc).arg(format!("CC=\"$$VARLOC\" cc {target}"));
+    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
     make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
 
     let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
     let peers = context.corpus(Program::Lua, mode)?.into_iter().map(|it| it.unit.peer);
-    let mut link = Command::new(CLANG);
-    link.args([TARGET, LINKER, "-static"]).arg(directory.join("lua-host.o")).args(peers);
+    let mut link = mode.machine.link();
+    link.arg("-static").arg(directory.join("lua-host.o")).args(peers);
     link.args(["-lm", "-o"]).arg(&pair.llvm).read()?;
     Ok(pair)
 }
@@ -78,7 +91,7 @@ fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
 }
 
 /// What a person would type, with answers known from Lua's source and the script.
-fn session(context: &Context, executable: &Path) -> Result<()> {
+fn interactive_use(context: &Context, executable: &Path) -> Result<()> {
     // `tostringbuff` is inlined into `luaO_tostring`. The first number it is given is the code of `t`.
     let source = fs::read_to_string(context.sources.lua.join("lobject.c"))?;
     let index = source.lines().position(|line| line.contains("len = lua_integer2str("));
@@ -93,7 +106,7 @@ fn session(context: &Context, executable: &Path) -> Result<()> {
         "ptype TValue",
         "info locals",
     ];
-    let output = debug(executable, &[script().as_os_str()], &commands)?;
+    let output = Gdb.on(executable).arguments(&[script().as_os_str()]).run(&commands)?;
     let stop = ["Breakpoint 1", "tostringbuff (", &place];
     let backtrace = ["#1 ", "luaO_tostring (", "str_gsub (", "luaV_execute (", "main ("];
     let rest = [
@@ -149,15 +162,10 @@ fn record(
     addresses: &[u64],
     probe: &BTreeSet<u64>,
 ) -> Result<Vec<Stop>> {
-    let [plan, output] = ["plan.json", "json"].map(|it| executable.with_extension(it));
-    fs::write(&plan, serde_json::json!({ "addresses": addresses, "probe": probe }).to_string())?;
-    let load = format!(
-        "source {}",
-        root().join("crates/varloc-conformance/src/checks/debugger/record.py").display()
-    );
-    let run = format!("python record(*{})", serde_json::to_string(&[&plan, &output])?);
-    debug(executable, arguments, &[&load, &run])?;
-    let recording: Recording = serde_json::from_slice(&fs::read(output)?)?;
+    let scratch = Machine::of(executable)?.registers.scratch_in_gdb();
+    let plan = serde_json::json!({ "addresses": addresses, "probe": probe, "scratch": scratch });
+    let gdb = Gdb.on(executable).arguments(arguments);
+    let recording: Recording = gdb.run_python(include_str!("record.py"), &plan)?;
     ensure!(recording.exit_code == 0, "the program failed under gdb");
     Ok(recording.stops)
 }
@@ -192,7 +200,6 @@ struct Difference<'a> {
 struct Tally<'a> {
     equal: usize,
     only_ours: usize,
-
     inlined_frames: usize,
     differences: Vec<Difference<'a>>,
 }
@@ -341,10 +348,11 @@ pub(super) fn compare(
     let addresses = breakpoints(&pair.llvm)?;
     let mut ours = record(&pair.ours, arguments, &addresses, &BTreeSet::new())?;
     let mut llvm = record(&pair.llvm, arguments, &addresses, &addresses.iter().copied().collect())?;
-    if Machine::of(&pair.ours)? == Machine::X86 {
+    let machine = Machine::of(&pair.ours)?;
+    if machine == Machine::X86 {
         let aligned = ours.iter_mut().zip(&mut llvm).filter(|(stop, _)| stop.pc % 16 == 0);
         aligned.for_each(|(ours, llvm)| hide_the_same_frames(ours, llvm));
-    } else {
+    } else if machine == Machine::ARM {
         let mut stops = ours.iter().zip(&mut llvm);
         stops.try_for_each(|(ours, llvm)| drop_false_callers(ours, llvm, &pair.llvm))?;
     }
@@ -353,9 +361,9 @@ pub(super) fn compare(
 
     let disputed = differences.len();
     differences.retain(|it| !follows_scratch_registers(it, &llvm) && !is_return_address(it));
-    let hosts =
+    let disputed_addresses =
         differences.iter().filter(|it| it.ours.is_some()).map(|it| it.frame.inside()).collect();
-    let evidence = execution::evidence(&pair.llvm, arguments, files, &hosts)?;
+    let evidence = execution::evidence(&pair.llvm, arguments, files, &disputed_addresses)?;
     let found = |wanted| differences.iter().filter(|it| finding(it, &evidence) == wanted).collect();
     let open: Vec<_> = found(Finding::Unexplained);
     let [wrong, only_llvm, at_address, elsewhere] =

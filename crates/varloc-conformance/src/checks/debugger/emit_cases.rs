@@ -16,12 +16,12 @@
 //!
 //! `VARLOC_CASE` picks the programs whose names contain it.
 
-use super::{debug, serve};
 use crate::Context;
-use crate::harness::corpus::{LINKER, LLC_FLAGS, Mode, TARGET};
-use crate::harness::machine::Machine;
-use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, LLC, LLDB};
-use crate::harness::workspace::{files_under, root, testdata};
+use crate::harness::corpus::LLC_FLAGS;
+use crate::harness::debugger::Debugger;
+use crate::harness::machine::Mode;
+use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, LLC};
+use crate::harness::workspace::{files_under, testdata};
 use anyhow::{Context as _, Result, bail, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -61,12 +61,6 @@ struct Answer {
     is_required: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Debugger {
-    Gdb,
-    Lldb,
-}
-
 /// For each place where the debugger looked, the value of each expression that it could show.
 type Readings = Vec<Vec<Option<String>>>;
 
@@ -97,14 +91,14 @@ fn words(text: &str) -> Vec<String> {
 impl Case {
     fn read(source: &Path) -> Result<Case> {
         let mut case = Case { source: source.into(), ..Case::default() };
-        (case.units, case.debuggers) = (vec![Vec::new()], vec![Debugger::Gdb, Debugger::Lldb]);
+        (case.units, case.debuggers) = (vec![Vec::new()], Debugger::BOTH.into());
         let text = fs::read_to_string(source)?;
         for (key, value) in text.lines().filter_map(|it| it.strip_prefix("// ")?.split_once(": ")) {
             match key {
                 "build" => {
                     let (machines, flags) = value.split_once(':').context("expected flags")?;
                     for name in machines.split(' ') {
-                        let mode = Mode::ALL.into_iter().find(|it| it.name() == name);
+                        let mode = Mode::all().find(|it| it.name() == name);
                         let mode = mode.with_context(|| format!("no machine `{name}`"))?;
                         case.builds.push(Build { mode, flags: words(flags) });
                     }
@@ -155,9 +149,9 @@ impl Case {
                     let name = &self.plan.expressions[at];
                     match shown {
                         Some(shown) if *shown == answer.value => {}
-                        Some(shown) => bail!("{debugger:?}, look {place}: WRONG {name} = {shown}"),
+                        Some(shown) => bail!("{debugger}, look {place}: WRONG {name} = {shown}"),
                         None if answer.is_required => {
-                            bail!("{debugger:?}, look {place}: no {name}")
+                            bail!("{debugger}, look {place}: no {name}")
                         }
                         None => absent.push((place, at)),
                     }
@@ -171,7 +165,7 @@ impl Case {
                 let shown = peer.get(place).and_then(|values| values[at].as_ref());
                 let name = &self.plan.expressions[at];
                 let is_lost = shown == Some(&self.answers[at].value);
-                ensure!(!is_lost, "{debugger:?}, look {place}: only LLVM has {name}");
+                ensure!(!is_lost, "{debugger}, look {place}: only LLVM has {name}");
             }
         }
         Ok(())
@@ -186,9 +180,9 @@ impl Case {
         object: &Path,
     ) -> Result<()> {
         let mut clang = Command::new(CLANG);
-        clang.args([TARGET, build.mode.flag(), "-g", "-S", "-emit-llvm"]);
+        clang.args(build.mode.flags()).args(["-g", "-S", "-emit-llvm"]);
         clang.args(&build.flags).args(defines).arg(&self.source).arg("-o").arg(ir).read()?;
-        let machine = if build.mode == Mode::X86 { Machine::X86 } else { Machine::Arm };
+        let machine = build.mode.machine;
         let level = build.flags.iter().filter(|it| matches!(&***it, "-O0" | "-O1" | "-O3"));
         // gdb 13 finds nothing through LLVM's index of names.
         let as_object = ["-filetype=obj", "-accel-tables=Disable"];
@@ -201,32 +195,16 @@ impl Case {
     }
 
     fn link(&self, build: &Build, objects: &[PathBuf], output: &Path) -> Result<PathBuf> {
-        let mut clang = Command::new(CLANG);
-        clang.args([TARGET, build.mode.flag(), LINKER, "-O1", "-g", "-static"]).args(objects);
+        let mut clang = build.mode.machine.link();
+        clang.args([build.mode.flag(), "-O1", "-g", "-static"]).args(objects);
         clang.arg(testdata("programs/stop.c")).args(&self.link).arg("-o").arg(output).read()?;
         Ok(output.into())
     }
 
     fn look(&self, debugger: Debugger, program: &Path) -> Result<Readings> {
-        let [plan, output] = ["plan.json", "json"].map(|it| program.with_extension(it));
-        fs::write(&plan, serde_json::to_string(&self.plan)?)?;
-        fs::write(&output, "[]")?;
-        let script = root().join("crates/varloc-conformance/src/checks/debugger/look.py");
-        let [script, paths] =
-            [serde_json::to_string(&script)?, serde_json::to_string(&[&plan, &output])?];
-        let run = |name| format!("exec(open({script}).read()); look({name}(), *{paths})");
-        let printed = match debugger {
-            Debugger::Gdb => debug(program, &[], &[&format!("python {}", run("Gdb"))])?,
-            Debugger::Lldb => serve(program, &[], |socket| {
-                let mut lldb = Command::new("timeout");
-                lldb.args(["--signal=KILL", "120", LLDB, "--batch", "--no-lldbinit"]).arg(program);
-                let connect = "process connect --plugin gdb-remote unix-connect://";
-                lldb.args(["-o", &format!("{connect}{}", socket.display())]);
-                lldb.args(["-o", &format!("script {}", run("Lldb"))]).read()
-            })?,
-        };
-        let readings: Readings = serde_json::from_slice(&fs::read(output)?)?;
-        ensure!(!readings.is_empty(), "{debugger:?} read nothing:\n{printed}");
+        let script = include_str!("look.py");
+        let readings: Readings = debugger.on(program).run_python(script, &self.plan)?;
+        ensure!(!readings.is_empty(), "{debugger} read nothing");
         Ok(readings)
     }
 }

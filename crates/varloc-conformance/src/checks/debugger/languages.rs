@@ -1,11 +1,11 @@
-//! Programs in C, C++ and Rust on x86-64, judged as Lua is.
+//! Programs in C, C++ and Rust on x86-64, judged by single-stepping and against LLVM's DWARF in gdb.
 
 use super::comparison::{Pair, compare};
 use crate::checks::{Context, execution};
 use crate::harness::context::Emitted;
-use crate::harness::corpus::{LINKER, Mode, Unit};
-use crate::harness::machine::Machine;
-use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, OBJCOPY};
+use crate::harness::corpus::Unit;
+use crate::harness::machine::{Machine, Mode};
+use crate::harness::tools::{CommandExt, DWARFDUMP, OBJCOPY};
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
@@ -51,8 +51,8 @@ fn judge(context: &Context, language: &str, unit: Unit, library: &OsStr) -> Resu
     Command::new(DWARFDUMP).args(["--verify", "--quiet"]).arg(&ours).read()?;
     let pair = Pair { ours: directory.join("ours"), llvm: directory.join("llvm") };
     for (object, executable) in [(&ours, &pair.ours), (&unit.peer, &pair.llvm)] {
-        let mut link = Command::new(CLANG);
-        link.args([Machine::X86.target(), LINKER, "-static"]).arg(object).arg(library);
+        let mut link = Machine::X86.link();
+        link.arg("-static").arg(object).arg(library);
         link.args(["-lm", "-o"]).arg(executable).read()?;
     }
     let files = [Emitted { unit, ours }];

@@ -1,16 +1,12 @@
 //! What lldb reads from our DWARF, against what gdb reads at the same stops.
 
 use super::comparison::Stop;
-use super::serve;
-use crate::harness::tools::{CommandExt, LLDB};
-use crate::harness::workspace::root;
+use crate::harness::debugger::Debugger::Lldb;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 /// The least share of gdb's values in the running function that lldb must show too.
 const LEAST_SHARE: f64 = 0.95;
@@ -29,7 +25,9 @@ struct Frame {
 }
 
 pub(super) fn compare(executable: &Path, arguments: &[&OsStr], stops: &[Stop]) -> Result<()> {
-    let readings = record(executable, arguments, stops)?;
+    let addresses: Vec<_> = stops.iter().map(|it| it.pc).collect();
+    let lldb = Lldb.on(executable).arguments(arguments);
+    let readings: Vec<Reading> = lldb.run_python(include_str!("record_lldb.py"), &addresses)?;
     ensure!(
         readings.iter().map(|it| it.pc).eq(stops.iter().map(|it| it.pc)),
         "lldb's run diverges"
@@ -68,25 +66,4 @@ pub(super) fn compare(executable: &Path, arguments: &[&OsStr], stops: &[Stop]) -
     );
     ensure!((running - missing) as f64 > LEAST_SHARE * running as f64, "lldb shows too little");
     Ok(())
-}
-
-fn record(executable: &Path, arguments: &[&OsStr], stops: &[Stop]) -> Result<Vec<Reading>> {
-    let [plan, output] = ["lldb-plan.json", "lldb.json"].map(|it| executable.with_extension(it));
-    fs::write(&plan, serde_json::to_string(&stops.iter().map(|it| it.pc).collect::<Vec<_>>())?)?;
-    let script = root().join("crates/varloc-conformance/src/checks/debugger/record_lldb.py");
-    let [script, paths] =
-        [serde_json::to_string(&script)?, serde_json::to_string(&[&plan, &output])?];
-    serve(executable, arguments, |socket| {
-        let mut lldb = Command::new("timeout");
-        lldb.args(["--signal=KILL", "300", LLDB, "--batch", "--no-lldbinit"]).arg(executable);
-        for command in [
-            format!("process connect --plugin gdb-remote unix-connect://{}", socket.display()),
-            format!("script exec(open({script}).read())"),
-            format!("script record(*{paths})"),
-        ] {
-            lldb.args(["-o", &command]);
-        }
-        lldb.read()
-    })?;
-    Ok(serde_json::from_slice(&fs::read(output)?)?)
 }

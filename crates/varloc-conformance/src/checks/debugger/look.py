@@ -1,6 +1,6 @@
 """Runs inside gdb or lldb: stops at a function, and evaluates integer expressions in one frame."""
 
-import json
+import sys
 from typing import Optional
 
 
@@ -66,9 +66,8 @@ class Lldb:
         return str((value.GetValueAsSigned() - least) % size + least)
 
 
-def look(debugger: Gdb | Lldb, plan_path: str, output_path: str) -> None:
-    with open(plan_path) as plan_file:
-        plan = json.load(plan_file)
+def main(plan: dict) -> list[list[Optional[str]]]:
+    debugger = Gdb() if "gdb" in sys.modules else Lldb()
     debugger.run_to(plan["breakpoint"] or "stopped")
     wanted, readings = plan["frame"] or plan["breakpoint"], []
     while True:
@@ -83,5 +82,4 @@ def look(debugger: Gdb | Lldb, plan_path: str, output_path: str) -> None:
         if not plan["steps"]:
             break
         debugger.step()
-    with open(output_path, "w") as output:
-        json.dump(readings, output)
+    return readings

@@ -1,19 +1,10 @@
 """Runs inside gdb: stops once at each of many addresses, and writes down every frame's variables."""
 
-import json
-
 import gdb
 
 AGGREGATES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 MAX_ELEMENTS = 4
-if gdb.selected_inferior().architecture().name().startswith("arm"):
-    SCRATCH_REGISTERS = ["r0", "r1", "r2", "r3", "r12"] + [f"d{n}.u64" for n in range(8)]
-    WORD = 0xFFFFFFFF
-else:
-    SCRATCH_REGISTERS = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"]
-    SCRATCH_REGISTERS += [f"xmm{n}[{half}]" for n in range(16) for half in range(2)]
-    WORD = 0xFFFFFFFFFFFFFFFF
 
 
 def scalars(name, value):
@@ -79,26 +70,24 @@ def backtrace():
     return frames
 
 
-def flip_scratch_registers():
+def flip_scratch_registers(scratch):
     gdb.newest_frame().select()
     gdb.execute("set language c")
-    for name in SCRATCH_REGISTERS:
-        gdb.execute(f"set ${name} ^= {0x5A5A5A5A5A5A5A5A & (-1 if '.' in name else WORD)}")
+    for name, bits in scratch:
+        gdb.execute(f"set ${name} ^= {0x5A5A5A5A5A5A5A5A % (1 << bits)}")
     gdb.execute("set language auto")
 
 
-def with_other_scratch_registers():
+def with_other_scratch_registers(scratch):
     """The backtrace as it would read had the running function put other values in them."""
-    flip_scratch_registers()
+    flip_scratch_registers(scratch)
     frames = backtrace()
-    flip_scratch_registers()
+    flip_scratch_registers(scratch)
     return frames
 
 
-def record(plan_path, output_path):
-    """The plan lists the `addresses` to stop at, and those of them to `probe`."""
-    with open(plan_path) as plan_file:
-        plan = json.load(plan_file)
+def main(plan):
+    """The plan lists the `addresses` to stop at, those of them to `probe`, and the `scratch` registers."""
     # Asked for the address of an array that has none, gdb would call the program's malloc.
     gdb.execute("set may-call-functions off")
     for address in plan["addresses"]:
@@ -110,7 +99,6 @@ def record(plan_path, output_path):
             break
         stop = {"pc": gdb.newest_frame().pc(), "frames": backtrace()}
         if stop["pc"] in plan["probe"]:
-            stop["probed"] = with_other_scratch_registers()
+            stop["probed"] = with_other_scratch_registers(plan["scratch"])
         stops.append(stop)
-    with open(output_path, "w") as output:
-        json.dump({"stops": stops, "exit_code": int(gdb.parse_and_eval("$_exitcode"))}, output)
+    return {"stops": stops, "exit_code": int(gdb.parse_and_eval("$_exitcode"))}

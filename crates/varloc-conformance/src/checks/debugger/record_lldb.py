@@ -1,6 +1,5 @@
 """Runs inside lldb: stops once at each of many addresses, and writes down the variables."""
 
-import json
 import struct
 
 import lldb
@@ -44,9 +43,7 @@ def backtrace(thread):
     return frames
 
 
-def record(plan_path, output_path):
-    with open(plan_path) as plan_file:
-        addresses = json.load(plan_file)
+def main(addresses):
     lldb.debugger.SetAsync(False)
     target = lldb.debugger.GetSelectedTarget()
     breakpoints = {it: target.BreakpointCreateByAddress(it).GetID() for it in addresses}
@@ -56,5 +53,4 @@ def record(plan_path, output_path):
         pc = thread.GetFrameAtIndex(0).GetPC()
         target.BreakpointDelete(breakpoints.pop(pc))
         stops.append({"pc": pc, "frames": backtrace(thread)})
-    with open(output_path, "w") as output:
-        json.dump(stops, output)
+    return stops

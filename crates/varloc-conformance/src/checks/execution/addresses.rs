@@ -1,7 +1,7 @@
 //! Where each instruction of the MIR is, by LLVM's own assembler.
 //!
 //! llc prints the unit as text, each instruction of that gets two labels, and the text is assembled.
-//! The code must be that of the unit's object. The MIR's instructions are then counted off against
+//! The code must be that of the unit's object. The MIR's instructions are then matched in order with
 //! the labels.
 
 use crate::harness::corpus::{LLC_FLAGS, Unit};
@@ -90,7 +90,7 @@ fn assemble(unit: &Unit, output: &Path) -> Result<()> {
     let directory = tempfile::tempdir_in(output.parent().context("an object has no directory")?)?;
     let [text, object] = ["labels.s", "labels.o"].map(|name| directory.path().join(name));
     fs::write(&text, with_labels(&llc.read()?)?)?;
-    let triple = machine.target().replace("target", "triple");
+    let triple = format!("--triple={}", machine.triple());
     Command::new(MC).args([&triple, "--filetype=obj"]).arg(text).arg("-o").arg(&object).read()?;
     Ok(fs::rename(object, output)?)
 }

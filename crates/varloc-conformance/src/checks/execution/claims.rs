@@ -1,8 +1,9 @@
-//! What a program's DWARF says, as gimli reads and evaluates it.
+//! Reads and evaluates a program's DWARF with gimli. A [`Claim`] is the location or constant that
+//! it gives a variable.
 
 use super::names::Name;
 use super::remote::Remote;
-use crate::harness::machine::{D0, Machine};
+use crate::harness::machine::Machine;
 use anyhow::{Context, Result, bail};
 use gimli::{AttributeValue, EvaluationResult, Location, Operation, Value, ValueType};
 use object::{Object, ObjectSection, ObjectSymbol};
@@ -273,7 +274,7 @@ impl<'a> FunctionClaims<'a> {
             let bytes = match piece.location {
                 Location::Empty => Vec::new(),
                 Location::Register { register } => {
-                    let size = view.remote.machine.register_bytes(register.0);
+                    let size = view.remote.machine.registers.bytes(register.0);
                     view.register(register.0)?.to_le_bytes()[..size].to_vec()
                 }
                 Location::Value { value } => value.to_u64(u64::MAX)?.to_le_bytes().to_vec(),
@@ -321,7 +322,7 @@ impl<'a> FunctionClaims<'a> {
                 Ok(view.register(register.0)? as u64)
             }
             _ => {
-                let mask = u64::MAX >> (64 - view.remote.machine.address_bits());
+                let mask = u64::MAX >> (64 - view.remote.machine.address_bits);
                 Ok(evaluation.value_result().context("no value")?.to_u64(mask)?)
             }
         }
@@ -357,7 +358,8 @@ impl<'a> FunctionClaims<'a> {
                     let number = register_of(inner, self.encoding).context("an odd entry value")?;
                     let content =
                         *view.entry_registers.get(&number).context("an odd entry value")?;
-                    let is_double = view.remote.machine == Machine::Arm && number >= D0;
+                    let Machine { registers, address_bits, .. } = view.remote.machine;
+                    let is_double = address_bits == 32 && registers.bytes(number) == 8;
                     let ty = if is_double { ValueType::U64 } else { ValueType::Generic };
                     evaluation.resume_with_entry_value(Value::from_u64(ty, content)?)?
                 }
@@ -376,10 +378,10 @@ impl<'a> FunctionClaims<'a> {
 impl View<'_> {
     fn register(&mut self, number: u16) -> Result<u128> {
         let machine = self.remote.machine;
-        if self.is_caller && machine.is_scratch(number) {
+        if self.is_caller && machine.registers.is_scratch(number) {
             bail!("register {number} does not survive the call");
         }
-        let pushed = if number == machine.stack_pointer() { self.pushed } else { 0 };
+        let pushed = if number == machine.registers.stack_pointer() { self.pushed } else { 0 };
         Ok(self.remote.register(number)? + u128::from(pushed))
     }
 }

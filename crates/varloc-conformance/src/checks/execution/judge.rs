@@ -1,11 +1,11 @@
-//! Records what each debug value says, and holds our DWARF to it.
+//! Records the value that each debug value assigns, and compares what our DWARF shows with it.
 
 use super::claims::{FunctionClaims, Shown, View};
 use super::names;
 use super::references::{Capture, Reference, Source};
 use super::remote::Remote;
 use super::script::{Assignment, Input, Line, PendingSpill, Script};
-use crate::harness::machine::Register;
+use crate::harness::registers::Register;
 use anyhow::{Result, bail, ensure};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -34,7 +34,7 @@ pub(super) struct Activation<'f, 'a> {
     captured: HashMap<InstrRef, u128>,
     /// For each variable of the MIR, the fragments that have been assigned.
     records: Vec<Vec<Record>>,
-    /// What the prologue showed of variables before their first assignment, to be held to it.
+    /// What the prologue showed of variables before their first assignment, to be compared with it.
     foreseen: RefCell<Vec<(usize, Shown)>>,
 }
 
@@ -133,7 +133,7 @@ impl<'a> Function<'a> {
 impl<'f, 'a> Activation<'f, 'a> {
     /// The activation of a function that the program is about to start.
     pub(super) fn enter(function: &'f Function<'a>, remote: &mut Remote) -> Result<Self> {
-        let numbers = remote.machine.entry_registers().into_iter();
+        let numbers = remote.machine.registers.entry_registers().into_iter();
         let entry_registers = numbers
             .map(|number| Ok((number, remote.register(number)? as u64)))
             .collect::<Result<_>>()?;
@@ -241,7 +241,7 @@ impl<'f, 'a> Activation<'f, 'a> {
         if inputs.iter().any(|input| matches!(input, Input::Reference(_))) {
             return Ok(Truth::Awaited(line, inputs));
         }
-        let (machine, word) = (remote.machine, remote.machine.address_bits());
+        let (machine, word) = (remote.machine, remote.machine.address_bits);
         // MIR has no widths. Without a conversion or a compare, operands are as wide as the result.
         let changes_width = |op: &Op| match op {
             Op::Binary(op) => op.is_compare(),
@@ -255,7 +255,7 @@ impl<'f, 'a> Activation<'f, 'a> {
                 // LLVM counts from the whole frame, wherever the stack pointer is just now.
                 Input::Register(Register { number, .. })
                     if let Some(bytes) = script.frame_bytes
-                        && number == machine.stack_pointer() =>
+                        && number == machine.registers.stack_pointer() =>
                 {
                     Integer::new((self.entry_stack_pointer - bytes).into(), word)
                 }
@@ -286,7 +286,7 @@ impl<'f, 'a> Activation<'f, 'a> {
                 let slot = address as i64 - self.entry_stack_pointer as i64;
                 match script.pending_spill(line, slot) {
                     Some(PendingSpill::Register(number)) => {
-                        let known = size.min(machine.register_bytes(number));
+                        let known = size.min(machine.registers.bytes(number));
                         Truth::Bytes(remote.register(number)?.to_le_bytes()[..known].into())
                     }
                     Some(PendingSpill::Line(store)) => Truth::Spill(store, address),
@@ -368,7 +368,7 @@ impl<'f, 'a> Activation<'f, 'a> {
         Ok(())
     }
 
-    /// The registers, as they are now, that the call which returns to an address makes claims on.
+    /// The registers, as they are now, that the call which returns to an address has call-site values for.
     pub(super) fn arguments(&self, return_address: u64, remote: &mut Remote) -> Result<Vec<u64>> {
         let claimed = self.function.claims.calls.get(&return_address).into_iter().flatten();
         claimed.map(|(number, _)| Ok(remote.register(*number)? as u64)).collect()

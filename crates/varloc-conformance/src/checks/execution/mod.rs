@@ -3,6 +3,14 @@
 //! A program is single-stepped under qemu. Whenever it passes a debug value of its MIR, the
 //! variable's value is recorded. At every step, whatever gimli reads from our DWARF must be that
 //! value. Nothing here uses the analysis, our addresses, or the lowering of expressions.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `script`, `references`, `addresses` | Read the MIR: what each variable is assigned, and where |
+//! | `claims` | Reads the DWARF: what a debugger would show |
+//! | `names` | Matches the variables of the two |
+//! | `remote`, `trace` | Run the program, and choose what to single-step |
+//! | `judge` | Compares the two values at each step |
 
 mod addresses;
 pub(super) mod claims;
@@ -14,7 +22,8 @@ pub(super) mod script;
 mod trace;
 
 use crate::harness::context::{Context, Emitted};
-use crate::harness::corpus::{Mode, Program, Unit};
+use crate::harness::corpus::{Program, Unit};
+use crate::harness::machine::{Machine, Mode};
 use crate::harness::tools::CommandExt;
 use crate::harness::workspace;
 use anyhow::{Result, ensure};
@@ -31,7 +40,7 @@ const MIN_STEPS: u64 = 20_000;
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut runs = Vec::new();
-    for mode in Mode::ALL {
+    for mode in Mode::all() {
         for program in [Program::Lua, Program::Lz4] {
             runs.push((program, mode, context.corpus(program, mode)?));
         }
@@ -47,17 +56,17 @@ pub(super) fn check(context: &Context) -> Result<()> {
 }
 
 /// Hides from `varloc emit` that loads overwrite their registers, and expects the judge to notice.
-pub(super) fn notices_a_fault(context: &Context) -> Result<()> {
-    notices_hidden(context, Mode::Arm, " = LDRi12 ")?;
-    notices_hidden(context, Mode::X86, " = MOV64rm ")
+pub(super) fn sabotage(context: &Context) -> Result<()> {
+    Machine::all().try_for_each(|machine| notices_hidden_loads(context, machine))
 }
 
-fn notices_hidden(context: &Context, mode: Mode, load: &str) -> Result<()> {
+fn notices_hidden_loads(context: &Context, machine: Machine) -> Result<()> {
+    let (mode, load) = (machine.mode(0), format!(" = {} ", machine.load_opcode));
     let directory = context.scratch(&format!("execution/fault-{}", mode.name()))?;
     let mut files = context.corpus(Program::Lz4, mode)?;
     for Emitted { unit, ours } in &mut files {
         let text = fs::read_to_string(&unit.mir)?;
-        let lines = text.lines().map(|line| match line.split_once(load) {
+        let lines = text.lines().map(|line| match line.split_once(&load) {
             Some((_, operands)) => format!("    $noreg{load}{operands}\n"),
             None => format!("{line}\n"),
         });
@@ -83,10 +92,10 @@ fn run(
     let executable = directory.join("program");
     context.link(program, files.iter().map(|file| file.ours.as_path()), &executable)?;
     // LZ4 has few functions, whose loops run long before they reach anything new.
-    let persistence = if program == Program::Lz4 { 2 } else { 1 };
+    let budget_factor = if program == Program::Lz4 { 2 } else { 1 };
     let script = workspace::testdata("programs/workout.lua");
     let arguments = (program == Program::Lua).then_some(script.as_os_str());
-    judge(&executable, arguments.as_slice(), files, persistence, max_wrong)
+    judge(&executable, arguments.as_slice(), files, budget_factor, max_wrong)
 }
 
 /// Judges a program that was linked from these files.
@@ -94,13 +103,13 @@ pub(super) fn judge(
     executable: &Path,
     arguments: &[&OsStr],
     files: &[Emitted],
-    persistence: usize,
+    budget_factor: usize,
     max_wrong: usize,
 ) -> Result<Tally> {
     let image = fs::read(executable)?;
     let (functions, long_jumps) = read_functions(&image, files)?;
     let mut remote = remote::Remote::launch(executable, arguments)?;
-    trace::run(&mut remote, &functions, &long_jumps, persistence, max_wrong)
+    trace::run(&mut remote, &functions, &long_jumps, budget_factor, max_wrong)
 }
 
 /// What running a program shows of the DWARF that LLVM wrote for it.
@@ -111,7 +120,7 @@ pub(super) struct Evidence {
     pub(super) functions: Vec<Range<u64>>,
     /// Where the pieces of a variable stop before its end. gdb shows the rest as zero.
     pub(super) short_pieces: Vec<(Range<u64>, String)>,
-    /// The addresses at which a function's frame is not, or no longer, whole.
+    /// The addresses at which a function's frame is not yet, or no longer, set up.
     pub(super) without_frame: BTreeSet<u64>,
 }
 

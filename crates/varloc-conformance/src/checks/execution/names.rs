@@ -1,4 +1,4 @@
-//! Tells which variable of one description is which of another.
+//! Matches the variables of two descriptions of a function, such as its MIR and its DWARF.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ pub(crate) struct Name {
 
 /// For each variable on the left, the one on the right that it is. None is taken twice.
 ///
-/// Namesakes are told apart by `overlap`: the share of their two scopes that is in both. Those with
+/// Variables of one name are told apart by `overlap`: the share of their two scopes that is in both. Those with
 /// one scope, such as the parameters of a pack, go by their order.
 pub(crate) fn pair<'n>(
     left: impl IntoIterator<Item = &'n Name>,

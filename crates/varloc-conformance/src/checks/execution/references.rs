@@ -1,6 +1,7 @@
-//! What the references of `DBG_INSTR_REF` stand for in one function.
+//! Resolves the operands of `DBG_INSTR_REF` to the instructions that define them.
 
-use crate::harness::machine::{Machine, Register};
+use crate::harness::machine::Machine;
+use crate::harness::registers::Register;
 use std::collections::HashMap;
 use varloc_ir::machine::{BlockId, InstId, InstrRef, MachineFunction, MemoryBase, Operand};
 
@@ -96,13 +97,14 @@ impl<'f, 'a> References<'f, 'a> {
     fn source(&self, def: InstId, operand: u32) -> Option<Source> {
         let function = self.function;
         let slot = |object, bytes| {
-            let offset = function.stack[object].offset + self.machine.return_address_bytes() as i64;
+            let offset = function.stack[object].offset
+                + self.machine.registers.return_address_bytes() as i64;
             Some(Source::Slot { offset, bytes })
         };
         let at = if function.instructions[def].opcode == "DBG_PHI" { 0 } else { operand as usize };
         match (function.operands(def).get(at), function.memory_operands(def)) {
             (Some(Operand::Register(it)), _) => {
-                self.machine.register(it.name()).map(Source::Register)
+                self.machine.registers.named(it.name()).map(Source::Register)
             }
             (Some(&Operand::Stack(object)), _) => {
                 slot(object, (function.operands(def).get(2)?.as_immediate()? / 8) as u8)

@@ -1,66 +1,51 @@
-//! A program under qemu, driven through the gdb remote protocol.
+//! A client of the gdb remote protocol, which single-steps a program under qemu much faster than a
+//! debugger does.
 
-use crate::harness::machine::{D0, LR, Machine, S0, XMM0};
+use crate::harness::debugger::Qemu;
+use crate::harness::machine::Machine;
+use crate::harness::registers::InQemu;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Child, Stdio};
 use std::time::Duration;
 
-/// qemu's number of ARM's `d0`.
-const REMOTE_D0: u16 = 26;
-/// Where qemu puts each of x86's DWARF registers up to `rip`, in words, and `xmm0`, in bytes.
-const X86_ORDER: [usize; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
-const X86_XMM0_AT: usize = 348;
-
+/// Memory is fetched and cached in aligned lines of this size.
 const LINE_BYTES: u64 = 128;
 
 pub(super) struct Remote {
     pub(super) machine: Machine,
     stream: BufReader<UnixStream>,
     _qemu: Qemu,
-    /// The state at this stop. Memory and the doubles are read as they are asked for.
-    registers: Vec<u8>,
-    doubles: HashMap<u16, u64>,
+    /// The state at this stop. Memory and the registers that are not core are read on demand.
+    pc: u64,
+    stack_pointer: u64,
+    core_registers: Vec<u8>,
+    single_registers: HashMap<u16, Vec<u8>>,
     lines: HashMap<u64, Option<Vec<u8>>>,
-}
-
-struct Qemu(Child);
-
-impl Drop for Qemu {
-    fn drop(&mut self) {
-        // It has exited already if the program ran to its end.
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
 }
 
 impl Remote {
     /// Starts a program, stopped at its first instruction.
     pub(super) fn launch(executable: &Path, arguments: &[&OsStr]) -> Result<Remote> {
-        // A socket's path must be short.
-        let directory = tempfile::tempdir()?;
-        let socket = directory.path().join("gdb");
-        let machine = Machine::of(executable)?;
-        let mut command = machine.qemu();
-        command.arg("-g").arg(&socket).arg(executable).args(arguments).stdout(Stdio::null());
-        // A program that fails may leave a core dump.
-        command.current_dir(executable.parent().unwrap_or(executable));
-        let qemu = Qemu(command.spawn().context("cannot start qemu")?);
+        let qemu = Qemu::start(executable, arguments)?;
+        // The socket exists a moment before qemu listens on it.
         let connect = |_| {
             std::thread::sleep(Duration::from_millis(20));
-            UnixStream::connect(&socket).ok()
+            UnixStream::connect(qemu.socket()).ok()
         };
         let stream = (0..1000).find_map(connect).context("qemu does not listen")?;
         stream.set_read_timeout(Some(Duration::from_secs(600)))?;
         let mut remote = Remote {
             stream: BufReader::new(stream),
+            machine: qemu.machine,
             _qemu: qemu,
-            machine,
-            registers: Vec::new(),
-            doubles: HashMap::new(),
+            pc: 0,
+            stack_pointer: 0,
+            core_registers: Vec::new(),
+            single_registers: HashMap::new(),
             lines: HashMap::new(),
         };
         // qemu serves the floating-point registers only to a client that read their description.
@@ -85,52 +70,44 @@ impl Remote {
     }
 
     pub(super) fn pc(&self) -> u64 {
-        self.core(if self.machine == Machine::Arm { 15 } else { 16 })
+        self.pc
     }
 
     pub(super) fn stack_pointer(&self) -> u64 {
-        self.core(self.machine.stack_pointer())
+        self.stack_pointer
     }
 
     /// Where the function that is about to start will return to.
     pub(super) fn return_address(&mut self) -> Result<u64> {
-        match self.machine {
-            Machine::Arm => Ok(self.core(LR) & !1),
-            Machine::X86 => Ok(self.number(self.stack_pointer(), 8)?.context("no stack")? as u64),
-        }
-    }
-
-    fn core(&self, number: u16) -> u64 {
-        match self.machine {
-            Machine::Arm => self.saved(4 * usize::from(number), 4) as u64,
-            Machine::X86 => self.saved(8 * X86_ORDER[usize::from(number)], 8) as u64,
-        }
-    }
-
-    fn saved(&self, at: usize, bytes: usize) -> u128 {
-        self.registers[at..at + bytes].iter().rfold(0, |value, &byte| value << 8 | u128::from(byte))
+        let registers = self.machine.registers;
+        let address = match registers.link_register() {
+            // The low bit says that the caller is Thumb code.
+            Some(link) => self.register(link)? & !1,
+            None => {
+                let bytes = registers.return_address_bytes() as u8;
+                self.number(self.stack_pointer, bytes)?.context("no stack")?
+            }
+        };
+        Ok(address as u64)
     }
 
     /// The content of the register with this DWARF number.
     pub(super) fn register(&mut self, number: u16) -> Result<u128> {
-        match (self.machine, number) {
-            (_, ..=15) => Ok(self.core(number).into()),
-            (Machine::X86, XMM0..33) => {
-                Ok(self.saved(X86_XMM0_AT + 16 * usize::from(number - XMM0), 16))
-            }
-            (Machine::Arm, S0..96) => {
-                Ok(self.register(D0 + (number - S0) / 2)? >> (number % 2 * 32) & 0xffff_ffff)
-            }
-            (Machine::Arm, D0..288) => {
-                if !self.doubles.contains_key(&number) {
-                    let reply = self.request(&format!("p{:x}", number - D0 + REMOTE_D0))?;
-                    ensure!(reply.len() == 16, "qemu has no register {number}: {reply}");
-                    self.doubles.insert(number, u64::from_str_radix(&reply, 16)?.swap_bytes());
+        let registers = self.machine.registers;
+        let (reply, offset) = match registers.in_qemu(number) {
+            Some(InQemu::Core { offset }) => (&self.core_registers, offset),
+            Some(InQemu::Single { number, offset }) => {
+                if !self.single_registers.contains_key(&number) {
+                    let reply = unhex(&self.request(&format!("p{number:x}"))?)?;
+                    self.single_registers.insert(number, reply);
                 }
-                Ok(self.doubles[&number].into())
+                (&self.single_registers[&number], offset)
             }
-            _ => anyhow::bail!("there is no register {number}"),
-        }
+            None => anyhow::bail!("there is no register {number}"),
+        };
+        let bytes = reply.get(offset..offset + registers.bytes(number));
+        let bytes = bytes.with_context(|| format!("qemu has no register {number}"))?;
+        Ok(bytes.iter().rfold(0, |value, &byte| value << 8 | u128::from(byte)))
     }
 
     /// The byte at an address, if it is mapped.
@@ -162,10 +139,11 @@ impl Remote {
             return Ok(false);
         }
         ensure!(reply.starts_with("T05"), "the program failed: {reply}");
-        let length = if self.machine == Machine::Arm { 64 } else { X86_XMM0_AT + 16 * 16 };
-        self.registers = unhex(self.request("g")?.get(..2 * length).context("too few registers")?)?;
-        self.doubles.clear();
+        self.core_registers = unhex(&self.request("g")?)?;
+        self.single_registers.clear();
         self.lines.clear();
+        self.pc = self.register(self.machine.registers.program_counter())? as u64;
+        self.stack_pointer = self.register(self.machine.registers.stack_pointer())? as u64;
         Ok(true)
     }
 

@@ -1,10 +1,11 @@
-//! What a function's MIR says: its instructions, and the debug values between them.
+//! Reduces a function's MIR to a [`Script`]: a [`Line`] for each instruction or debug value.
 
 use super::addresses::Addresses;
 use super::names::Name;
 use super::references::{Capture, Reference, References};
 use crate::harness::corpus::Unit;
-use crate::harness::machine::{Machine, Register};
+use crate::harness::machine::Machine;
+use crate::harness::registers::Register;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -146,8 +147,9 @@ impl Script {
         code: &[Range<u64>],
     ) -> Option<Script> {
         let slots = function.stack.values().iter().filter(|slot| slot.kind == StackKind::SpillSlot);
-        let starts = slots.map(|it| (it.offset + machine.return_address_bytes() as i64, it.size));
-        let is_realigned = function.frame.max_alignment > u64::from(machine.address_bits() / 4);
+        let starts =
+            slots.map(|it| (it.offset + machine.registers.return_address_bytes() as i64, it.size));
+        let is_realigned = function.frame.max_alignment > u64::from(machine.address_bits / 4);
         let is_fixed = !is_realigned
             && function.stack.values().iter().all(|it| it.kind != StackKind::VariableSized);
         let mut references = References::new(function, machine);
@@ -177,7 +179,7 @@ impl Script {
                 let expr = metadata.expr(home.expression)?;
                 let bits = 0..metadata.variable_bits(home.variable).unwrap_or(0);
                 let bits = expr.fragment().map_or(bits, |it| it.offset..it.end());
-                let start = object.offset + machine.return_address_bytes() as i64;
+                let start = object.offset + machine.registers.return_address_bytes() as i64;
                 let is_known = object.fixed || !is_realigned;
                 script.homes.push(Home {
                     variable: instance(home.variable, home.location)?,
@@ -216,7 +218,7 @@ impl Script {
         Some(script)
     }
 
-    /// The store below an assignment that is about to fill its slot, which is then not yet the truth.
+    /// The store below an assignment that is about to fill its slot, which until then holds something else.
     pub(super) fn pending_spill(&self, assignment: usize, slot: i64) -> Option<PendingSpill> {
         let mut written = Vec::new();
         for (index, line) in self.lines.iter().enumerate().skip(assignment) {
@@ -302,15 +304,15 @@ fn instruction_code(
         is_return,
         is_prologue: function.instructions[id].flags.contains(InstructionFlags::FRAME_SETUP),
         arguments: (registers.clone().filter(|it| it.is_implicit() && !it.is_def()))
-            .filter_map(|it| machine.register(it.name()))
+            .filter_map(|it| machine.registers.named(it.name()))
             .collect(),
         is_predicated: (registers.clone())
             .any(|it| it.name() == "cpsr" && !it.is_def() && !it.is_implicit()),
         defs: registers
             .filter(|it| it.is_def())
-            .filter_map(|it| Some(machine.register(it.name())?.number))
+            .filter_map(|it| Some(machine.registers.named(it.name())?.number))
             .collect(),
-        slots: if machine == Machine::Arm { slots(function, id) } else { Vec::new() },
+        slots: if machine == Machine::ARM { slots(function, id) } else { Vec::new() },
         ends_block: rest
             .all(|it| function.instructions[InstId::new(it)].opcode.starts_with("DBG_")),
         targets: Vec::new(),
@@ -342,7 +344,7 @@ fn slots(function: &MachineFunction, id: InstId) -> Vec<SlotAccess> {
     let named = function.operands(id).iter().filter_map(|operand| operand.as_register());
     let named = named.filter(|it| !it.is_implicit() && !it.is_def());
     let mut stored: Vec<_> =
-        named.filter_map(|it| Some(Machine::Arm.register(it.name())?.number)).collect();
+        named.filter_map(|it| Some(Machine::ARM.registers.named(it.name())?.number)).collect();
     // A store of two registers names its base last, and one of a list names it first.
     if function.instructions[id].opcode.contains("STRD") {
         stored.pop();
@@ -384,7 +386,9 @@ fn input(operand: Operand, machine: Machine) -> Input {
             .float_encoding()
             .or(constant.as_int().map(|it| it as u128))
             .map(Input::Constant),
-        Operand::Register(register) => machine.register(register.name()).map(Input::Register),
+        Operand::Register(register) => {
+            machine.registers.named(register.name()).map(Input::Register)
+        }
         _ => None,
     };
     known.unwrap_or(Input::Unknown)

@@ -1,7 +1,7 @@
 //! Chooses what to single-step, and follows calls and returns.
 //!
-//! Every function starts with a breakpoint. An activation is stepped until it returns or keeps to
-//! instructions already seen, and a function loses its breakpoint once its calls bring nothing new.
+//! Every function starts with a breakpoint. An activation is stepped until it returns or only repeats
+//! instructions already seen, and a function loses its breakpoint once its calls reach no new ones.
 //! All else, the C library included, runs at full speed.
 
 use super::judge::{Activation, Function, Tally};
@@ -22,10 +22,10 @@ struct Tracer<'r, 'f, 'a> {
     seen: HashSet<u64>,
     /// The activations that wait for a call to return, outermost first.
     callers: Vec<Caller<'f, 'a>>,
-    /// How many reasons each breakpoint has.
+    /// The reference count of each breakpoint.
     breakpoints: HashMap<u64, usize>,
-    /// A factor on each function's patience.
-    persistence: usize,
+    /// A factor on how many steps without a new instruction each function gets.
+    budget_factor: usize,
     tally: Tally,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn run(
     remote: &mut Remote,
     functions: &[Function],
     long_jumps: &[u64],
-    persistence: usize,
+    budget_factor: usize,
     max_wrong: usize,
 ) -> Result<Tally> {
     let mut tracer = Tracer {
@@ -50,7 +50,7 @@ pub(super) fn run(
         seen: HashSet::new(),
         callers: Vec::new(),
         breakpoints: HashMap::new(),
-        persistence,
+        budget_factor,
         tally: Tally::default(),
     };
     for &address in functions.iter().map(|function| &function.claims.code.start).chain(long_jumps) {
@@ -80,7 +80,7 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
         if self.callers.last().is_some_and(|it| (it.return_address, it.stack_pointer) == here)
             && let Some(Caller { activation, return_address, arguments, .. }) = self.pop_caller()?
         {
-            // The callee has done all the harm that it can.
+            // The callee has returned, so it can overwrite nothing more.
             activation.judge(return_address - 1, self.remote, &mut self.tally)?;
             activation.judge_call(return_address, &arguments, self.remote, &mut self.tally);
             return Ok(Some(activation));
@@ -91,7 +91,7 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             .transpose()
     }
 
-    /// Steps an activation until it calls, returns or grows stale. False if the program has ended.
+    /// Steps an activation until it calls, returns or stops reaching new instructions. False if the program has ended.
     fn follow(&mut self, mut activation: Activation<'f, 'a>) -> Result<bool> {
         let Function { script, claims, .. } = activation.function;
         let entry = claims.code.start;
@@ -107,7 +107,7 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             let is_new = self.seen.insert(pc);
             let stale = self.stale_steps.entry(entry).or_default();
             *stale = if is_new { 0 } else { *stale + 1 };
-            let exhausted = *stale > self.persistence * (PATIENCE + script.by_offset.len() / 2);
+            let exhausted = *stale > self.budget_factor * (PATIENCE + script.by_offset.len() / 2);
             if !self.remote.step()? {
                 return Ok(false);
             }
@@ -134,7 +134,8 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
         let arguments = activation.arguments(return_address, self.remote)?;
         // After a tail call there is nothing to come back to.
         let returns = self.remote.return_address()? == return_address;
-        activation.pushed = if returns { self.remote.machine.return_address_bytes() } else { 0 };
+        activation.pushed =
+            if returns { self.remote.machine.registers.return_address_bytes() } else { 0 };
         activation.judge_call(return_address, &arguments, self.remote, &mut self.tally);
         if returns {
             activation.judge(return_address - 1, self.remote, &mut self.tally)?;

@@ -4,7 +4,8 @@
 //! of the frame pointer is the MIR's `offsetAdjustment`, which varloc does not use.
 
 use super::{Context, frames};
-use crate::harness::corpus::{Mode, Program, Unit};
+use crate::harness::corpus::{Program, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::CommandExt;
 use anyhow::{Context as _, Result, ensure};
 use gimli::{AttributeValue, EndianSlice, LittleEndian, Operation, Register, constants as dw};
@@ -52,7 +53,7 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         [context.sources.files(Program::Lua)?, context.sources.files(Program::Lz4)?].concat();
     let mut faults = Vec::new();
     for (mode, is_optimized) in
-        [Mode::Arm, Mode::Thumb].into_iter().flat_map(|it| [(it, false), (it, true)])
+        [Mode::ARM, Mode::THUMB].into_iter().flat_map(|it| [(it, false), (it, true)])
     {
         let name = format!("{}-O{}", mode.name(), if is_optimized { 2 } else { 0 });
         let unoptimized = |it| Unit::compile(it, &[mode.flag(), "-O0"], &context.cache.join(&name));
@@ -84,7 +85,7 @@ fn compare(
     let text = fs::read_to_string(&unit.mir)?;
     let mir = varloc_text::read_mir(&text)?;
     let pointers = FramePointers {
-        register: Register(if mode == Mode::Thumb { 7 } else { 11 }),
+        register: Register(if mode == Mode::THUMB { 7 } else { 11 }),
         distances: mir
             .functions
             .iter()

@@ -1,7 +1,8 @@
 //! LLVM's test of variable locations on AMDGPU, and the corpus's IR, through `emit F.ll`.
 
 use super::{Context, frames};
-use crate::harness::corpus::{Mode, Program, Unit};
+use crate::harness::corpus::{Program, Unit};
+use crate::harness::machine::{Machine, Mode};
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
@@ -48,7 +49,7 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     let count = frames(context, &input, &["--target", "r600"])?[0].register_count;
     ensure!(count == Some(5), "R600 should use 5 registers, not {count:?}");
 
-    let (object, _) = emit(context, &testdata("frames/locals.ll"), "armv7a-linux-gnueabihf")?;
+    let (object, _) = emit(context, &testdata("frames/locals.ll"), Machine::ARM.triple())?;
     for (name, wanted) in LOCALS {
         let entry = dump(&object, &format!("--name={name}"))?;
         let location = entry.lines().find_map(|line| line.trim().strip_prefix("DW_AT_location\t"));
@@ -57,10 +58,8 @@ pub(crate) fn check(context: &Context) -> Result<()> {
 
     let files =
         [context.sources.files(Program::Lua)?, context.sources.files(Program::Lz4)?].concat();
-    let units = Unit::compile_all(&files, Mode::Arm, &context.cache)?;
-    units
-        .par_iter()
-        .try_for_each(|it| emit(context, &it.ir, "armv7a-linux-gnueabihf").map(drop))?;
+    let units = Unit::compile_all(&files, Mode::ARM, &context.cache)?;
+    units.par_iter().try_for_each(|it| emit(context, &it.ir, Machine::ARM.triple()).map(drop))?;
     println!("the DWARF for the IR of {} files verifies", units.len());
     Ok(())
 }

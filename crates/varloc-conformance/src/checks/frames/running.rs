@@ -1,14 +1,14 @@
 //! Frames with run-time allocation and realignment, read by gdb while the program runs.
 
 use super::{Context, frames};
-use crate::checks::debugger::debug;
-use crate::harness::corpus::{LINKER, Mode, TARGET, Unit};
-use crate::harness::tools::{CLANG, CommandExt};
+use crate::harness::corpus::Unit;
+use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::machine::Mode;
+use crate::harness::tools::CommandExt;
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, ensure};
-use std::process::Command;
 
-/// The callers of `stop` in `cases/frames.c`, in order, and what expressions are worth in each.
+/// The callers of `stop` in `cases/frames.c`, in order, and the values of expressions in each.
 const STOPS: [(&str, &[(&str, &str)]); 4] = [
     ("with_alloca", &[("plain", "11"), ("block[0]", "12"), ("block[2]", "13")]),
     ("with_array", &[("plain", "21"), ("array", "{22, 23, 24}")]),
@@ -37,8 +37,7 @@ const BUILDS: [(&str, &[&str]); 3] = [
 
 pub(crate) fn check(context: &Context) -> Result<()> {
     let mut faults = Vec::new();
-    for (mode, (build, flags)) in Mode::ALL.into_iter().flat_map(|mode| BUILDS.map(|it| (mode, it)))
-    {
+    for (mode, (build, flags)) in Mode::all().flat_map(|mode| BUILDS.map(|it| (mode, it))) {
         let name = format!("frames-{}-{build}", mode.name());
         let directory = context.scratch(&name)?;
         let unit = Unit::compile(
@@ -48,12 +47,8 @@ pub(crate) fn check(context: &Context) -> Result<()> {
         )?;
         let (ours, executable) = (directory.join("ours.o"), directory.join("frames"));
         unit.emit(&context.varloc, &ours).read()?;
-        let mut clang = Command::new(CLANG);
-        clang
-            .args([TARGET, mode.flag(), LINKER, "-static", "-o"])
-            .arg(&executable)
-            .arg(&ours)
-            .read()?;
+        let mut clang = mode.machine.link();
+        clang.args([mode.flag(), "-static", "-o"]).arg(&executable).arg(&ours).read()?;
 
         let frames = frames(context, &unit.mir, &[])?;
         let (mut commands, mut expected) = (vec!["break stop".to_owned()], Vec::new());
@@ -79,8 +74,7 @@ pub(crate) fn check(context: &Context) -> Result<()> {
             }
             commands.push("echo \\n".into());
         }
-        let commands: Vec<_> = commands.iter().map(String::as_str).collect();
-        let output = debug(&executable, &[], &commands)?;
+        let output = Gdb.on(&executable).run(&commands)?;
         let missing = expected.iter().filter(|&wanted| output.lines().all(|line| line != wanted));
         let missing: Vec<_> = missing.collect();
         println!("{name}: {} of {} are right", expected.len() - missing.len(), expected.len());

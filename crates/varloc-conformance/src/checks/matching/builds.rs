@@ -17,12 +17,12 @@ pub(super) struct Build {
     triple: &'static str,
     clang: &'static str,
     llc: &'static str,
-    /// Whether its object is also changed, to see that refused.
+    /// Whether its object is also mutated, to check that `emit` refuses it.
     pub(super) is_mutated: bool,
 }
 
-const X86: &str = "x86_64-linux-gnu";
-const ARM: &str = "armv7a-linux-gnueabihf";
+const X86: &str = Machine::X86.triple();
+const ARM: &str = Machine::ARM.triple();
 const M0: &str = "thumbv6m-none-eabi";
 const M4: &str = "thumbv7em-none-eabihf";
 const M23: &str = "thumbv8m.base-none-eabi";
@@ -93,9 +93,9 @@ impl Build {
         Build { is_mutated: true, ..self }
     }
 
-    /// Whether it is there for code whose length the MIR does not give, around which bytes of a
-    /// variable's range could be lost.
-    pub(super) fn has_open_code(&self) -> bool {
+    /// Whether it has code whose length the MIR does not give, around which bytes of a variable's
+    /// range could be lost.
+    pub(super) fn has_code_of_unknown_length(&self) -> bool {
         self.source != "varied.c" || self.clang == XRAY || self.clang.contains("patchable")
     }
 
@@ -111,7 +111,7 @@ impl Build {
         let object = self.object(context, &self.text()?)?;
         let mir = object.with_extension("mir");
         if !mir.exists() {
-            let machine = if self.is_x86() { Machine::X86 } else { Machine::Arm };
+            let machine = if self.is_x86() { Machine::X86 } else { Machine::ARM };
             self.generate(&object.with_extension("bc"), &machine.mir_flags(), &mir)?;
         }
         Ok(Compiled { mir, object })

@@ -1,4 +1,4 @@
-//! `emit` must take the object that was made from its MIR, and no other.
+//! `emit` must accept the object that was compiled from its MIR, and refuse one with other code.
 
 mod builds;
 mod damage;
@@ -36,7 +36,7 @@ pub(super) fn good(context: &Context) -> Result<()> {
             before.covered()
         );
         let keeps_all = after.located_variables >= before.located_variables;
-        let covers_all = !build.has_open_code() || after.covered() >= before.covered();
+        let covers_all = !build.has_code_of_unknown_length() || after.covered() >= before.covered();
         ensure!(keeps_all && covers_all, "less than LLVM has: {row}");
         Ok(row)
     });

@@ -1,7 +1,8 @@
 //! The IR that the passes are tried on.
 
 use super::Context;
-use crate::harness::corpus::{Mode, Program, TARGET, Unit};
+use crate::harness::corpus::{Program, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CLANG, CommandExt, OPT};
 use crate::harness::workspace::{files_under, testdata};
 use anyhow::{Context as _, Result};
@@ -19,7 +20,7 @@ pub(crate) fn all(context: &Context) -> Result<Vec<PathBuf>> {
     for program in [Program::Lua, Program::Lz4] {
         files.extend(unoptimized(context, program)?);
         let units =
-            Unit::compile_all(&context.sources.files(program)?, Mode::Thumb, &context.cache)?;
+            Unit::compile_all(&context.sources.files(program)?, Mode::THUMB, &context.cache)?;
         files.extend(units.into_iter().map(|unit| unit.ir));
     }
     let directory = context.scratch("passes/inputs")?;
@@ -51,7 +52,7 @@ fn after_sroa(source: &Path, directory: &Path) -> Result<PathBuf> {
     let [raw, ir] = ["bc", "ll"].map(|extension| ir.with_extension(extension));
     if !ir.exists() {
         let mut clang = Command::new(CLANG);
-        clang.args([TARGET, Mode::Thumb.flag(), "-O2", "-g", "-c", "-emit-llvm"]);
+        clang.args(Mode::THUMB.flags()).args(["-O2", "-g", "-c", "-emit-llvm"]);
         clang.args(["-Xclang", "-disable-llvm-passes"]).arg(source).arg("-o").arg(&raw).read()?;
         Command::new(OPT).args(["-S", "-passes=sroa"]).arg(&raw).arg("-o").arg(&ir).read()?;
         fs::remove_file(raw)?;

@@ -1,7 +1,8 @@
 //! Loads pages in headless Chromium, where a scenario of `drive.js` uses each.
 
 use crate::Context;
-use crate::harness::corpus::{Mode, Unit};
+use crate::harness::corpus::Unit;
+use crate::harness::machine::Mode;
 use crate::harness::tools::{self, CHROMIUM, CommandExt};
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
@@ -37,7 +38,7 @@ pub(crate) fn page(context: &Context) -> Result<()> {
         ("missing", sample.replace(FILE, r#"filename: "absent.c""#)),
     ];
 
-    let large = Unit::compile_all(&[context.sources.lua.join("lvm.c")], Mode::Arm, &context.cache)?;
+    let large = Unit::compile_all(&[context.sources.lua.join("lvm.c")], Mode::ARM, &context.cache)?;
     let mut scenarios = vec![("large", large[0].mir.clone(), large[0].peer.clone())];
     for (name, text) in variants {
         let mir = scratch.join(format!("<i>{name}.mir"));

@@ -6,7 +6,8 @@ pub(super) use browser::page;
 
 use super::Context;
 use super::coverage::Statistics;
-use crate::harness::corpus::{Mode, Unit};
+use crate::harness::corpus::Unit;
+use crate::harness::machine::Mode;
 use crate::harness::tools::CommandExt;
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
@@ -43,7 +44,7 @@ struct ObjectCoverage {
 pub(super) fn object_coverage(context: &Context) -> Result<()> {
     let lua = ["lvm.c", "lstrlib.c", "lparser.c"].map(|name| context.sources.lua.join(name));
     let mut units = Vec::new();
-    for mode in Mode::ALL {
+    for mode in Mode::all() {
         units.extend(Unit::compile_all(&lua, mode, &context.cache)?);
     }
     // C++ has a section for each inline function, all at address 0.

@@ -1,22 +1,22 @@
 //! The small programs in `testdata/cases`, each with its right answer.
 
-use super::Machine::{self, Arm, ArmByLlc, X86, X86Emitted};
-use super::{Score, build, locals};
+use super::{Score, Toolchain, Writer, build, locals};
 use crate::Context;
-use crate::harness::corpus::{Mode, TARGET};
-use crate::harness::tools::{CommandExt, GDB};
+use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::machine::Mode;
+use crate::harness::tools::CommandExt;
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::fs;
 use std::process::Command;
 
-/// A file, the pass that it goes through, its right answers, and the machines that must show them
-/// all. On the others, none may be wrong.
-type Case = (&'static str, &'static str, &'static str, &'static [Machine]);
+/// A file, the pass that it goes through, its right answers, and the least address size in bits of
+/// the machines that must show them all. On the others, none may be wrong.
+type Case = (&'static str, &'static str, &'static str, u32);
 
-const ALL: &[Machine] = &[X86, X86Emitted, Arm];
-const WIDE: &[Machine] = &[X86, X86Emitted];
+const ALL: u32 = 0;
+const WIDE: u32 = 64;
 
 const CASES: &[Case] = &[
     ("convert-odd-width", "dce", "low_bit=0 mask=-1 field=-10", ALL),
@@ -55,28 +55,30 @@ pub(crate) fn answers(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub(crate) fn check(context: &Context) -> Result<()> {
+    let toolchains = Toolchain::preferred_and(Toolchain::varloc);
     let runs: Vec<_> =
-        CASES.iter().flat_map(|case| ALL.iter().map(move |&machine| (case, machine))).collect();
-    let results = runs.par_iter().map(|&(&(name, pass, right, complete), machine)| {
+        CASES.iter().flat_map(|case| toolchains.iter().map(move |&it| (case, it))).collect();
+    let results = runs.par_iter().map(|&(&(name, pass, right, least_bits), toolchain)| {
         let module = fs::read_to_string(testdata(&format!("cases/{name}.ll")))?;
-        let executable = build(context, machine, name, &module, &[&["opt", "--passes", pass]])?;
-        let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
-        let passes =
-            score.wrong.is_empty() && (score.lost.is_empty() || !complete.contains(&machine));
-        Ok((format!("{name}, {machine:?}: {score}"), passes))
+        let executable = build(context, toolchain, name, &module, &[&["opt", "--passes", pass]])?;
+        let score = Score::new(answers(right), &locals(Gdb, &executable)?);
+        let passes = score.wrong.is_empty()
+            && (score.lost.is_empty() || toolchain.machine.address_bits < least_bits);
+        Ok((format!("{name}, {toolchain}: {score}"), passes))
     });
     let mut results: Vec<_> = results.collect::<Result<_>>()?;
     let untargeted = CASES.par_iter().map(|case| before_the_machine_is_chosen(context, case));
     results.extend(untargeted.collect::<Result<Vec<_>>>()?.into_iter().flatten());
 
-    for mode in Mode::ALL {
-        let machine = if mode == Mode::X86 { X86Emitted } else { Arm };
+    for mode in Mode::all() {
         let executable = context.scratch("salvage")?.join(format!("plain-c-{}", mode.name()));
         let mut cc = Command::new(&context.varloc);
-        cc.args(["cc", "--salvage", TARGET, mode.flag(), "-O2", "-g", "-static", "-o"])
+        cc.args(["cc", "--salvage"])
+            .args(mode.flags())
+            .args(["-O2", "-g", "-static", "-o"])
             .arg(&executable);
         cc.arg(testdata("cases/plain-c-arithmetic.c")).read_without_warnings()?;
-        let score = Score::new(answers(PLAIN_C), &locals(machine, GDB, &executable)?);
+        let score = Score::new(answers(PLAIN_C), &locals(Gdb, &executable)?);
         let line = format!("plain-c-arithmetic, {}: {score}", mode.name());
         results.push((line, score.wrong.is_empty() && score.right >= 8));
     }
@@ -90,19 +92,21 @@ pub(crate) fn check(context: &Context) -> Result<()> {
 /// Runs the pass on the module as it is, with no target, and then compiles that for each machine.
 fn before_the_machine_is_chosen(
     context: &Context,
-    &(name, pass, right, complete): &Case,
+    &(name, pass, right, least_bits): &Case,
 ) -> Result<Vec<(String, bool)>> {
     let mut opt = Command::new(&context.varloc);
     opt.args(["opt", "--passes", pass]).arg(testdata(&format!("cases/{name}.ll")));
     let module = opt.read_without_warnings()?;
-    let judge = |machine| {
-        let executable = build(context, machine, &format!("{name}-untargeted"), &module, &[])?;
-        let score = Score::new(answers(right), &locals(machine, GDB, &executable)?);
-        // A float's bits have no form for both sizes, and on ARM llc drops lists of operands.
+    let judge = |toolchain: Toolchain| {
+        let executable = build(context, toolchain, &format!("{name}-untargeted"), &module, &[])?;
+        let score = Score::new(answers(right), &locals(Gdb, &executable)?);
+        let drops_lists =
+            toolchain.writer == Writer::Llc && !toolchain.machine.llc_keeps_operand_lists;
+        // A float's bits have no form that is right for both address sizes.
         let may_lose =
-            name == "spill-double" || machine == ArmByLlc || !complete.contains(&machine);
+            name == "spill-double" || drops_lists || toolchain.machine.address_bits < least_bits;
         let is_whole = may_lose || score.lost.is_empty();
-        Ok((format!("{name}, no target, {machine:?}: {score}"), score.wrong.is_empty() && is_whole))
+        Ok((format!("{name}, no target, {toolchain}: {score}"), score.wrong.is_empty() && is_whole))
     };
-    [X86, ArmByLlc, Arm].into_iter().map(judge).collect()
+    Toolchain::preferred_and(Toolchain::llc).into_iter().map(judge).collect()
 }

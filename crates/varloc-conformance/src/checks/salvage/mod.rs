@@ -1,12 +1,14 @@
-//! Salvaged values, read in real debuggers.
+//! Runs a pass that deletes instructions, compiles the result, and reads the salvaged values in a
+//! debugger.
 
 pub(super) mod cases;
 pub(super) mod sweep;
 
 use super::Context;
-use super::debugger::debug;
-use crate::harness::corpus::{LINKER, LLC_FLAGS, TARGET};
-use crate::harness::tools::{CLANG, CommandExt, GDB, LLC, LLDB};
+use crate::harness::corpus::LLC_FLAGS;
+use crate::harness::debugger::Debugger;
+use crate::harness::machine::Machine;
+use crate::harness::tools::{CommandExt, LLC};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,45 +16,62 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Machine {
-    /// With llc's own DWARF.
-    X86,
-    /// With that of `varloc emit`.
-    X86Emitted,
-    /// With that of `varloc emit`.
-    Arm,
-    /// With llc's own DWARF.
-    ArmByLlc,
+/// A machine to compile for, and which tool writes the DWARF.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Toolchain {
+    machine: Machine,
+    writer: Writer,
 }
 
-impl Machine {
-    /// The first lines of a module for this machine.
-    fn header(self) -> &'static str {
-        match self {
-            Machine::X86 | Machine::X86Emitted => concat!(
-                "target datalayout = \"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128\"\n",
-                "target triple = \"x86_64-unknown-linux-gnu\"\n"
-            ),
-            Machine::Arm | Machine::ArmByLlc => concat!(
-                "target datalayout = \"e-m:e-p:32:32-Fi8-i64:64-v128:64:128-a:0:32-n32-S64\"\n",
-                "target triple = \"armv7-unknown-linux-gnueabihf\"\n"
-            ),
-        }
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Writer {
+    Llc,
+    Varloc,
+}
+
+impl Toolchain {
+    pub(super) fn varloc(machine: Machine) -> Toolchain {
+        Toolchain { machine, writer: Writer::Varloc }
+    }
+
+    fn llc(machine: Machine) -> Toolchain {
+        Toolchain { machine, writer: Writer::Llc }
+    }
+
+    /// llc's DWARF judges a pass apart from `varloc emit`, wherever it keeps what the pass wrote.
+    pub(super) fn preferred(machine: Machine) -> Toolchain {
+        let writer = if machine.llc_keeps_operand_lists { Writer::Llc } else { Writer::Varloc };
+        Toolchain { machine, writer }
+    }
+
+    /// For each machine, the preferred toolchain, and `other` too if that differs.
+    fn preferred_and(other: fn(Machine) -> Toolchain) -> Vec<Toolchain> {
+        let pairs = Machine::all().flat_map(|it| [Toolchain::preferred(it), other(it)]);
+        let mut toolchains: Vec<_> = pairs.collect();
+        toolchains.dedup();
+        toolchains
+    }
+}
+
+impl fmt::Display for Toolchain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let writer = if self.writer == Writer::Llc { "llc" } else { "varloc" };
+        write!(f, "{}-{writer}", self.machine)
     }
 }
 
 /// Takes a module without a target through some commands of varloc's, llc and the linker.
 pub(super) fn build(
     context: &Context,
-    machine: Machine,
+    toolchain: Toolchain,
     name: &str,
     module: &str,
     steps: &[&[&str]],
 ) -> Result<PathBuf> {
-    let base = context.scratch(&format!("salvage/{machine:?}"))?.join(name);
+    let Toolchain { machine, writer } = toolchain;
+    let base = context.scratch(&format!("salvage/{toolchain}"))?.join(name);
     let [ir, mir, object] = ["ll", "mir", "o"].map(|extension| base.with_extension(extension));
-    fs::write(&ir, format!("{}{module}", machine.header()))?;
+    fs::write(&ir, format!("{}{module}", machine.ir_header))?;
     for step in steps {
         Command::new(&context.varloc)
             .args(*step)
@@ -71,51 +90,31 @@ pub(super) fn build(
             .read_without_warnings()
     };
     llc(&["-filetype=obj"], &object)?;
-    let mut link = Command::new(CLANG);
-    if machine == Machine::ArmByLlc {
-        link.arg(TARGET);
-    } else if machine != Machine::X86 {
-        let machine = crate::harness::machine::Machine::of(&object)?;
+    if writer == Writer::Varloc {
         llc(&machine.mir_flags(), &mir)?;
         let mut emit = Command::new(&context.varloc);
         emit.arg("emit").arg(&mir).arg("--code").arg(&object).arg("-o").arg(&object);
         emit.read_without_warnings()?;
-        link.arg(machine.target());
     }
-    link.args([LINKER, "-static"]).arg(&object).arg("-o").arg(&base).read()?;
+    machine.link().arg("-static").arg(&object).arg("-o").arg(&base).read()?;
     Ok(base)
 }
 
 /// The locals of the function that calls `stop`, just after that returns. One that the debugger
 /// cannot show is left out.
-pub(super) fn locals(
-    machine: Machine,
-    debugger: &str,
-    executable: &Path,
-) -> Result<BTreeMap<String, String>> {
-    let output = if matches!(machine, Machine::Arm | Machine::ArmByLlc) {
-        debug(executable, &[], &["break stop", "continue", "finish", "info locals"])?
-    } else if debugger == LLDB {
-        lldb_after_stop(executable, "frame variable -f u")?
-    } else {
-        let commands = ["break stop", "run", "finish", "info locals"];
-        let mut gdb = Command::new(GDB);
-        gdb.args(["-batch", "-nx"]).args(commands.iter().flat_map(|it| ["-ex", it]));
-        gdb.arg(executable).read()?
-    };
+pub(super) fn locals(debugger: Debugger, executable: &Path) -> Result<BTreeMap<String, String>> {
+    let session = debugger.on(executable).native_on_host();
+    let output = match debugger {
+        Debugger::Gdb => session.run(&["break stop", "continue", "finish", "info locals"]),
+        Debugger::Lldb => {
+            session.run_allowing_errors(&["b stop", "continue", "finish", "frame variable -f u"])
+        }
+    }?;
     let shown = output.lines().filter_map(|line| line.split_once(" = "));
     let shown = shown.filter(|(_, value)| !value.starts_with('<')).filter_map(|(name, value)| {
         Some((name.rsplit(' ').next()?.to_owned(), value.split(' ').next()?.to_owned()))
     });
     Ok(shown.collect())
-}
-
-/// What lldb prints for a command in a native program, just after `stop` returns.
-pub(super) fn lldb_after_stop(executable: &Path, command: &str) -> Result<String> {
-    let commands = ["settings set target.disable-aslr false", "b stop", "run", "finish", command];
-    let mut lldb = Command::new(LLDB);
-    lldb.args(["--batch", "--no-lldbinit"]).args(commands.iter().flat_map(|it| ["-o", it]));
-    Ok(String::from_utf8_lossy(&lldb.arg(executable).capture()?.stdout).into_owned())
 }
 
 /// How the values that a debugger shows compare with the right ones.

@@ -1,8 +1,9 @@
-//! Every single dead instruction, at every width and with every sign.
+//! Salvages each kind of integer instruction, at every width and with operands of either sign.
 
-use super::{Machine, Score, build, locals};
+use super::{Score, Toolchain, build, locals};
 use crate::Context;
-use crate::harness::tools::{GDB, LLDB};
+use crate::harness::debugger::Debugger::{Gdb, Lldb};
+use crate::harness::machine::Machine;
 use anyhow::{Result, ensure};
 use std::fmt::Write;
 
@@ -15,17 +16,15 @@ const INTRINSICS: [&str; 4] = ["smin", "smax", "umin", "umax"];
 const DCE: &[&str] = &["opt", "--passes", "dce"];
 
 pub(crate) fn check(context: &Context) -> Result<()> {
-    let runs = [
-        (Machine::X86, &[8, 16, 32, 64][..], &[GDB, LLDB][..]),
-        (Machine::Arm, &[8, 16, 32], &[GDB]),
-    ];
     let mut scores = Vec::new();
-    for (machine, widths, debuggers) in runs {
-        let sweep = Sweep::new(widths);
-        let executable = build(context, machine, "sweep", &sweep.module(), &[DCE])?;
-        for debugger in debuggers {
-            let score = Score::new(sweep.answers(), &locals(machine, debugger, &executable)?);
-            println!("{machine:?}, {debugger}: {score}");
+    for machine in Machine::all() {
+        let mut widths = vec![8, 16, 32, 64];
+        widths.retain(|&bits| bits <= machine.address_bits);
+        let (sweep, toolchain) = (Sweep::new(&widths), Toolchain::preferred(machine));
+        let executable = build(context, toolchain, "sweep", &sweep.module(), &[DCE])?;
+        for debugger in [Gdb].into_iter().chain(machine.is_also_read_in_lldb.then_some(Lldb)) {
+            let score = Score::new(sweep.answers(), &locals(debugger, &executable)?);
+            println!("{toolchain}, {debugger}: {score}");
             scores.push(score);
         }
     }

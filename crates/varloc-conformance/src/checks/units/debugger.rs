@@ -1,13 +1,12 @@
-//! The same questions put to gdb about both programs.
+//! Gives gdb the same commands with our DWARF and with LLVM's, and compares its answers.
 
 use super::Pair;
 use super::samples::{Language, Sample};
-use crate::harness::tools::{CommandExt, GDB};
+use crate::harness::debugger::Debugger::Gdb;
 use crate::harness::workspace::testdata;
 use anyhow::{Result, bail, ensure};
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 /// Asks each question in the sample's `.gdb` file. None needs the program to run.
 pub(super) fn compare(pair: &Pair, sample: &Sample) -> Result<()> {
@@ -38,15 +37,11 @@ pub(super) fn compare(pair: &Pair, sample: &Sample) -> Result<()> {
 
 /// What gdb prints for each line. An error goes to the other stream, and leaves an empty answer.
 fn answers(program: &Path, language: Language, questions: &str) -> Result<Vec<String>> {
-    let mut gdb = Command::new(GDB);
-    gdb.args(["-nx", "-batch"]).arg(program);
-    if language == Language::Rust {
-        // gdb takes the language from `main`, and a library has none.
-        gdb.args(["-ex", "set language rust"]);
-    }
-    for question in questions.lines() {
-        gdb.args(["-ex", question, "-ex", "echo \\f"]);
-    }
-    let printed = gdb.read()?.replace(&*program.to_string_lossy(), "the program");
+    // gdb takes the language from `main`, and a library has none.
+    let setup = (language == Language::Rust).then_some("set language rust");
+    let questions = questions.lines().flat_map(|question| [question, "echo \\f"]);
+    let commands: Vec<_> = setup.into_iter().chain(questions).collect();
+    let printed = Gdb.on(program).without_running().run(&commands)?;
+    let printed = printed.replace(&*program.to_string_lossy(), "the program");
     Ok(printed.split('\x0c').map(String::from).collect())
 }

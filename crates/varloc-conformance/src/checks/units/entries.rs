@@ -1,7 +1,7 @@
-//! A unit's entries as statements that depend neither on their order nor on their forms.
+//! Turns a unit's DIEs into lines of text that depend neither on their order nor on their forms.
 //!
-//! An entry is known by the path to it, and a reference by the path to its target. The locations of
-//! local variables and call arguments are other checks' business.
+//! An entry is identified by the path to it, and a reference by the path to its target. The locations of
+//! local variables and call arguments are left to other checks.
 
 use super::{Reader, Statements, Unit, lines};
 use anyhow::{Context, Result};

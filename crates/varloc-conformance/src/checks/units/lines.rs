@@ -1,4 +1,4 @@
-//! A line table as statements that do not depend on how it was encoded.
+//! Turns a line table into lines of text that do not depend on how it was encoded.
 
 use super::{Reading, Unit};
 use anyhow::Result;

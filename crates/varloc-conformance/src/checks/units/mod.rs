@@ -1,4 +1,4 @@
-//! Our units against LLVM's for the same code: entries, line tables, and what gdb makes of them.
+//! Our compilation units against LLVM's for the same code: entries, line tables, and what gdb makes of them.
 //!
 //! Both sides are linked first, which judges the relocations too.
 
@@ -8,7 +8,8 @@ mod lines;
 mod samples;
 
 use super::Context;
-use crate::harness::corpus::{self, Mode, Program};
+use crate::harness::corpus::{self, Program};
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use anyhow::{Context as _, Result, ensure};
 use object::{Object, ObjectSection};
@@ -159,8 +160,9 @@ fn total(results: Vec<Result<Tally>>) -> Result<Tally> {
 pub(super) fn corpus(context: &Context) -> Result<()> {
     let directory = context.scratch("units")?;
     let mut pairs = Vec::new();
-    for (program, mode) in
-        [Program::Lua, Program::Lz4].into_iter().flat_map(|it| Mode::ALL.map(|mode| (it, mode)))
+    for (program, mode) in [Program::Lua, Program::Lz4]
+        .into_iter()
+        .flat_map(|it| Mode::all().map(move |mode| (it, mode)))
     {
         let objects = context.corpus(program, mode)?;
         let path = |side| directory.join(format!("{program:?}-{}-{side}", mode.name()));

@@ -71,7 +71,7 @@ impl Sample {
                 .map(|it| directory.join(source).with_extension(it));
             self.compile(&testdata(&format!("units/{source}")), &ir)?;
             for (flags, output) in
-                [(&["-filetype=obj"][..], &peer), (&Machine::Arm.mir_flags(), &mir)]
+                [(&["-filetype=obj"][..], &peer), (&Machine::ARM.mir_flags(), &mir)]
             {
                 let mut llc = Command::new(LLC);
                 llc.arg(if self.level == "0" { "-O0" } else { "-O2" }).args(&LLC_FLAGS[1..]);

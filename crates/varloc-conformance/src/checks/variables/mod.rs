@@ -8,7 +8,8 @@ mod faults;
 use super::Context;
 use super::execution::claims::{self, Claim, FunctionClaims, VariableClaims};
 use super::execution::{names, script};
-use crate::harness::corpus::{Mode, Program, Source, Unit};
+use crate::harness::corpus::{Program, Source, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::CommandExt;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use faults::Fault;
@@ -62,7 +63,7 @@ struct Shortfall {
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut untraced = 0;
-    for mode in [Mode::X86, Mode::Thumb, Mode::Arm] {
+    for mode in [Mode::X86, Mode::THUMB, Mode::ARM] {
         let cache = context.cache.join(format!("variables-{}", mode.name()));
         let compile = |source: &Source| {
             let flags = source.flags.iter().map(String::as_str).chain([mode.flag()]);
@@ -76,7 +77,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
             ("decoders", context.sources.decoders.par_iter().map(compile).collect::<Result<_>>()?),
         ];
         // A32 and Thumb-2 differ little in this, and SQLite is slow to compile.
-        if mode != Mode::Arm {
+        if mode != Mode::ARM {
             groups.push(("SQLite", Unit::compile_in_parts(&context.sources.sqlite, mode, &cache)?));
         }
         let directory = context.scratch(&format!("variables/{}", mode.name()))?;

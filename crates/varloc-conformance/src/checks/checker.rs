@@ -1,7 +1,8 @@
-//! Passes, ours and LLVM's, as `varloc check` finds them.
+//! Runs `varloc check` on the input and output of passes, both ours and LLVM's.
 
 use crate::harness::context::Context;
-use crate::harness::corpus::{Mode, Program, TARGET, Unit};
+use crate::harness::corpus::{Program, TARGET, Unit};
+use crate::harness::machine::Mode;
 use crate::harness::tools::{CLANG, CommandExt, OPT};
 use crate::harness::workspace;
 use anyhow::{Context as _, Result, ensure};
@@ -74,7 +75,7 @@ pub(super) fn corpus(context: &Context) -> Result<()> {
 pub(super) fn dag(context: &Context) -> Result<()> {
     let mut optimized = Vec::new();
     for program in [Program::Lua, Program::Lz4] {
-        for unit in Unit::compile_all(&context.sources.files(program)?, Mode::Arm, &context.cache)?
+        for unit in Unit::compile_all(&context.sources.files(program)?, Mode::ARM, &context.cache)?
         {
             optimized.push(context.scratch("judged")?.join(format!("{}-O2.ll", unit.name)));
             fs::copy(unit.ir, &optimized[optimized.len() - 1])?;
