@@ -32,8 +32,9 @@ pub(crate) struct Machine {
     pub(crate) packages: &'static [(&'static str, &'static str)],
     pub(crate) registers: &'static dyn Registers,
     pub(crate) assembly: Assembly,
-    /// The MIR opcode of a common load in its first mode, for the `sabotage` check.
-    pub(crate) load_opcode: &'static str,
+    /// A common MIR opcode of its first mode, whose defs the `sabotage` check hides. It must be one
+    /// whose result the target does not know from the opcode alone.
+    pub(crate) sabotaged_opcode: &'static str,
     /// Whether llc's own DWARF keeps a debug value that has a list of operands.
     pub(crate) llc_keeps_operand_lists: bool,
     /// Whether the `gdb` and `sweep` checks read its values in lldb too.
@@ -85,7 +86,7 @@ impl Machine {
                 set: |register, value| format!("ldr r{register}, ={value}"),
                 trap: "udf #0",
             },
-            load_opcode: "LDRi12",
+            sabotaged_opcode: "ADDrr",
             llc_keeps_operand_lists: false,
             is_also_read_in_lldb: false,
             coverage_goals: CoverageGoals { lua: 1.04, lz4: 1.15 },
@@ -110,7 +111,7 @@ impl Machine {
                 set: |register, value| format!("movabs ${value}, %r{register}"),
                 trap: "ud2",
             },
-            load_opcode: "MOV64rm",
+            sabotaged_opcode: "MOV64rm",
             llc_keeps_operand_lists: true,
             is_also_read_in_lldb: true,
             coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01 },

@@ -55,19 +55,25 @@ pub(super) fn check(context: &Context) -> Result<()> {
     tallies.iter().try_for_each(|tally| tally.verify(MIN_STEPS))
 }
 
-/// Hides from `varloc emit` that loads overwrite their registers, and expects the judge to notice.
+/// Hides from `varloc emit` that some instructions write their registers, and expects the judge to
+/// notice.
 pub(super) fn sabotage(context: &Context) -> Result<()> {
-    Machine::all().try_for_each(|machine| notices_hidden_loads(context, machine))
+    Machine::all().try_for_each(|machine| notices_hidden_defs(context, machine))
 }
 
-fn notices_hidden_loads(context: &Context, machine: Machine) -> Result<()> {
-    let (mode, load) = (machine.mode(0), format!(" = {} ", machine.load_opcode));
+fn notices_hidden_defs(context: &Context, machine: Machine) -> Result<()> {
+    let (mode, opcode) = (machine.mode(0), machine.sabotaged_opcode);
+    let separator = format!(" = {opcode} ");
     let directory = context.scratch(&format!("execution/fault-{}", mode.name()))?;
     let mut files = context.corpus(Program::Lz4, mode)?;
     for Emitted { unit, ours } in &mut files {
         let text = fs::read_to_string(&unit.mir)?;
-        let lines = text.lines().map(|line| match line.split_once(&load) {
-            Some((_, operands)) => format!("    $noreg{load}{operands}\n"),
+        let lines = text.lines().map(|line| match line.split_once(&separator) {
+            // The def becomes a use, so that the instruction still matches the object's code.
+            Some((def, operands)) => {
+                let register = def.rsplit(' ').next().unwrap_or(def);
+                format!("    {opcode} {register}, {operands}\n")
+            }
             None => format!("{line}\n"),
         });
         let faulty = Unit { mir: directory.join(format!("{}.mir", unit.name)), ..unit.clone() };

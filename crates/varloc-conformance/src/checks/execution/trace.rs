@@ -11,7 +11,7 @@ use anyhow::Result;
 use std::collections::{HashMap, HashSet};
 
 /// How many steps without a new instruction a function gets: this, and one for two of its own.
-const PATIENCE: usize = 40;
+const BASE_BUDGET: usize = 40;
 
 struct Tracer<'r, 'f, 'a> {
     remote: &'r mut Remote,
@@ -107,7 +107,8 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             let is_new = self.seen.insert(pc);
             let stale = self.stale_steps.entry(entry).or_default();
             *stale = if is_new { 0 } else { *stale + 1 };
-            let exhausted = *stale > self.budget_factor * (PATIENCE + script.by_offset.len() / 2);
+            let exhausted =
+                *stale > self.budget_factor * (BASE_BUDGET + script.by_offset.len() / 2);
             if !self.remote.step()? {
                 return Ok(false);
             }
