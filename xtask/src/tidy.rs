@@ -25,7 +25,7 @@ const CRATES: &[Row] = &[
     row("live",        Importable, "expr core",                     "dwarf"),
     row("dwarf",       Importable, "expr core",                     ""),
     row("regalloc2",   Importable, "expr core live",                "dwarf"),
-    row("cranelift",   Importable, "expr core salvage live dwarf",  ""),
+    row("cranelift",   Importable, "expr core salvage live dwarf target target-*", ""),
     row("target",      Importable, "expr core",                     ""),
     row("target-*",    Importable, "expr core target",              ""),
     row("ir",          Internal,   "expr core",                     ""),
