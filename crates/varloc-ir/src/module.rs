@@ -116,7 +116,7 @@ pub struct DebugRecord {
     /// The position of each operand among the function's parameters, if all are among its leading
     /// pointers and integers of up to 32 bits.
     pub arguments: Option<Vec<usize>>,
-    /// How many of its operands differ.
+    /// How many of its operands differ. A pointer and its cast to an integer do not.
     pub distinct_operands: usize,
     /// Whether an operand is an induction variable that loop strength reduction made.
     pub reads_counter: bool,

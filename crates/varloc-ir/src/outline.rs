@@ -60,6 +60,10 @@ pub struct Record<'a> {
     pub operand_text: &'a str,
     /// What they are.
     pub operand: Operand,
+    /// A pointer and a number of bytes, if the instruction before the record adds them to make its operand.
+    pub sum: Option<(&'a str, u64)>,
+    /// Whether only phis and records come before it in its block, and a phi is among them.
+    pub follows_phi: bool,
 }
 
 /// What a [`Record`] refers to.

@@ -23,6 +23,7 @@ pub(crate) fn read<'a>(
         outline: Outline::default(),
         branches: Vec::new(),
         is_call_open: false,
+        follows_phi: false,
         last_result: None,
         expressions: FxHashMap::default(),
     };
@@ -45,6 +46,8 @@ struct Reader<'r, 'a> {
     branches: Vec<(usize, &'a str)>,
     /// Whether the last line began an `invoke` or a `callbr`, whose location is on the next.
     is_call_open: bool,
+    /// Whether the last instruction of this block was a phi.
+    follows_phi: bool,
     /// The name of the last result, and its line.
     last_result: Option<(&'a str, Range<usize>)>,
     expressions: FxHashMap<&'a str, Option<Expr>>,
@@ -71,6 +74,8 @@ impl<'a> Reader<'_, 'a> {
             word = cursor.word();
         }
         let is_continued = std::mem::take(&mut self.is_call_open) && word == "to";
+        self.follows_phi = word == "phi"
+            || self.follows_phi && (is_record || self.text[line.clone()].contains("@llvm.dbg."));
         match word {
             _ if is_record => _ = self.record(word, cursor, line),
             "call" | "tail" | "musttail" | "notail" => self.call(line),
@@ -91,6 +96,7 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn open_block(&mut self, name: &'a str, offset: usize) {
+        self.follows_phi = false;
         let first = self.outline.events.len();
         self.outline.blocks.push(Block {
             name,
@@ -170,9 +176,19 @@ impl<'a> Reader<'_, 'a> {
         let operand = self.operand(operand_text);
         let last_node = line.start + memchr::memrchr(b'!', &bytes[line.clone()])?;
         let location = self.node(&mut Cursor::new(self.text, last_node..line.end));
-        let kind = EventKind::Record(Record { kind, variable, expression, operand_text, operand });
-        self.push(Event { offset: line.start, location, kind });
+        let (sum, follows_phi) = (self.sum(operand_text), self.follows_phi);
+        let record = Record { kind, variable, expression, operand_text, operand, sum, follows_phi };
+        self.push(Event { offset: line.start, location, kind: EventKind::Record(record) });
         Some(())
+    }
+
+    fn sum(&self, operand: &str) -> Option<(&'a str, u64)> {
+        let (result, line) = self.last_result.as_ref()?;
+        operand.strip_suffix(result)?.strip_suffix("ptr %")?;
+        let (_, rest) = self.text[line.clone()].split_once("= getelementptr ")?;
+        let mut parts = rest.split(',').map(str::trim);
+        parts.next()?.rsplit(' ').next().filter(|&element| element == "i8")?;
+        Some((parts.next()?, parts.next()?.rsplit(' ').next()?.parse().ok()?))
     }
 
     fn operand(&self, text: &str) -> Operand {

@@ -47,8 +47,14 @@ pub(crate) fn read(
     numbering: &Numbering,
 ) -> Vec<DebugRecord> {
     let before = &text[..body.range().start];
-    let mut scanner =
-        Scanner { before, parameters: None, metadata, numbering, exprs: FxHashMap::default() };
+    let mut scanner = Scanner {
+        text,
+        before,
+        parameters: None,
+        metadata,
+        numbering,
+        exprs: FxHashMap::default(),
+    };
     let body = body.range();
     offsets
         .filter(|&at| body.contains(&at) && text.is_char_boundary(at))
@@ -103,6 +109,7 @@ fn word_parameters(header: &str) -> Vec<&str> {
 }
 
 struct Scanner<'a> {
+    text: &'a str,
     /// The text up to the function's body.
     before: &'a str,
     /// The function's [`word_parameters`], once they are needed.
@@ -142,8 +149,13 @@ impl<'a> Scanner<'a> {
             location = self.numbered(cursor);
         }
 
-        let distinct_operands =
-            operands.iter().map(|it| it.value()).collect::<FxHashSet<_>>().len();
+        let distinct_operands = match operands.len() {
+            few @ ..2 => few,
+            _ => {
+                let values = operands.iter().map(|it| self.uncast(it.value(), offset));
+                values.collect::<FxHashSet<_>>().len()
+            }
+        };
         let reads_counter = operands.iter().any(|it| it.value().starts_with("%lsr.iv"));
         Some(DebugRecord {
             kind,
@@ -156,6 +168,15 @@ impl<'a> Scanner<'a> {
             reads_counter,
             offset,
         })
+    }
+
+    /// The pointer that a value is a cast of, if that is said shortly before `offset`.
+    fn uncast(&self, value: &'a str, offset: usize) -> &'a str {
+        const BYTES_SEARCHED: usize = 2048;
+        let start = offset.saturating_sub(BYTES_SEARCHED).max(self.before.len());
+        let cast = format!("{value} = ptrtoint ptr ");
+        let at = memmem::rfind(&self.text.as_bytes()[start..offset], cast.as_bytes());
+        at.and_then(|at| self.text[start + at + cast.len()..].split(' ').next()).unwrap_or(value)
     }
 
     fn arguments(&mut self, operands: &[Constant<'_>]) -> Option<Vec<usize>> {

@@ -1,4 +1,5 @@
-//! Seeded random functions in which one debug value is dropped or moved, held to their IR at each call.
+//! Debug values held to their IR: in seeded random functions where one is dropped or moved, and in
+//! the shapes that code generation gives right ones.
 
 use fastrand::Rng;
 use varloc::ReportOptions;
@@ -56,15 +57,48 @@ fn values(lines: &[Line]) -> Vec<Option<String>> {
     lines.iter().filter_map(at_call).collect()
 }
 
-fn shown(ir: &[Line], mir: &[Line]) -> Vec<Option<String>> {
-    let report = varloc::report(&file(ir, mir), None, &ReportOptions::default()).unwrap();
+/// Where `x` is at each instruction.
+fn locations(text: &str) -> Vec<Option<String>> {
+    let report = varloc::report(text, None, &ReportOptions::default()).unwrap();
     let report = serde_json::to_value(report).unwrap();
     let spans = report["functions"][0]["variables"][0]["spans"].as_array().unwrap();
-    let at = |call: usize| {
-        let span = spans.iter().find(|it| call < it["end"].as_u64().unwrap() as usize).unwrap();
-        span["location"].as_str().map(str::to_owned)
+    let each = spans.iter().flat_map(|span| {
+        let range = span["start"].as_u64().unwrap()..span["end"].as_u64().unwrap();
+        range.map(|_| span["location"].as_str().map(str::to_owned))
+    });
+    each.collect()
+}
+
+fn shown(ir: &[Line], mir: &[Line]) -> Vec<Option<String>> {
+    locations(&file(ir, mir))[..values(ir).len()].to_vec()
+}
+
+/// The same of two bodies, with `-` for no location. `X(…)` is an assignment.
+fn outcome(ir: &str, mir: &str) -> String {
+    let expand = |body: &str, assignment: fn(&str, &str) -> String| {
+        let lines = body.lines().map(str::trim).map(|line| {
+            let Some(rest) = line.strip_prefix("X(") else { return line.to_owned() };
+            let rest = rest.strip_suffix(')').unwrap();
+            let (operand, ops) = rest.split_once("; ").unwrap_or((rest, ""));
+            assignment(operand, &format!("!2, !DIExpression({ops})"))
+        });
+        let indent = |line: &str| if line.ends_with(':') { "  " } else { "    " };
+        lines.map(|line| format!("{}{line}\n", indent(&line))).collect::<String>()
     };
-    (0..values(ir).len()).map(at).collect()
+    let ir = expand(ir, |operand, rest| format!("#dbg_value({operand}, {rest}, !3)"));
+    let mir = expand(mir, |operand, rest| match rest.contains("DW_OP_LLVM_arg") {
+        true => format!("DBG_VALUE_LIST {rest}, {operand}, debug-location !3"),
+        false => format!("DBG_VALUE {operand}, $noreg, {rest}, debug-location !3"),
+    });
+    let lines: String =
+        (10..14).map(|n| format!("  !{n} = !DILocation(line: {n}, scope: !1)\n")).collect();
+    let text = format!(
+        "--- |\n  target triple = \"armv7a-unknown-linux-gnueabihf\"\n  \
+         define void @f(i1 %c, ptr %p, ptr %q) !dbg !1 {{\n{ir}  }}\n{METADATA}{lines}...\n\
+         ---\nname: f\nbody: |\n{mir}...\n"
+    );
+    let shown = locations(&text).into_iter().map(|it| it.unwrap_or("-".into()));
+    shown.collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -96,4 +130,124 @@ fn a_call_never_shows_an_assignment_from_another_time() {
         }
     }
     assert!(misleading > 75 && kept > 750, "{misleading} misleading, {kept} kept");
+}
+
+#[test]
+fn the_old_value_holds_until_an_early_assignment_is_due() {
+    use Line::{Assign, Call};
+    let ir = [Assign(9), Call(9), Call(10), Assign(11), Call(12)];
+    let mir = [Assign(9), Call(9), Assign(11), Call(10), Call(12)];
+    assert_eq!(shown(&ir, &mir), values(&ir));
+}
+
+#[test]
+fn a_merged_call_stands_for_both_calls() {
+    let ir = "entry:
+        X(i32 1)
+        br i1 %c, label %a, label %b
+        a:
+        call void @g(), !dbg !10
+        br label %end
+        b:
+        call void @g(), !dbg !11
+        br label %end
+        end:
+        call void @g(), !dbg !12
+        X(i32 2)
+        ret void";
+    let mir = "bb.0.entry:
+        successors: %bb.1, %bb.2
+        X(1)
+        Bcc %bb.2, 0, $cpsr
+        bb.1.a:
+        successors: %bb.3
+        B %bb.3
+        bb.2.b:
+        successors: %bb.3
+        $r0 = MOVi 0, 14, $noreg, $noreg
+        bb.3.b:
+        successors: %bb.4
+        BL @g, csr_aapcs, debug-location !11
+        bb.4.end:
+        BL @g, csr_aapcs, debug-location !12
+        X(2)
+        BX_RET 14, $noreg";
+    assert_eq!(outcome(ir, mir), "1 1 1 1 1 2");
+    let in_place = mir.replace("bb.1.a", "bb.1").replace("bb.3.b", "bb.3.a");
+    assert_eq!(outcome(ir, &in_place), "1 1 1 1 1 2");
+    // The MIR lacks an assignment ahead of the call that is gone.
+    let ir = ir.replace("br i1", "call void @g(), !dbg !13\nbr i1").replace("a:", "a:\nX(i32 3)");
+    let mir = mir.replace("Bcc", "BL @g, csr_aapcs, debug-location !13\nBcc");
+    assert_eq!(outcome(&ir, &mir), "1 1 1 1 - - 2");
+}
+
+#[test]
+fn a_block_that_was_cut_keeps_the_values_of_its_first_part() {
+    let ir = "entry:
+        X(i32 1)
+        X(i32 2)
+        ret void";
+    let mir = "bb.0.entry:
+        successors: %bb.1
+        X(1)
+        B %bb.1
+        bb.1.entry:
+        X(2)
+        BX_RET 14, $noreg";
+    assert_eq!(outcome(ir, mir), "1 2");
+    assert_eq!(outcome(ir, &mir.replace("X(2)\n", "")), "- -");
+}
+
+#[test]
+fn the_value_of_a_phi_is_not_taken_for_an_older_one() {
+    let ir = "entry:
+        X(ptr %p)
+        br label %join
+        join:
+        %v = phi ptr [ %q, %entry ]
+        X(ptr %v)
+        call void @g(), !dbg !10
+        ret void";
+    let mir = "bb.0.entry:
+        successors: %bb.1
+        liveins: $r4, $r5
+        X($r5)
+        bb.1.join:
+        liveins: $r4
+        X($r4)
+        BL @g, csr_aapcs, debug-location !10
+        X($noreg)
+        BX_RET 14, $noreg";
+    assert_eq!(outcome(ir, mir), "r4 -");
+    assert_eq!(outcome(&ir.replace("phi ptr [ %q, %entry ]", "load ptr, ptr %q"), mir), "- -");
+}
+
+#[test]
+fn two_spellings_of_one_sum_may_change_places() {
+    let ir = "entry:
+        X(ptr %p; DW_OP_plus_uconst, 2, DW_OP_stack_value)
+        %v = getelementptr inbounds i8, ptr %p, i32 2
+        X(ptr %v)
+        ret void";
+    let mir = "bb.0.entry:
+        liveins: $r1, $r4
+        X($r4)
+        X($r1; DW_OP_plus_uconst, 2, DW_OP_stack_value)
+        BX_RET 14, $noreg";
+    assert_eq!(outcome(ir, mir), "r1+2");
+    assert_eq!(outcome(&ir.replace("i32 2", "i32 3"), mir), "-");
+}
+
+#[test]
+fn a_pointer_and_its_cast_may_share_a_register() {
+    let ir = "entry:
+        %v = ptrtoint ptr %p to i32
+        X(!DIArgList(i32 %v, ptr %p); DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 1, DW_OP_minus, DW_OP_stack_value)
+        ret void";
+    let mir = "bb.0.entry:
+        liveins: $r1
+        X($r1; DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 0, DW_OP_minus, DW_OP_stack_value)
+        BX_RET 14, $noreg";
+    assert_ne!(outcome(ir, mir), "-");
+    assert_eq!(outcome(&ir.replace("ptr %p to", "ptr %q to"), mir), "-");
 }

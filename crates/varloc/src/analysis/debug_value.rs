@@ -234,7 +234,8 @@ impl<'a> Binder<'a> {
         }
         held.truncate(expr.operand_count());
         let room: SmallVec<[Option<u32>; 2]> = held.iter().map(|&it| self.width(it)).collect();
-        let (expr, widths) = self.function.intended(self.declared().node, &expr, &room)?;
+        let (expr, widths) =
+            self.function.intended(self.inst, self.declared().node, &expr, &room)?;
         let inputs = held.iter().zip(widths).map(|(&held, bits)| {
             self.input(held, bits.or(self.width(held)).unwrap_or_else(|| self.immediate_bits(held)))
         });

@@ -114,6 +114,7 @@ impl Function<'_> {
     /// `room` gives the number of bits that each operand has in the machine.
     pub(super) fn intended(
         &self,
+        inst: InstId,
         variable: MdId,
         expr: &Expr,
         room: &[Option<u32>],
@@ -121,7 +122,7 @@ impl Function<'_> {
         let address_bits = self.context.target.abi().address_bits;
         let (mut widths, was_split) = self.ir_widths(variable, expr, room.len());
         if self.has_uncertain_quotient(variable, expr, &widths)
-            || self.has_merged_operands(variable, expr)
+            || self.has_merged_operands(inst, variable, expr)
         {
             return None;
         }
@@ -156,16 +157,11 @@ impl Function<'_> {
 
     /// Whether a list has fewer operands than the IR gave it. The register coalescer makes one of
     /// two that share a register, even if only one of them is still there.
-    fn has_merged_operands(&self, variable: MdId, expr: &Expr) -> bool {
+    fn has_merged_operands(&self, inst: InstId, variable: MdId, expr: &Expr) -> bool {
         let uses = expr.ops().iter().filter(|op| matches!(op, Op::Arg(_))).count();
-        let mut sources = self
-            .records_of(variable)
-            .iter()
-            .filter(|it| derives_from(expr, &it.expression))
-            .peekable();
-        uses > expr.operand_count()
-            && sources.peek().is_some()
-            && sources.all(|it| it.distinct_operands > expr.operand_count())
+        let records = self.only(inst).map_or(self.records_of(variable), std::slice::from_ref);
+        let mut sources = records.iter().filter(|it| derives_from(expr, &it.expression));
+        uses > expr.operand_count() && sources.any(|it| it.distinct_operands > expr.operand_count())
     }
 
     /// Whether an expression divides a narrow counter by a value. That may be an `sdiv`, or strength

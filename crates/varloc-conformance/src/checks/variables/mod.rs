@@ -29,12 +29,32 @@ const LARGE_SHARE: f64 = 0.1;
 
 /// The shortfalls that were traced by reading the source, the IR and the MIR: by function, variable
 /// and line, how LLVM's value is wrong.
-const TRACED: &[(&str, &str, u64, &str)] = &[(
-    "tdefl_compress_block",
-    "p",
-    1033,
-    "the MIR lacks the IR's last assignment, so LLVM has `p` 8 bytes short after its loop",
-)];
+const TRACED: &[(&str, &str, u64, &str)] = &[
+    (
+        "tdefl_compress_block",
+        "p",
+        1033,
+        "the MIR lacks the IR's last assignment, so LLVM has `p` 8 bytes short after its loop",
+    ),
+    ("tdefl_compress_block", "i", 1032, "LLVM ends on an earlier constant, 256, where `i` is 288"),
+    (
+        "tdefl_write_image_to_png_file_in_memory_ex",
+        "i",
+        2068,
+        "an unrolled loop's constants are reversed, so LLVM has 0 after it, where `i` is 4",
+    ),
+    ("wherePathSatisfiesOrderBy", "eqOpMask", 178990, INITIALIZER_LAST),
+    ("ReadHuffmanCode", "extra_bits", 494, INITIALIZER_LAST),
+    ("ReadHuffmanCode", "new_len", 495, INITIALIZER_LAST),
+    ("luaK_setlist", "tostore", 1811, ARGUMENT_RESTATED),
+    ("sqlite3WindowAlloc", "eType", 183019, ARGUMENT_RESTATED),
+    ("exp2reg", "p_f", 922, "an assignment is delayed past three calls, where LLVM still has -1"),
+    ("traverseephemeron", "i", 484, "a counter and its start are one operand, so `i` never counts"),
+];
+const INITIALIZER_LAST: &str =
+    "the initializer comes after the conditional assignment, so LLVM never shows the latter";
+const ARGUMENT_RESTATED: &str =
+    "LLVM restates the argument after a conditional assignment that has no value in the IR";
 
 #[derive(Default)]
 struct Tally {

@@ -24,10 +24,21 @@ pub(super) struct Anchors {
     /// For each event of the IR: whether it is an anchor's, or a call that may have been merged
     /// into an anchor.
     pub(super) is_boundary: Vec<bool>,
+    /// The calls of the IR that tail merging made one with an anchor.
+    pub(super) merged: FxHashMap<usize, Merged>,
+    /// Those that are not in place, by the end of the block of the MIR that each was taken from.
+    pub(super) merged_at: FxHashMap<usize, usize>,
     /// The block of the IR that each block of the MIR was made from.
     pub(super) sources: IdVec<BlockId, Option<usize>>,
     /// The first event of each block of the IR.
     block_starts: Vec<usize>,
+}
+
+pub(super) struct Merged {
+    /// The anchor's event.
+    pub(super) kept: usize,
+    /// Whether the anchor is in this call's block, rather than in one that follows it.
+    pub(super) is_in_place: bool,
 }
 
 pub(super) struct MachineCall<'a> {
@@ -114,6 +125,8 @@ impl Anchors {
         let mut anchors = Anchors {
             all: Vec::with_capacity(calls.len()),
             is_boundary: vec![false; ir.events.len()],
+            merged: FxHashMap::default(),
+            merged_at: FxHashMap::default(),
             sources: IdVec::default(),
             block_starts: ir.blocks.iter().map(|block| block.events.start).collect(),
         };
@@ -152,7 +165,41 @@ impl Anchors {
             anchors.is_boundary[*event] |=
                 by_place(signature).is_some_and(|it| paired.contains(&it));
         }
+        anchors.find_merged(mir, &theirs);
         anchors
+    }
+
+    /// Tail merging leaves one of two calls. It is in a block that the other's block runs into, or
+    /// in that block itself.
+    fn find_merged(&mut self, mir: &MachineFunction<'_>, theirs: &[(usize, Signature<'_>)]) {
+        let callee = |event| theirs[theirs.partition_point(|it| it.0 < event)].1.name;
+        let mut unpaired = FxHashMap::default();
+        for (event, signature) in theirs.iter().filter(|it| !self.is_boundary[it.0]) {
+            unpaired.entry((signature.block, signature.name)).or_insert(*event);
+        }
+        let edges = mir.blocks.iter().filter_map(|(block, data)| {
+            let &[next] = data.successors.as_deref()? else { return None };
+            (!data.instructions.range().is_empty()).then_some((block, next))
+        });
+        for (block, next) in edges.chain(mir.blocks.iter().map(|(block, _)| (block, block))) {
+            let first = |block| {
+                let first = self.all.get(self.all.partition_point(|it| it.block < block));
+                first.filter(|it| it.block == block)
+            };
+            let is_own = |it: &Anchor| Some(self.block_of(it.event)) == self.sources[block];
+            if let Some(anchor) = first(next).filter(|it| !is_own(it))
+                && (block == next || first(block).is_none_or(is_own))
+                && let name @ Some(_) = callee(anchor.event)
+                && let Some(&event) = unpaired.get(&(self.sources[block], name))
+            {
+                let is_in_place = block == next;
+                self.merged.entry(event).or_insert(Merged { kept: anchor.event, is_in_place });
+                if !is_in_place {
+                    self.merged_at.insert(mir.blocks[block].instructions.range().end, event);
+                }
+                self.is_boundary[event] = true;
+            }
+        }
     }
 
     /// The block of the IR that holds an event.

@@ -27,10 +27,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
 use varloc_core::{Reg, VariableId};
-use varloc_expr::Fragment;
+use varloc_expr::{Fragment, Op};
 use varloc_ir::MdId;
 use varloc_ir::machine::{InstId, Operand};
-use varloc_ir::outline::{EventKind, Outline};
+use varloc_ir::outline::{EventKind, Outline, Record};
 use varloc_target::Action;
 
 /// How far a debug value is moved at most, which keeps the searches linear.
@@ -117,7 +117,17 @@ impl Comparison<'_, '_> {
     fn assign_the_same(&self, a: usize, b: usize) -> bool {
         match [a, b].map(|event| &self.ir.events[event].kind) {
             [EventKind::Record(a), EventKind::Record(b)] => {
+                let is_sum_in = |sum: &Record<'_>, other: &Record<'_>| {
+                    sum.sum.is_some_and(|(pointer, bytes)| {
+                        other.operand_text.ends_with(pointer)
+                            && other.expression.ops() == [Op::PlusUconst(bytes), Op::StackValue]
+                            && sum.expression.ops().is_empty()
+                            && sum.expression.fragment() == other.expression.fragment()
+                    })
+                };
                 a.operand_text == b.operand_text && a.expression == b.expression
+                    || is_sum_in(a, b)
+                    || is_sum_in(b, a)
             }
             _ => false,
         }

@@ -7,10 +7,12 @@
 use super::calls::Anchor;
 use super::likeness::Likeness;
 use super::pieces::{PieceId, Value};
-use super::{Comparison, Corrections, Moved, Stale};
-use crate::analysis::DebugValue;
+use super::{Comparison, Corrections, MAX_DISTANCE, Moved, Stale};
+use crate::analysis::{DebugValue, Function};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
-use varloc_ir::machine::{InstId, Operand};
+use varloc_ir::machine::{Block, BlockId, InstId, Operand};
+use varloc_ir::outline::EventKind;
 
 /// How many records on either side of the last one a debug value is compared with.
 const RECORDS_COMPARED: usize = 4;
@@ -37,6 +39,7 @@ struct Counts {
     /// The values that do not merely restate.
     new_values: usize,
     last_value: Option<Value>,
+    value_before_last: Option<Value>,
 }
 
 impl Counts {
@@ -47,7 +50,7 @@ impl Counts {
                 Side::Mir(value) => {
                     self.values += 1;
                     self.new_values += usize::from(!value.may_restate);
-                    self.last_value = Some(value);
+                    self.value_before_last = self.last_value.replace(value);
                 }
             }
         }
@@ -127,6 +130,12 @@ impl Comparison<'_, '_> {
             .filter_map(|it| if let Side::Ir(event) = it.side { Some(event) } else { None });
         let records: smallvec::SmallVec<[usize; 8]> = records.collect();
         let (total, mut before) = (Counts::default().with(marks), Counts::default());
+        // No older value is restated at the start of a block whose phi gives the piece a new one.
+        let has_phi_value = records.first().is_some_and(|&event| {
+            matches!(&self.ir.events[event].kind, EventKind::Record(it) if it.follows_phi)
+        }) && marks.iter().any(
+            |it| matches!(it.side, Side::Mir(value) if value.may_restate && value.previous.is_none()),
+        );
         // The first record since the two sides were last in step.
         let mut unsettled = None;
         let mut intervals = marks.chunk_by(|a, b| a.interval == b.interval).peekable();
@@ -134,7 +143,7 @@ impl Comparison<'_, '_> {
             let (piece, earlier_records) = (own[0].piece, before.records);
             before = before.with(own);
             let records_after = total.records - before.records;
-            let is_late = before.new_values < before.records
+            let is_late = before.new_values + usize::from(has_phi_value) < before.records
                 && total.new_values - before.new_values > records_after;
             let has_value = |marks: &[Mark]| marks.iter().any(|it| matches!(it.side, Side::Mir(_)));
             let next = intervals.peek().filter(|next| !has_value(next) && has_value(own));
@@ -177,9 +186,14 @@ impl Comparison<'_, '_> {
                 (Some(rival), Some(anchor)) if rival >= before.records => {
                     let call = run.partition_point(|it| it.event < records[rival]) - 1;
                     let is_next = rival == before.records && next.is_some();
-                    self.postpone(value, anchor, is_next.then(|| run[call].inst), found);
+                    let is_current = |it: &Value| {
+                        last.is_some_and(|last| self.likeness(*it, records[last]) == Likeness::Same)
+                    };
+                    let current = before.value_before_last.filter(is_current);
+                    self.postpone(value, current, anchor, is_next.then(|| run[call].inst), found);
                 }
                 (Some(_), Some(anchor)) => found.stale.push(self.stale_at(anchor, piece)),
+                (Some(_), None) if run.is_empty() && self.is_replaced_in_block(value) => {}
                 (Some(_), None) if has_value(own) => found.premature.push(value.inst),
                 (None, Some(anchor))
                     if is_late && (!has_value(own) || *own_fit < Likeness::Same) =>
@@ -192,9 +206,11 @@ impl Comparison<'_, '_> {
     }
 
     /// Corrects a debug value that is not yet true at `anchor`, and becomes so after a later call.
+    /// Until then the `current` one holds.
     fn postpone(
         &self,
         value: Value,
+        current: Option<Value>,
         anchor: &Anchor,
         call: Option<InstId>,
         found: &mut Corrections,
@@ -207,7 +223,41 @@ impl Comparison<'_, '_> {
         found.premature.push(value.inst);
         let after =
             call.filter(|call| self.can_cross(value.inst, value.inst.index()..call.index() + 1));
-        found.moved.extend(after.map(|after| Moved { after, debug_value: value.inst }));
+        let Some(after) = after else { return };
+        found.moved.push(Moved { after, debug_value: value.inst });
+        let current = current.filter(|it| {
+            self.assignments.pieces[it.piece].fragment.is_none()
+                && self.can_cross(it.inst, it.inst.index()..value.inst.index())
+        });
+        found.moved.extend(current.map(|it| Moved { after: value.inst, debug_value: it.inst }));
+    }
+
+    /// A select that becomes a branch cuts a block of the IR into several. Whether every path from
+    /// a debug value's block meets another of its variable in a later one, before any call.
+    fn is_replaced_in_block(&self, value: Value) -> bool {
+        let Function { mir, steps, instances, .. } = self.function;
+        let (sources, piece) = (&self.anchors.sources, self.assignments.pieces[value.piece]);
+        let is_earlier = |it: &Block<'_>| it.instructions.range().end <= value.inst.index();
+        let own = BlockId::new(mir.blocks.values().partition_point(is_earlier));
+        let (mut pending, mut seen) = (vec![own], FxHashSet::default());
+        while let Some(block) = pending.pop() {
+            let successors = mir.blocks[block].successors.as_deref().unwrap_or_default();
+            if successors.is_empty() || seen.len() > MAX_DISTANCE {
+                return false;
+            }
+            for &next in successors.iter().filter(|&&it| seen.insert(it)) {
+                let first = mir.block_instructions(next).find(|&it| {
+                    steps.call(it).is_some() || instances.variable_of[it] == Some(piece.variable)
+                });
+                let is_part = next != own && sources[next] == sources[own];
+                match first {
+                    Some(inst) if is_part && steps.call(inst).is_none() => {}
+                    None if is_part || sources[next].is_none() => pending.push(next),
+                    _ => return false,
+                }
+            }
+        }
+        piece.fragment.is_none()
     }
 
     /// LLVM emits a list of operands only once it has scheduled them all, and an argument is

@@ -22,6 +22,8 @@ struct Paths {
 struct Block {
     positions: Range<usize>,
     successors: Vec<usize>,
+    /// The event of a call that tail merging took from its end.
+    merged: Option<usize>,
 }
 
 struct Call {
@@ -78,7 +80,10 @@ impl Comparison<'_, '_> {
                     paths.follow(rest.split_off(..count).unwrap_or_default())
                 });
             for (event, bits) in wanted {
-                let missing = bits & !present.get(&event).unwrap_or(&0);
+                let merged = self.anchors.merged.get(&event);
+                let kept = merged.map_or(event, |it| it.kept);
+                let place = if merged.is_some_and(|it| it.is_in_place) { kept } else { event };
+                let missing = bits & !present.get(&place).unwrap_or(&0);
                 let missing = pieces
                     .iter()
                     .enumerate()
@@ -88,8 +93,8 @@ impl Comparison<'_, '_> {
                 let missing = missing
                     .filter(|&(_, &piece)| !self.only_restates(piece, event, predecessors()));
                 for (_, &piece) in missing {
-                    let own = &anchors[anchors.partition_point(|it| it.event < event)..];
-                    let own = own.iter().take_while(|it| it.event == event);
+                    let own = &anchors[anchors.partition_point(|it| it.event < kept)..];
+                    let own = own.iter().take_while(|it| it.event == kept);
                     found.stale.extend(own.map(|anchor| self.stale_at(anchor, piece)));
                 }
             }
@@ -131,7 +136,11 @@ impl Comparison<'_, '_> {
         let boundaries = (0..self.ir.events.len()).filter(|&it| self.anchors.is_boundary[it]);
         Paths {
             blocks: blocks
-                .map(|it| Block { positions: it.events.clone(), successors: it.successors.clone() })
+                .map(|it| Block {
+                    positions: it.events.clone(),
+                    successors: it.successors.clone(),
+                    merged: None,
+                })
                 .collect(),
             calls: boundaries
                 .map(|event| Call { position: event, event, is_optional: false })
@@ -143,6 +152,12 @@ impl Comparison<'_, '_> {
         let blocks = self.function.graph.blocks.values().iter().map(|segment| Block {
             positions: segment.insts.clone(),
             successors: segment.successors.iter().map(|it| it.index()).collect(),
+            merged: segment
+                .insts
+                .clone()
+                .next()
+                .and(self.anchors.merged_at.get(&segment.insts.end))
+                .copied(),
         });
         let call = |inst: InstId, event| Call {
             position: inst.index(),
@@ -181,7 +196,7 @@ impl Paths {
                 Some((block, self.blocks[block].positions.start, entering[&block]))
             });
             let Some((block, from, bits)) = next else { return reached };
-            let Block { positions, successors } = &self.blocks[block];
+            let Block { positions, successors, merged } = &self.blocks[block];
             let calls = self.calls[self.calls.partition_point(|it| it.position < from)..].iter();
             let mut calls = calls.take_while(|call| call.position < positions.end);
             let goes_on = calls.all(|call| {
@@ -191,6 +206,7 @@ impl Paths {
             if !goes_on {
                 continue;
             }
+            merged.iter().for_each(|&event| *reached.entry(event).or_default() |= bits);
             for &successor in successors {
                 let known = entering.entry(successor).or_default();
                 if bits & !*known != 0 {
