@@ -55,6 +55,26 @@ define_id! {
 }
 
 define_id! {
+    /// A machine instruction, by its place in the function's layout.
+    pub struct InstId;
+}
+
+define_id! {
+    /// A block of machine instructions, by its place in the function's layout.
+    pub struct BlockId;
+}
+
+define_id! {
+    /// An object of a function's frame.
+    pub struct StackId;
+}
+
+define_id! {
+    /// A scope, variable, label or call in the host's own description of the source.
+    pub struct NodeId;
+}
+
+define_id! {
     /// A lexical scope of one function's code. Each inlined copy of a source scope has its own.
     pub struct ScopeId;
 }

@@ -18,6 +18,6 @@ mod location;
 mod register;
 pub mod source;
 
-pub use id::{Id, IdVec, ScopeId, VariableId};
+pub use id::{BlockId, Id, IdVec, InstId, NodeId, ScopeId, StackId, VariableId};
 pub use location::{Location, LocationRange, Operand, Source};
 pub use register::{DwarfPart, Reg, RegisterFile, RegisterSet, Unit};

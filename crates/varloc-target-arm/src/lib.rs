@@ -70,6 +70,7 @@ impl Arm {
         elf::describe_objects(&mut abi);
         abi.big_endian = big_endian;
         abi.noreturn_skips_saves = true;
+        abi.mode_bit = 1;
         abi.callee_saved = registers.callee_saved();
         abi.stack_alignment = frame::STACK_ALIGNMENT;
         // The frame pointers of A32 and Thumb, and the base pointer.

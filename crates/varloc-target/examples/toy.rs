@@ -3,22 +3,26 @@
 use varloc_core::{RegisterFile, RegisterSet};
 use varloc_target::{
     Abi, Action, Address, Decoded, Description, Flow, FrameError, FrameLayout, FrameReference,
-    FrameRequest, Instruction, InstructionSet, Layout, Machine, Operand, Pattern, Target,
+    FrameRequest, Instruction, InstructionSet, Layout, Machine, Operand, Pattern, RelocationKind,
+    Target,
 };
 
-struct Toy {
+/// The target.
+pub struct Toy {
     registers: RegisterFile,
     abi: Abi,
     call_clobbers: RegisterSet,
 }
 
 impl Toy {
-    fn for_machine(machine: &Machine<'_>) -> Option<Toy> {
+    /// The target, if the triple is a `toy` one.
+    pub fn for_machine(machine: &Machine<'_>) -> Option<Toy> {
         let mut registers = RegisterFile::new(32);
         let [_, _, r2, sp] = [("r0", 0), ("r1", 1), ("r2", 2), ("sp", 3)]
             .map(|(name, dwarf)| registers.add(name, 32, Some(dwarf)));
         let mut abi = Abi::new(0, 32, sp);
         abi.stack_grows_up = true;
+        abi.elf_relocations = const { &[RelocationKind::Absolute.numbered(4, 1)] };
         let call_clobbers = RegisterSet::all_but(&registers, [r2, sp]);
         (machine.architecture() == "toy").then_some(Toy { registers, abi, call_clobbers })
     }

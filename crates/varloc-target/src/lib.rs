@@ -196,6 +196,9 @@ pub struct Abi {
     pub unwinder_pops_arguments: bool,
     /// Whether a function that never returns may use its caller's registers without saving them.
     pub noreturn_skips_saves: bool,
+    /// The bit that a function's symbol has set if its code is in the
+    /// [compact](crate::InstructionSet::Compact) instruction set, or 0.
+    pub mode_bit: u64,
     /// The registers that a debugger takes for the caller's unless an unwind rule says otherwise:
     /// those that a callee preserves, and the link register. Only `noreturn_skips_saves` needs them.
     pub callee_saved: Vec<Reg>,
@@ -230,6 +233,7 @@ impl Abi {
             red_zone_bytes: 0,
             unwinder_pops_arguments: false,
             noreturn_skips_saves: false,
+            mode_bit: 0,
             callee_saved: Vec::new(),
             frame_registers: Vec::new(),
             entry_values: Vec::new(),

@@ -1,6 +1,7 @@
 //! `varloc dag`: takes an IR module through the selection DAG.
 
-use crate::{Error, Warning, lint, opt, targets};
+use crate::{Error, Warning, targets};
+use varloc_llvm::{lint, read_verified};
 use varloc_passes::Drawing;
 
 /// What [`dag`] does.
@@ -27,7 +28,7 @@ pub struct Selected {
 
 /// Builds, combines, legalizes and schedules each block of an `.ll` file.
 pub fn dag(text: &str, options: &DagOptions) -> Result<Selected, Error> {
-    let mut file = opt::read_verified(text)?;
+    let mut file = read_verified(text)?;
     targets::require_layout(&mut file, options.target.as_deref())?;
     let warnings = lint::ir(&file);
     let drawings = varloc_passes::select(&mut file.program, options.draw)?;

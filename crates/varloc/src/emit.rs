@@ -1,16 +1,15 @@
 //! The main job: an object with varloc's DWARF.
 
-use crate::analysis::facts::FunctionFacts;
-use crate::analysis::{Context, Function, Memo};
-use crate::code::{KnownCode, Matcher};
-use crate::debug_info::{Draft, FunctionInput, LineTable, overwrites};
-use crate::object::{Overwrite, Overwrites, Place};
-use crate::{Error, Warning, code, lint, targets};
+use crate::stats::Stopwatch;
+use crate::{Error, Stats, Targets, Warning};
 use rayon::prelude::*;
-use serde::Serialize;
 use std::time::{Duration, Instant};
 use tracing::info_span;
 use varloc_ir::machine::MachineFunction;
+use varloc_llvm::debug_info::{FunctionInput, LineTable};
+use varloc_llvm::lint;
+use varloc_llvm::mir::{Context, Function, Memo};
+use varloc_object::{CodeObject, Draft, KnownCode, Matcher, Overwrite, Overwrites, Placement};
 
 /// The choices of [`emit`] and [`emit_ir`](crate::emit_ir).
 #[derive(Clone, Debug, Default)]
@@ -20,6 +19,8 @@ pub struct EmitOptions {
     pub dwarf_version: Option<u16>,
     /// The triple to lay frames out for, in place of the module's. It has no effect on MIR.
     pub target: Option<String>,
+    /// The machines that the module may be for.
+    pub targets: Targets,
 }
 
 /// What [`emit`] makes.
@@ -34,50 +35,18 @@ pub struct Emitted {
     pub stats: Stats,
 }
 
-/// Times and counts of one run.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The time that each stage took.
-    pub seconds: Seconds,
-    /// The functions with code.
-    pub functions: usize,
-    /// Their MIR instructions, debug ones included.
-    pub instructions: usize,
-    /// The variables that the code mentions, each inlined copy counted.
-    pub variables: usize,
-    /// The location ranges found.
-    pub ranges: usize,
-}
-
-/// The wall-clock time of each stage.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Seconds {
-    /// Reading the MIR and the object.
-    pub read: f64,
-    /// From MIR to each variable's locations, instruction by instruction.
-    pub analysis: f64,
-    /// Finding each instruction's address, and building and encoding the DWARF.
-    pub dwarf: f64,
-    /// Writing the object.
-    pub write: f64,
-}
-
 /// Gives the object `code`, which llc made from the same IR as `mir`, new DWARF in place of its own.
 ///
 /// # Errors
 ///
 /// If an input is malformed, or the object is not this MIR's.
 pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Error> {
-    let mut stats = Stats::default();
-    let mut clock = Instant::now();
-    let mut lap = || std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64();
+    let (mut stats, mut clock) = (Stats::default(), Stopwatch::start());
 
     let mut file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     file.check_complete()?;
-    let target = targets::of_module(&file.module)?;
-    let object = code::read_object(&*target, code)?;
+    let target = options.targets.of_module(&file.module)?;
+    let object = CodeObject::read(code, target.abi())?;
     // A GPU's local memory is laid out by the compiler, which leaves its symbols undefined.
     for global in &mut file.module.globals {
         global.is_definition &= !object.is_undefined(&global.name);
@@ -86,7 +55,7 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     let functions = std::mem::take(&mut file.functions);
     let context = Context::new(&file, &functions, &*target);
     let matcher = Matcher::new(&file, &*target, &object)?;
-    stats.seconds.read = lap();
+    stats.seconds.read = clock.lap();
 
     let count = functions.iter().filter(|function| function.subprogram.is_some()).count();
     let describe_all = || -> Vec<Result<_, Error>> {
@@ -105,31 +74,28 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
     // Collected first, so that the error is the first function's for any number of threads.
     for described in described {
         let described = described?;
-        described.input.facts.iter().for_each(|facts| stats.count(facts));
         if !described.overwrites.is_empty()
             && let Some(symbol) = object.symbol(&described.input.name)
         {
-            overwritten.insert(
-                Place { section: symbol.section, offset: symbol.offset },
-                described.overwrites,
-            );
+            overwritten.insert(symbol.start, described.overwrites);
         }
         functions.push(described.input);
         warnings.extend(described.warning.map(Warning::LeftOut));
         analyzing += described.analyzing;
         describing += described.describing;
     }
+    stats.count(&functions);
     // The two stages took turns, so each gets its share of their time.
-    let both = lap();
+    let both = clock.lap();
     let working = (analyzing + describing).max(Duration::from_nanos(1));
     stats.seconds.analysis = both * analyzing.div_duration_f64(working);
 
     let dwarf = info_span!("dwarf").in_scope(|| draft.finish(functions, options.dwarf_version))?;
-    stats.seconds.dwarf = both - stats.seconds.analysis + lap();
+    stats.seconds.dwarf = both - stats.seconds.analysis + clock.lap();
 
     let object = info_span!("write")
-        .in_scope(|| object.with_debug_sections(&dwarf.sections, &overwritten, target.abi()))?;
-    stats.seconds.write = lap();
+        .in_scope(|| object.with_debug_info(&dwarf, &overwritten, target.abi()))?;
+    stats.seconds.write = clock.lap();
     warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));
     Ok(Emitted { object, warnings, stats })
 }
@@ -151,19 +117,16 @@ fn describe<'a>(
     matcher: &Matcher<'_>,
 ) -> Result<Described<'a>, Error> {
     let start = Instant::now();
-    let function = Function::with_memo(context, &mir, memo)?;
-    let output = mir.subprogram.map(|_| function.locate(&Default::default())).transpose()?;
+    let function = Function::new(context, &mir, memo)?;
+    let locate = |_| function.locate(&function.assignments(), &Default::default());
+    let output = mir.subprogram.map(locate).transpose()?;
     let analyzing = start.elapsed();
 
-    let map = matcher.place(&mir, &function.steps.layouts(), known)?;
-    let warning = mir.subprogram.and_then(|_| matcher.warning(&mir, map.as_ref()));
-    let ir = mir.ir_function.map(|at| &context.file.module.functions[at]);
-    let may_skip_saves = context.target.abi().noreturn_skips_saves
-        && ir.is_some_and(|it| it.has_attribute("noreturn"));
-    let placed = map.as_ref().filter(|_| may_skip_saves);
-    let overwrites =
-        placed.map(|map| overwrites(&mir, map.bytes.values(), context.target)).unwrap_or_default();
-    let facts = output.zip(map).map(|(output, map)| function.facts(&mir, output, map));
+    let Placement { map, warning } = matcher.place(&mir, &function.layouts(), known)?;
+    let warning = mir.subprogram.and(warning);
+    let overwrites = map.as_ref().map(|map| varloc_object::overwrites(&function, map));
+    let overwrites = overwrites.unwrap_or_default();
+    let facts = output.zip(map).map(|(output, map)| function.place(output, map)).transpose()?;
     let metadata = &context.file.module.metadata;
     let lines = facts.as_ref().zip(mir.subprogram);
     let lines = lines.map(|(facts, subprogram)| LineTable::new(metadata, &mir, subprogram, facts));
@@ -171,13 +134,4 @@ fn describe<'a>(
     drop(function);
     drop(mir);
     Ok(Described { input, overwrites, warning, analyzing, describing: start.elapsed() - analyzing })
-}
-
-impl Stats {
-    pub(crate) fn count(&mut self, facts: &FunctionFacts<'_>) {
-        self.functions += 1;
-        self.instructions += facts.code.len();
-        self.variables += facts.variables.len();
-        self.ranges += facts.variables.values().iter().map(|it| it.ranges.len()).sum::<usize>();
-    }
 }

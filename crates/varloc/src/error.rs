@@ -1,6 +1,6 @@
 //! Why a command fails.
 
-use crate::{ObjectError, targets};
+use crate::ObjectError;
 use varloc_ir::ssa::standard_architectures;
 use varloc_text::ParseError;
 
@@ -13,15 +13,17 @@ pub enum Error {
     Parse(#[from] ParseError),
     /// The object cannot be read or rewritten.
     #[error(transparent)]
-    Object(#[from] ObjectError),
+    Object(ObjectError),
     /// The module does not say what it is for.
     #[error("expected a `target triple` in the module, or `--target`")]
     NoTarget,
     /// The module is for a machine that varloc does not know.
-    #[error("unknown target `{triple}`; the known ones are {}", targets::known())]
+    #[error("unknown target `{triple}`; the known ones are {}", known.join(", "))]
     UnknownTarget {
         /// The module's triple.
         triple: String,
+        /// The architectures that have a target.
+        known: Vec<&'static str>,
     },
     /// The target lays out frames, but knows no machine instructions.
     #[error("varloc knows no instructions of `{triple}`; give `emit` or `frame` the IR instead")]
@@ -77,7 +79,7 @@ pub enum Error {
         /// Its name.
         function: String,
         /// What is wrong with it.
-        source: varloc_live::HostError,
+        source: varloc_machine::Error,
     },
     /// A function's frame cannot be laid out.
     #[error("function `{function}`: {source}")]
@@ -95,4 +97,48 @@ pub enum Error {
     /// The debug information cannot be written as DWARF.
     #[error(transparent)]
     Dwarf(#[from] varloc_dwarf::Error),
+}
+
+impl From<ObjectError> for Error {
+    fn from(error: ObjectError) -> Error {
+        match error {
+            ObjectError::Mismatch { reason } => Error::Mismatch { reason },
+            error => Error::Object(error),
+        }
+    }
+}
+
+impl From<varloc_llvm::Error> for Error {
+    fn from(error: varloc_llvm::Error) -> Error {
+        match error {
+            varloc_llvm::Error::Parse(error) => Error::Parse(error),
+            varloc_llvm::Error::Function { function, source } => {
+                Error::Analysis { function, source }
+            }
+            varloc_llvm::Error::Frame { function, offset, source } => {
+                Error::Frame { function, offset, source }
+            }
+        }
+    }
+}
+
+impl From<varloc_ptx::Error> for Error {
+    fn from(error: varloc_ptx::Error) -> Error {
+        match error {
+            varloc_ptx::Error::Parse(error) => Error::Ptx(error),
+            varloc_ptx::Error::Mismatch { reason } => Error::ForeignPtx { reason },
+            varloc_ptx::Error::Llvm(error) => error.into(),
+            varloc_ptx::Error::Dwarf(error) => error.into(),
+        }
+    }
+}
+
+impl From<varloc_report::Error> for Error {
+    fn from(error: varloc_report::Error) -> Error {
+        match error {
+            varloc_report::Error::NoFunction { function } => Error::NoFunction { function },
+            varloc_report::Error::Llvm(error) => error.into(),
+            varloc_report::Error::Object(error) => error.into(),
+        }
+    }
 }

@@ -11,37 +11,36 @@
 //! assert!(!optimized.contains("add i32") && optimized.contains("DW_OP_plus_uconst, 1"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! A crate in another workspace gets the whole command for its own machine by adding to [`Targets`]
+//! and calling [`main`].
 
-mod analysis;
 mod check;
-mod code;
+mod cli;
 mod dag;
-mod debug_info;
 mod emit;
 mod emit_ir;
 mod error;
-mod frame;
-mod lint;
+mod frames;
 mod live;
-mod object;
 mod opt;
-mod ptx;
 mod report;
+mod stats;
 mod targets;
-mod warning;
 
-pub use crate::object::ObjectError;
 pub use check::{CheckError, check};
-pub use code::{FunctionMap, code_map};
+pub use cli::main;
 pub use dag::{DagOptions, Selected, dag};
-pub use emit::{EmitOptions, Emitted, Seconds, Stats, emit};
-pub use emit_ir::emit_ir;
+pub use emit::{EmitOptions, Emitted, emit};
+pub use emit_ir::{emit_ir, emit_ptx};
 pub use error::Error;
-pub use frame::{FrameOptions, Frames, frames_of_ir, frames_of_mir};
+pub use frames::{FrameOptions, frames_of_ir, frames_of_mir};
 pub use live::{LiveOptions, Propagated, live};
 pub use opt::{OptOptions, Optimized, opt};
-pub use ptx::emit_ptx;
-pub use report::{Report, ReportOptions, report};
-pub use targets::last_pass;
+pub use report::{ReportOptions, report};
+pub use stats::{Seconds, Stats};
+pub use targets::Targets;
 pub use varloc_check::{Options as CheckOptions, Report as CheckReport};
-pub use warning::Warning;
+pub use varloc_llvm::Warning;
+pub use varloc_object::ObjectError;
+pub use varloc_report::{Frames, Report};

@@ -1,11 +1,9 @@
 //! The `varloc` command.
 
-mod cli;
-
 /// With the system's allocator, a third of a run is page faults.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    varloc::main(varloc::Targets::default())
 }

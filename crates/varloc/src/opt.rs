@@ -1,10 +1,9 @@
 //! `varloc opt`: runs passes over an IR module.
 
-use crate::{Error, Warning, lint};
-use rayon::prelude::*;
-use varloc_ir::ssa::{Fault, verify};
+use crate::{Error, Warning};
+use varloc_llvm::{lint, read_verified};
 use varloc_passes::{Pass, Stats};
-use varloc_text::{DebugFormat, LlFile, ParseError, read_ll};
+use varloc_text::DebugFormat;
 
 /// What [`opt`] does.
 #[derive(Clone, Debug, Default)]
@@ -36,19 +35,4 @@ pub fn opt(text: &str, options: &OptOptions) -> Result<Optimized, Error> {
     let warnings = lint::ir(&file);
     let stats = varloc_passes::run(&mut file.program, &options.passes, &options.pass_options)?;
     Ok(Optimized { text: file.print(options.debug_format), stats, warnings })
-}
-
-/// Fails at the first fault, since passes rely on valid IR.
-pub(crate) fn read_verified(text: &str) -> Result<LlFile<'_>, ParseError> {
-    let file = read_ll(text)?;
-    let _span = tracing::info_span!("verify").entered();
-    let bodies = &file.program.bodies;
-    let first = |(index, body)| Some((index, *verify(body).first()?));
-    let Some((index, Fault { block, item, kind, .. })) =
-        bodies.par_iter().enumerate().find_map_first(first)
-    else {
-        return Ok(file);
-    };
-    let span = item.or(bodies[index].items(block).next()).and_then(|item| file.span(index, item));
-    Err(ParseError::at(text, span.unwrap_or_default().start as usize, kind.to_string()))
 }

@@ -1,13 +1,13 @@
 //! An object that differs at all from the sample's is refused.
 
 use object::{Object, ObjectSection};
-use varloc::{Error, code_map};
+use varloc::{EmitOptions, Error, emit};
 
 const MIR: &str = include_str!("../../../testdata/sample/sample.mir");
 const CODE: &[u8] = include_bytes!("../../../testdata/sample/sample.o");
 
 fn reason(mir: &str, code: &[u8]) -> Option<String> {
-    match code_map(mir, code) {
+    match emit(mir, code, &EmitOptions::default()) {
         Err(Error::Mismatch { reason }) => Some(reason),
         result => result.map(|_| None).unwrap(),
     }

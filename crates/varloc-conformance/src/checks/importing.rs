@@ -166,6 +166,6 @@ impl Outside<'_> {
 }
 
 /// A JSON string is also a TOML one.
-fn toml_string(text: &str) -> String {
+pub(super) fn toml_string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

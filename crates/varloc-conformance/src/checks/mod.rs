@@ -24,6 +24,7 @@ mod kernels;
 mod llvm_tests;
 mod matching;
 mod objects;
+mod outside_target;
 mod passes;
 mod ptx;
 mod report;
@@ -230,6 +231,11 @@ pub const CHECKS: &[Check] = &[
         name: "importing",
         claim: "a crate outside builds on two of ours, and `cargo install` works from git and from packages",
         run: importing::check,
+    },
+    Check {
+        name: "outside-target",
+        claim: "a crate in another workspace registers the toy target, and gets a working command",
+        run: outside_target::check,
     },
     Check {
         name: "cranelift",

@@ -13,6 +13,7 @@ pub(crate) const OBJCOPY: &str = "llvm-objcopy-22";
 pub(crate) const MC: &str = "llvm-mc-22";
 pub(crate) const SPLIT: &str = "llvm-split-22";
 pub(crate) const OBJDUMP: &str = "llvm-objdump-22";
+pub(crate) const YAML2OBJ: &str = "yaml2obj-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
 pub(crate) const CHROMIUM: &str = "chromium";
 pub(crate) const DOT: &str = "dot";

@@ -1,12 +1,6 @@
 //! A machine function's stack frame.
 
 use crate::MdId;
-use varloc_core::define_id;
-
-define_id! {
-    /// An object of the frame, fixed or not.
-    pub struct StackId;
-}
 
 /// Facts about a frame as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

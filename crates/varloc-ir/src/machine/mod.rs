@@ -5,25 +5,16 @@
 mod frame;
 mod instruction;
 
-pub use frame::{EntryValue, FrameInfo, StackId, StackKind, StackObject, StackVariable};
+pub use frame::{EntryValue, FrameInfo, StackKind, StackObject, StackVariable};
 pub use instruction::{
     Form, Instruction, InstructionFlags, MemoryBase, MemoryOperand, Operand, Register,
     RegisterFlags, Run,
 };
+pub use varloc_core::{BlockId, InstId, StackId};
 
 use crate::{Constant, MdId, Span};
 use std::borrow::Cow;
-use varloc_core::{IdVec, define_id};
-
-define_id! {
-    /// A block, by its place in the layout rather than its number in the text.
-    pub struct BlockId;
-}
-
-define_id! {
-    /// An instruction, by its place in the function's layout.
-    pub struct InstId;
-}
+use varloc_core::IdVec;
 
 /// A machine function.
 #[derive(Clone, Debug, Default)]

@@ -11,13 +11,11 @@ pub use node::Node;
 pub use value::{Constant, Value};
 
 use crate::Span;
-use varloc_core::{IdVec, define_id};
+use varloc_core::IdVec;
 use varloc_expr::Expr;
 
-define_id! {
-    /// A metadata node. Ids are dense, and need not equal the numbers in the text.
-    pub struct MdId;
-}
+/// A metadata node. Ids are dense, and need not equal the numbers in the text.
+pub type MdId = varloc_core::NodeId;
 
 /// Every metadata node of a module. References may form cycles.
 #[derive(Debug, Default)]

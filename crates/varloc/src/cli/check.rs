@@ -2,11 +2,11 @@
 
 use super::diagnostics::SourceError;
 use super::files::{self, Input};
+use crate::{CheckError, CheckOptions};
 use anyhow::{Result, anyhow};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use varloc::{CheckError, CheckOptions};
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -39,7 +39,7 @@ pub(super) fn run(arguments: &Check) -> Result<ExitCode> {
     });
     let mut options = CheckOptions::default();
     (options.inputs, options.seed) = (arguments.inputs, arguments.seed);
-    let report = varloc::check(first?, second?, &options).map_err(|error| match error {
+    let report = crate::check(first?, second?, &options).map_err(|error| match error {
         CheckError::Before(error) => SourceError::new(&before, &error).into(),
         CheckError::After(error) => SourceError::new(&after, &error).into(),
         error => anyhow!("{} and {}: {error}", before.name, after.name),

@@ -2,11 +2,11 @@
 
 use super::diagnostics::{self, SourceError};
 use super::files::{self, Input};
+use crate::{EmitOptions, Error, LiveOptions, ReportOptions, Targets, Warning};
 use anyhow::Result;
 use clap::Args;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-use varloc::{EmitOptions, Error, LiveOptions, ReportOptions, Warning};
 use varloc_text::ParseError;
 
 #[derive(Args)]
@@ -74,7 +74,7 @@ pub(super) struct Live {
     output: Option<PathBuf>,
 }
 
-pub(super) fn emit(arguments: &Emit) -> Result<()> {
+pub(super) fn emit(arguments: &Emit, targets: Targets) -> Result<()> {
     let output = ("-o", Some(&*arguments.output));
     let stats = ("--stats", arguments.stats.as_deref());
     let report = ("--report", arguments.report.then_some(Path::new("-")));
@@ -87,20 +87,22 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
     let text = text(&input)?;
     let loading = start.elapsed();
 
-    let mut options = EmitOptions::default();
-    options.dwarf_version = arguments.dwarf_version;
-    options.target.clone_from(&arguments.target);
+    let options = EmitOptions {
+        dwarf_version: arguments.dwarf_version,
+        target: arguments.target.clone(),
+        targets,
+    };
     let emitted = match (&code, input.is_mir()) {
-        (None, false) => varloc::emit_ir(text, &options),
+        (None, false) => crate::emit_ir(text, &options),
         (None, true) => wrong_call("MIR needs `--code F.o`, the object made from the same IR"),
         (Some(_), true) if arguments.target.is_some() => {
             wrong_call("`--target` is for IR; MIR names its own")
         }
         (Some(_), false) if arguments.report => wrong_call("`--report` is for MIR"),
         (Some(code), false) if !code.bytes.starts_with(&object::elf::ELFMAG) => {
-            varloc::emit_ptx(text, &code.bytes, &options)
+            crate::emit_ptx(text, &code.bytes, &options)
         }
-        (Some(code), _) => varloc::emit(text, &code.bytes, &options),
+        (Some(code), _) => crate::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
     if arguments.is_generated {
@@ -119,7 +121,8 @@ pub(super) fn emit(arguments: &Emit) -> Result<()> {
         )?;
     }
     if let Some(code) = code.filter(|_| arguments.report) {
-        let report = varloc::report(text, Some(&code.bytes), &ReportOptions::default())?;
+        let options = ReportOptions { function: None, targets: options.targets };
+        let report = crate::report(text, Some(&code.bytes), &options)?;
         files::write(None, report.to_string().as_bytes())?;
     }
     Ok(())
@@ -130,11 +133,10 @@ pub(super) fn wrong_call(message: &str) -> ! {
     clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
-pub(super) fn live(arguments: &Live) -> Result<()> {
+pub(super) fn live(arguments: &Live, targets: Targets) -> Result<()> {
     let mir = Input::read(&arguments.input)?;
-    let mut options = LiveOptions::default();
-    options.scope_pruning = !arguments.no_scope_pruning;
-    let live = varloc::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
+    let options = LiveOptions { scope_pruning: !arguments.no_scope_pruning, targets };
+    let live = crate::live(text(&mir)?, &options).map_err(|error| locate(error, &mir, None))?;
     diagnostics::warn(&mir, &live.warnings);
     files::write(arguments.output.as_deref(), live.text.as_bytes())
 }

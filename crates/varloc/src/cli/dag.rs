@@ -3,11 +3,11 @@
 use super::commands::{locate, text};
 use super::diagnostics;
 use super::files::{self, Input};
+use crate::DagOptions;
 use anyhow::{Context, Result};
 use clap::Args;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use varloc::DagOptions;
 use varloc_passes::Drawing;
 
 /// How much of a function's name goes into a file's.
@@ -36,11 +36,9 @@ pub(super) fn run(arguments: &Dag) -> Result<()> {
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
     files::require_distinct(("-o", Some(output)), ("--dot", arguments.dot.as_deref()));
     let input = Input::read(&arguments.input)?;
-    let mut options = DagOptions::default();
-    options.target.clone_from(&arguments.target);
-    options.draw = arguments.dot.is_some();
+    let options = DagOptions { target: arguments.target.clone(), draw: arguments.dot.is_some() };
     let selected =
-        varloc::dag(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
+        crate::dag(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
     diagnostics::warn(&input, &selected.warnings);
     if let Some(directory) = &arguments.dot {
         write_drawings(directory, &selected.drawings, output)?;

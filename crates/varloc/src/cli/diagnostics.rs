@@ -1,9 +1,9 @@
 //! Messages on standard error.
 
 use super::files::Input;
+use crate::Warning;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use std::io::{self, Write};
-use varloc::Warning;
 use varloc_text::ParseError;
 
 /// Prints a line. If standard error is closed, there is nobody to tell.

@@ -3,10 +3,10 @@
 use super::commands::{locate, text};
 use super::diagnostics;
 use super::files::{self, Input};
+use crate::{FrameOptions, Targets};
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
-use varloc::FrameOptions;
 
 #[derive(Args)]
 pub(super) struct Frame {
@@ -23,11 +23,10 @@ pub(super) struct Frame {
     json: bool,
 }
 
-pub(super) fn run(arguments: &Frame) -> Result<()> {
+pub(super) fn run(arguments: &Frame, targets: Targets) -> Result<()> {
     let input = Input::read(&arguments.input)?;
-    let mut options = FrameOptions::default();
-    options.target.clone_from(&arguments.target);
-    let lay_out = if input.is_mir() { varloc::frames_of_mir } else { varloc::frames_of_ir };
+    let options = FrameOptions { target: arguments.target.clone(), targets };
+    let lay_out = if input.is_mir() { crate::frames_of_mir } else { crate::frames_of_ir };
     let frames = lay_out(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
     diagnostics::warn(&input, &frames.warnings);
     let printed = match arguments.json {

@@ -12,6 +12,7 @@ mod opt;
 mod progress;
 mod report;
 
+use crate::Targets;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use std::ffi::OsString;
@@ -61,15 +62,18 @@ enum Command {
     },
 }
 
-/// Exits with 0 when done, 1 on bad input, and 2 on a wrong call.
-pub(crate) fn main() -> ExitCode {
-    run(Arguments::parse()).unwrap_or_else(|error| {
+/// Runs the `varloc` command on this process's arguments, for these machines.
+///
+/// The status is 0 when done and 1 on bad input; a wrong call exits with 2. It sets up the process's
+/// rayon pool, tracing and signal handlers, so call it from `main` alone.
+pub fn main(targets: Targets) -> ExitCode {
+    run(Arguments::parse(), targets).unwrap_or_else(|error| {
         diagnostics::error(&error);
         ExitCode::FAILURE
     })
 }
 
-fn run(arguments: Arguments) -> Result<ExitCode> {
+fn run(arguments: Arguments, targets: Targets) -> Result<ExitCode> {
     if arguments.verbose > 0 {
         let level =
             if arguments.verbose > 1 { tracing::Level::TRACE } else { tracing::Level::INFO };
@@ -89,14 +93,14 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
 
     match &arguments.command {
-        Command::Emit(arguments) => commands::emit(arguments)?,
-        Command::Live(arguments) => commands::live(arguments)?,
+        Command::Emit(arguments) => commands::emit(arguments, targets)?,
+        Command::Live(arguments) => commands::live(arguments, targets)?,
         Command::Opt(arguments) => opt::run(arguments)?,
         Command::Check(arguments) => return check::run(arguments),
         Command::Dag(arguments) => dag::run(arguments)?,
-        Command::Frame(arguments) => frame::run(arguments)?,
-        Command::Report(arguments) => report::run(arguments)?,
-        Command::Cc { arguments } => return cc::run(arguments),
+        Command::Frame(arguments) => frame::run(arguments, targets)?,
+        Command::Report(arguments) => report::run(arguments, targets)?,
+        Command::Cc { arguments } => return cc::run(arguments, &targets),
     }
     Ok(ExitCode::SUCCESS)
 }

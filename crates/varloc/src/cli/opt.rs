@@ -3,11 +3,11 @@
 use super::commands::{locate, text};
 use super::diagnostics;
 use super::files::{self, Input};
+use crate::OptOptions;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use varloc::OptOptions;
 use varloc_passes::Pass;
 use varloc_text::DebugFormat;
 
@@ -44,14 +44,14 @@ pub(super) fn run(arguments: &Opt) -> Result<()> {
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
     files::require_distinct(("-o", Some(output)), ("--stats", arguments.stats.as_deref()));
     let input = Input::read(&arguments.input)?;
-    let mut options = OptOptions::default();
-    options.passes.clone_from(&arguments.passes);
-    options.debug_format = arguments.debug_format.map(|format| match format {
+    let debug_format = arguments.debug_format.map(|format| match format {
         Format::Records => DebugFormat::Records,
         Format::Intrinsics => DebugFormat::Intrinsics,
     });
+    let options =
+        OptOptions { passes: arguments.passes.clone(), debug_format, ..Default::default() };
     let optimized =
-        varloc::opt(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
+        crate::opt(text(&input)?, &options).map_err(|error| locate(error, &input, None))?;
     diagnostics::warn(&input, &optimized.warnings);
     files::write(Some(output), optimized.text.as_bytes())?;
 

@@ -3,10 +3,10 @@
 use super::commands::{locate, text};
 use super::diagnostics;
 use super::files::{self, Input};
+use crate::{ReportOptions, Targets};
 use anyhow::Result;
 use clap::Args;
 use std::path::{Path, PathBuf};
-use varloc::ReportOptions;
 
 #[derive(Args)]
 pub(super) struct Report {
@@ -31,14 +31,13 @@ pub(super) struct Report {
     json: bool,
 }
 
-pub(super) fn run(arguments: &Report) -> Result<()> {
+pub(super) fn run(arguments: &Report, targets: Targets) -> Result<()> {
     let json = arguments.json.then_some(Path::new("-"));
     files::require_distinct(("--html", arguments.html.as_deref()), ("--json", json));
     let mir = Input::read(&arguments.input)?;
     let code = arguments.code.as_deref().map(Input::read).transpose()?;
-    let mut options = ReportOptions::default();
-    options.function.clone_from(&arguments.function);
-    let report = varloc::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
+    let options = ReportOptions { function: arguments.function.clone(), targets };
+    let report = crate::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
         .map_err(|error| locate(error, &mir, code.as_ref()))?;
     diagnostics::warn(&mir, &report.warnings);
 

@@ -3,19 +3,19 @@
 mod plan;
 
 use super::commands;
+use crate::{OptOptions, Targets};
 use anyhow::{Context, Result, bail};
 use plan::{Job, Plan};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use varloc::OptOptions;
 use varloc_passes::{Consumer, Pass};
 
 /// Turns LLVM's analysis off: it does not change the code, and its results would be thrown away.
 const NO_ANALYSIS: [&str; 2] =
     ["-livedebugvalues-input-bb-limit=0", "-livedebugvalues-input-dbg-value-limit=0"];
 
-pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
+pub(super) fn run(arguments: &[OsString], targets: &Targets) -> Result<ExitCode> {
     // A makefile may put our flag in `CC` or among the `CFLAGS`.
     let (salvage, arguments): (Vec<_>, Vec<_>) =
         arguments.iter().partition(|it| *it == "--salvage");
@@ -36,7 +36,7 @@ pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
     }
     for job in &plan.jobs {
         let status = if job.describes_variables() {
-            compile(job, scratch.path(), !salvage.is_empty())?
+            compile(job, scratch.path(), !salvage.is_empty(), targets)?
         } else {
             run_job(job)?
         };
@@ -48,8 +48,8 @@ pub(super) fn run(arguments: &[OsString]) -> Result<ExitCode> {
 }
 
 /// Returns the status of clang, which reports its own errors.
-fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
-    let last_pass = job.last_pass()?;
+fn compile(job: &Job, scratch: &Path, salvage: bool, targets: &Targets) -> Result<ExitStatus> {
+    let last_pass = job.last_pass(targets)?;
     let llc = find("VARLOC_LLC", ["llc-22", "llc"])?;
     let output = job.output().context("clang's job has no output")?;
     let [ir, mir, code] = ["unit.bc", "unit.mir", "unit.o"].map(|name| scratch.join(name));
@@ -81,7 +81,7 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
     drop(span);
     warnings?.lines().for_each(super::diagnostics::print);
     final_mir?;
-    commands::emit(&commands::Emit::of_generated(mir, code, output.into()))?;
+    commands::emit(&commands::Emit::of_generated(mir, code, output.into()), targets.clone())?;
     Ok(status)
 }
 
@@ -89,10 +89,9 @@ fn compile(job: &Job, scratch: &Path, salvage: bool) -> Result<ExitStatus> {
 fn salvage_dead_code(ir: &Path) -> Result<()> {
     let mut sroa = Command::new(find("VARLOC_OPT", ["opt-22", "opt"])?);
     run_llvm(sroa.args(["-passes=sroa", "-S", "-o"]).arg(ir).arg(ir))?;
-    let mut options = OptOptions::default();
-    options.passes = vec![Pass::Dce];
+    let mut options = OptOptions { passes: vec![Pass::Dce], ..Default::default() };
     options.pass_options.consumer = Consumer::Exact;
-    let salvaged = varloc::opt(&std::fs::read_to_string(ir)?, &options)?;
+    let salvaged = crate::opt(&std::fs::read_to_string(ir)?, &options)?;
     Ok(std::fs::write(ir, salvaged.text)?)
 }
 

@@ -2,7 +2,9 @@
 //!
 //! Asking clang, with `-###`, leaves it to clang to say what each of its options means.
 
+use crate::Targets;
 use anyhow::{Context, Result, bail};
+use varloc_target::Machine;
 
 /// One program that clang's driver would run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,12 +130,12 @@ impl Job {
     }
 
     /// The pass after which llc's MIR is final.
-    pub(super) fn last_pass(&self) -> Result<&'static str> {
+    pub(super) fn last_pass(&self, targets: &Targets) -> Result<&'static str> {
         if self.has("-split-dwarf-file") {
             bail!("`-gsplit-dwarf` is not supported");
         }
         let triple = self.values("-triple").last().unwrap_or_default();
-        varloc::last_pass(triple).with_context(|| {
+        targets.find(&Machine::new(triple)).and_then(|it| it.last_pass()).with_context(|| {
             format!("there is no target for `{triple}`; try `--target=x86_64-linux-gnu`")
         })
     }

@@ -1,0 +1,303 @@
+//! A function's instructions, as the target describes them.
+
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::ops::{Index, Range};
+use varloc_core::{
+    BlockId, IdVec, InstId, NodeId, Reg, RegisterFile, RegisterSet, ScopeId, StackId,
+};
+use varloc_target::{Action, Condition, Description, Equality, Flow, Layout};
+
+/// The instructions of a function, in the order of their code.
+///
+/// [`push`](Self::push) adds one, and the `add_` methods say more of the last.
+#[derive(Default)]
+pub struct Code<'a> {
+    instructions: IdVec<InstId, Instruction>,
+    actions: Vec<Action>,
+    /// Each of these is in the order of its instructions.
+    calls: Vec<(InstId, Call<'a>)>,
+    targets: Vec<(InstId, BlockId)>,
+    accesses: Vec<(InstId, ObjectAccess)>,
+    address_registers: Vec<(InstId, Reg)>,
+    labels: Vec<(InstId, NodeId)>,
+}
+
+/// One instruction. Where a field has a namesake in [`Description`], it means the same.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Instruction {
+    /// What it is there for.
+    pub role: Role,
+    /// The innermost scope of its source location. One without gets that of the code around it.
+    pub scope: Option<ScopeId>,
+    /// Where control goes.
+    pub flow: Flow,
+    /// If present, it does nothing unless this holds.
+    pub condition: Option<Condition>,
+    /// What it puts in the object.
+    pub layout: Layout,
+    /// What is known of the memory that it writes where its actions give no address.
+    pub stores: Stores,
+    /// Whether it is known to be part of the prologue.
+    pub is_prologue: bool,
+    /// Whether it has a source location, and so is not part of the prologue unless it says so.
+    pub has_location: bool,
+    /// Whether it is one of the two labels around the calls of its block that can unwind.
+    pub bounds_unwinding: bool,
+    /// Whether it is the no-ops at a function's start that are there to be patched.
+    pub is_patch_area: bool,
+    pub(crate) sets_conditions: bool,
+    pub(crate) tests: Option<Equality>,
+    pub(crate) taken_if_equal: Option<bool>,
+    pub(crate) is_resumable: bool,
+    pub(crate) uses_stack: bool,
+    pub(crate) has_targets: bool,
+    has_accesses: bool,
+    actions: Range<u32>,
+}
+
+/// What an [`Instruction`] is there for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It has code that runs.
+    Code,
+    /// It has no code, and marks where a variable is assigned.
+    Assignment,
+    /// Data, a label, or a note to the assembler.
+    Other,
+}
+
+/// Which stack objects an instruction's stores may reach, beyond its [`ObjectAccess`]es.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stores {
+    /// Any.
+    Anywhere,
+    /// Any, but only if one of its [address registers](Code::add_address_register) points into the frame.
+    ThroughRegisters,
+    /// No spill slot: they go where the program's own pointers lead.
+    Listed,
+}
+
+/// A load or store that is known to be of a stack object.
+#[derive(Clone, Copy, Debug)]
+pub struct ObjectAccess {
+    /// The object.
+    pub object: StackId,
+    /// How many bytes from the object's start it reaches, if that is known. Merged stores go past
+    /// its end.
+    pub reach: Option<i64>,
+    /// Whether it writes.
+    pub is_store: bool,
+}
+
+/// What a call takes and overwrites.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Call<'a> {
+    /// The registers that the callee may overwrite. `None` for code that was outlined from this
+    /// function, which shares its frame, and whose actions name all the registers that it writes.
+    pub clobbers: Option<Cow<'a, RegisterSet>>,
+    /// The callee's symbol, if it is known.
+    pub callee: Option<Cow<'a, str>>,
+    /// The register that holds the callee's address.
+    pub target: Option<Reg>,
+    /// The argument registers.
+    pub arguments: SmallVec<[Reg; 6]>,
+}
+
+impl Instruction {
+    /// An instruction of which the target has said this, and the host nothing yet.
+    pub fn new(description: &Description) -> Instruction {
+        let runs = !matches!(description.layout, Layout::Empty | Layout::Data { .. });
+        Instruction {
+            role: if runs { Role::Code } else { Role::Other },
+            flow: description.flow,
+            condition: description.condition,
+            layout: description.layout,
+            sets_conditions: description.sets_conditions,
+            tests: description.tests,
+            taken_if_equal: description.taken_if_equal,
+            is_resumable: description.is_resumable,
+            uses_stack: description.uses_stack,
+            ..Instruction::marker(Role::Other)
+        }
+    }
+
+    /// An instruction that has no code, and does nothing.
+    pub const fn marker(role: Role) -> Instruction {
+        Instruction {
+            role,
+            scope: None,
+            flow: Flow::Next,
+            condition: None,
+            layout: Layout::Empty,
+            stores: Stores::Anywhere,
+            is_prologue: false,
+            has_location: false,
+            bounds_unwinding: false,
+            is_patch_area: false,
+            sets_conditions: false,
+            tests: None,
+            taken_if_equal: None,
+            is_resumable: false,
+            uses_stack: false,
+            has_targets: false,
+            has_accesses: false,
+            actions: 0..0,
+        }
+    }
+
+    /// Whether a debugger can stop between its first byte and its last.
+    pub(crate) fn is_sequence(&self) -> bool {
+        matches!(self.layout, Layout::Several(_) | Layout::Sequence | Layout::AtLeast(_))
+    }
+}
+
+impl<'a> Code<'a> {
+    /// Room for this many instructions.
+    pub fn with_capacity(count: usize) -> Self {
+        Code {
+            instructions: Vec::with_capacity(count).into(),
+            actions: Vec::with_capacity(count),
+            calls: Vec::with_capacity(count / 8),
+            ..Code::default()
+        }
+    }
+
+    /// Adds an instruction with these actions.
+    #[inline]
+    pub fn push(&mut self, instruction: Instruction, actions: &[Action]) -> InstId {
+        let start = self.actions.len() as u32;
+        actions.iter().for_each(|&action| self.actions.push(action));
+        let actions = start..self.actions.len() as u32;
+        self.instructions.push(Instruction {
+            actions,
+            has_targets: false,
+            has_accesses: false,
+            ..instruction
+        })
+    }
+
+    /// Says what the last instruction calls. Every call and tail call needs this.
+    pub fn add_call(&mut self, call: Call<'a>) {
+        self.calls.extend(self.last().map(|inst| (inst, call)));
+    }
+
+    /// Names a block that the last instruction may branch to.
+    pub fn add_target(&mut self, block: BlockId) {
+        let Some(inst) = self.last() else { return };
+        self.instructions[inst].has_targets = true;
+        self.targets.push((inst, block));
+    }
+
+    /// Names a stack object that the last instruction loads or stores.
+    pub fn add_access(&mut self, access: ObjectAccess) {
+        let Some(inst) = self.last() else { return };
+        self.instructions[inst].has_accesses = true;
+        self.accesses.push((inst, access));
+    }
+
+    /// Names a register through which the last instruction may store.
+    pub fn add_address_register(&mut self, register: Reg) {
+        self.address_registers.extend(self.last().map(|inst| (inst, register)));
+    }
+
+    /// Says that the last instruction stands at this label of the source.
+    pub fn add_label(&mut self, label: NodeId) {
+        self.labels.extend(self.last().map(|inst| (inst, label)));
+    }
+
+    fn last(&self) -> Option<InstId> {
+        self.len().checked_sub(1).map(InstId::new)
+    }
+
+    /// The number of instructions.
+    pub fn len(&self) -> usize {
+        self.instructions.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.instructions.is_empty()
+    }
+
+    /// Each instruction.
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (InstId, &Instruction)> + ExactSizeIterator {
+        self.instructions.iter()
+    }
+
+    /// What an instruction does to registers and memory.
+    #[inline]
+    pub fn actions(&self, inst: InstId) -> &[Action] {
+        let Range { start, end } = self.instructions[inst].actions;
+        &self.actions[start as usize..end as usize]
+    }
+
+    /// Whether an instruction's actions change any of a register.
+    pub fn writes(&self, inst: InstId, reg: Reg, registers: &RegisterFile) -> bool {
+        self.actions(inst).iter().filter_map(Action::written).any(|it| registers.overlap(it, reg))
+    }
+
+    /// What an instruction calls.
+    #[inline]
+    pub fn call(&self, inst: InstId) -> Option<&Call<'a>> {
+        let is_call = matches!(self.instructions[inst].flow, Flow::Call | Flow::TailCall);
+        is_call.then(|| of(&self.calls, inst).next())?
+    }
+
+    pub(crate) fn calls(&self) -> &[(InstId, Call<'a>)] {
+        &self.calls
+    }
+
+    pub(crate) fn labels(&self) -> &[(InstId, NodeId)] {
+        &self.labels
+    }
+
+    pub(crate) fn targets(&self, inst: InstId) -> impl Iterator<Item = BlockId> {
+        of(if self[inst].has_targets { &self.targets } else { &[] }, inst).copied()
+    }
+
+    pub(crate) fn accesses(&self, inst: InstId) -> impl Iterator<Item = &ObjectAccess> {
+        of(if self[inst].has_accesses { &self.accesses } else { &[] }, inst)
+    }
+
+    pub(crate) fn address_registers(&self, inst: InstId) -> impl Iterator<Item = Reg> {
+        of(&self.address_registers, inst).copied()
+    }
+
+    pub(crate) fn set_scope(&mut self, inst: InstId, scope: Option<ScopeId>) {
+        self.instructions[inst].scope = scope;
+    }
+
+    /// The first instruction that names a block, scope or object beyond these numbers of them.
+    pub(crate) fn first_dangling(
+        &self,
+        blocks: usize,
+        scopes: usize,
+        objects: usize,
+    ) -> Option<InstId> {
+        let by_target = self.targets.iter().find(|(_, it)| it.index() >= blocks).map(|it| it.0);
+        let by_scope = self.iter().find(|(_, it)| it.scope.is_some_and(|it| it.index() >= scopes));
+        let by_access = self.accesses.iter().find(|(_, it)| it.object.index() >= objects);
+        by_target.or(by_scope.map(|it| it.0)).or(by_access.map(|it| it.0))
+    }
+}
+
+impl Index<InstId> for Code<'_> {
+    type Output = Instruction;
+
+    #[inline]
+    fn index(&self, inst: InstId) -> &Instruction {
+        &self.instructions[inst]
+    }
+}
+
+/// An instruction's entries in a sorted table.
+fn of<T>(table: &[(InstId, T)], inst: InstId) -> impl Iterator<Item = &T> {
+    let later = &table[table.partition_point(|entry| entry.0 < inst)..];
+    later.iter().take_while(move |entry| entry.0 == inst).map(|entry| &entry.1)
+}
