@@ -24,13 +24,13 @@ pub trait Assembler: fmt::Debug {
     fn frame(&self, function: Address) -> Option<SymbolId>;
 
     /// The `DW_AT_address_class` of a variable with this kind of storage.
-    fn address_class(&self, keeper: Keeper) -> Option<u8>;
+    fn address_class(&self, storage: VariableStorage) -> Option<u8>;
 }
 
 /// What holds a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Keeper {
+pub enum VariableStorage {
     /// The memory of a global or a frame.
     Symbol(SymbolId),
     /// Registers alone.

@@ -41,7 +41,7 @@ pub mod location;
 mod sections;
 mod unit;
 
-pub use assembly::{Assembler, Keeper, write_assembly};
+pub use assembly::{Assembler, VariableStorage, write_assembly};
 pub use sections::{Relocation, RelocationTarget, Section};
 pub use unit::{Error, NameIndex, Options, write_program};
 pub use {gimli, varloc_core, varloc_expr};

@@ -1,4 +1,4 @@
-//! Why a function cannot be worked on.
+//! The errors of this crate.
 
 use varloc_text::ParseError;
 

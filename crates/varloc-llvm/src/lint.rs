@@ -1,4 +1,4 @@
-//! Points at debug information that can be read but makes no sense. The later stages pass over it.
+//! Warns of debug information that parses but is inconsistent. The later stages ignore it.
 
 use crate::Warning;
 use crate::mir::DebugValue;

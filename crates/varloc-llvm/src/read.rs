@@ -1,4 +1,4 @@
-//! Reads IR that the rest can rely on.
+//! Parses an IR file and verifies it, so that later stages can assume that it is well formed.
 
 use rayon::prelude::*;
 use varloc_ir::ssa::{Fault, verify};

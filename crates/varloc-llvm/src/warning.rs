@@ -1,4 +1,4 @@
-//! What a command says of input that it can go on with.
+//! Warnings: faults in the input that do not stop a command.
 
 use serde::{Serialize, Serializer};
 use std::fmt;

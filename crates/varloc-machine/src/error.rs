@@ -1,4 +1,4 @@
-//! The preconditions that a host can break.
+//! The errors in a host's description of a function.
 
 use varloc_core::{BlockId, InstId, VariableId};
 

@@ -131,7 +131,7 @@ impl Walker<'_> {
             _ => [None; 2],
         });
         let source = inputs.flatten().find(|&reg| reg != self.mask);
-        // Taking the source's bit both ways tells what it is in a lane that becomes inactive.
+        // Taking the source's bit both ways shows what it is in a lane that becomes inactive.
         let cases = match source.filter(|&reg| before.get(reg).is_none()) {
             None => vec![before.clone()],
             Some(reg) => Vec::from([false, true].map(|bit| {

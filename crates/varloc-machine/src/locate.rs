@@ -1,4 +1,4 @@
-//! Shows a traced function and its assignments to `varloc-live`.
+//! The second stage: runs `varloc-live`'s value tracking on a traced function and its assignments.
 
 use crate::assignments::Assignment;
 use crate::effects::Effects;

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use varloc_core::IdVec;
 use varloc_core::source::{Address, FileId, Program, SymbolId};
-use varloc_dwarf::{Assembler, Keeper};
+use varloc_dwarf::{Assembler, VariableStorage};
 use varloc_ir::Module;
 use varloc_llvm::debug_info::Symbols;
 use varloc_target_nvptx::ptx::{self, Splice, symbol_name};
@@ -155,10 +155,10 @@ impl Assembler for Text<'_> {
         self.names.ids.get(self.names.file.functions[index].depot.as_ref()?.name).copied()
     }
 
-    fn address_class(&self, keeper: Keeper) -> Option<u8> {
-        match keeper {
-            Keeper::Registers => Some(AddressClass::Register as u8),
-            Keeper::Symbol(id) => match self.names.symbols[id] {
+    fn address_class(&self, storage: VariableStorage) -> Option<u8> {
+        match storage {
+            VariableStorage::Registers => Some(AddressClass::Register as u8),
+            VariableStorage::Symbol(id) => match self.names.symbols[id] {
                 Symbol::Memory(_, class) => Some(class as u8),
                 Symbol::Function(_) => None,
             },

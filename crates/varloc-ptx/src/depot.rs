@@ -1,4 +1,4 @@
-//! Our own layout of a function's local depot, and whether some code has that very layout.
+//! Lays out a function's local depot, which is PTX's stack frame, and checks that llc's is the same.
 
 use crate::Error;
 use std::ops::Range;
@@ -85,8 +85,8 @@ pub(crate) fn offset(range: &LocationRange) -> Option<i64> {
 
 /// llc gives one slot to objects that never live at once, and may then schedule the last code of one's
 /// scope after the first of the other's. Ends each variable's stay in the depot where that begins.
-pub(crate) fn end_at_next_tenant(facts: &mut FunctionFacts, metadata: &Metadata<'_>) {
-    let mut tenants = Vec::<(Range<i64>, usize, ScopeId)>::new();
+pub(crate) fn end_at_slot_reuse(facts: &mut FunctionFacts, metadata: &Metadata<'_>) {
+    let mut occupants = Vec::<(Range<i64>, usize, ScopeId)>::new();
     for (id, variable) in facts.variables.iter() {
         let whole = metadata.variable_bits(variable.node);
         let bytes = variable.ranges.iter().filter_map(|range| {
@@ -94,17 +94,17 @@ pub(crate) fn end_at_next_tenant(facts: &mut FunctionFacts, metadata: &Metadata<
             offset(range).map(|start| start..start.saturating_add_unsigned(bits.div_ceil(8)))
         });
         let hull = bytes.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        tenants.extend(hull.map(|bytes| (bytes, id.index(), variable.scope)));
+        occupants.extend(hull.map(|bytes| (bytes, id.index(), variable.scope)));
     }
-    tenants.sort_by_key(|(bytes, ..)| bytes.start);
+    occupants.sort_by_key(|(bytes, ..)| bytes.start);
 
     let scopes = &facts.scopes;
     let encloses = |outer, inner| {
         std::iter::successors(Some(inner), |&it| scopes[it].parent).any(|it| it == outer)
     };
     let start = |scope: ScopeId| scopes[scope].ranges.first().map(|range| range.start);
-    for (index, first) in tenants.iter().enumerate() {
-        for second in tenants[index + 1..].iter().take_while(|it| it.0.start < first.0.end) {
+    for (index, first) in occupants.iter().enumerate() {
+        for second in occupants[index + 1..].iter().take_while(|it| it.0.start < first.0.end) {
             let (Some(a), Some(b)) = (start(first.2), start(second.2)) else { continue };
             if encloses(first.2, second.2) || encloses(second.2, first.2) {
                 continue;

@@ -1,4 +1,4 @@
-//! Joins a function's IR with what its PTX says.
+//! Combines a function's IR with the variable locations in its PTX.
 
 use crate::Error;
 use crate::depot::{self, Depot};
@@ -15,7 +15,7 @@ use varloc_machine::facts::FunctionFacts;
 use varloc_target_nvptx::variables::{Identity, Variable};
 use varloc_target_nvptx::{Nvptx, ptx};
 
-/// What the IR alone tells of a function.
+/// A function's scopes, variables and frame, from its IR alone.
 pub(crate) struct IrFunction<'m> {
     pub(crate) symbol: &'m Function<'m>,
     pub(crate) depot: Depot,
@@ -129,7 +129,7 @@ impl<'m> IrFunction<'m> {
             }
             facts.variables[id].ranges = ranges;
         }
-        depot::end_at_next_tenant(&mut facts, self.metadata);
+        depot::end_at_slot_reuse(&mut facts, self.metadata);
         if self.depot.is_that_of(code) {
             self.add_homes(&mut facts);
         }

@@ -1,4 +1,4 @@
-//! Stands in for the code when there is none.
+//! Writes placeholder PTX for a module that was given without code.
 
 use crate::function::IrFunction;
 use varloc_ir::ssa::Program;

@@ -1,4 +1,4 @@
-//! What `varloc frame` shows.
+//! The report of `varloc frame`: each function's frame layout, as a table or as JSON.
 
 use serde::Serialize;
 use std::fmt;

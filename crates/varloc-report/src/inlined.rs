@@ -1,4 +1,4 @@
-//! Tells the inlined copies in a function apart.
+//! Numbers the inlined calls of a function.
 
 use crate::model::InlinedCall;
 use crate::sources::Files;

@@ -1,4 +1,4 @@
-//! Lays a function's ranges over its scopes: a lane for each variable.
+//! Cuts each variable's scope into spans with and without a location: its lane in the report.
 
 use crate::gaps::Gaps;
 use crate::inlined::Inlined;

@@ -4,7 +4,7 @@
 use super::UnitWriter;
 use super::tree::Node;
 use crate::location::{self, GlobalPart};
-use crate::{Keeper, sections};
+use crate::{VariableStorage, sections};
 use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{DwAt, constants as dw};
 use varloc_core::source::{Address, Argument, Function, Global, Storage};
@@ -15,9 +15,9 @@ impl UnitWriter<'_> {
     pub(super) fn set_address_class(
         &mut self,
         entry: UnitEntryId,
-        keeper: impl FnOnce() -> Option<Keeper>,
+        stored_in: impl FnOnce() -> Option<VariableStorage>,
     ) {
-        if let Some(class) = self.assembler.and_then(|it| it.address_class(keeper()?)) {
+        if let Some(class) = self.assembler.and_then(|it| it.address_class(stored_in()?)) {
             self.set(entry, dw::DW_AT_address_class, AttributeValue::Data1(class));
         }
     }
@@ -51,7 +51,7 @@ impl UnitWriter<'_> {
             self.set(entry, name, value);
             self.set_address_class(entry, || {
                 global.pieces.iter().find_map(|piece| match piece.storage {
-                    Storage::Static(address) => Some(Keeper::Symbol(address.symbol)),
+                    Storage::Static(address) => Some(VariableStorage::Symbol(address.symbol)),
                     _ => None,
                 })
             });

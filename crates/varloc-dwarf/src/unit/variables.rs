@@ -6,7 +6,7 @@
 use super::types::underlying;
 use super::{Options, Result, UnitWriter};
 use crate::location::{self, Encoded, Locations, Shape};
-use crate::{Keeper, sections};
+use crate::{VariableStorage, sections};
 use gimli::write::{self, UnitEntryId};
 use std::borrow::Cow;
 use varloc_core::source::{
@@ -60,7 +60,7 @@ impl<'a> UnitWriter<'a> {
                 if let Some(encoded) = precomputed.unwrap_or_else(encode) {
                     let (name, value) = encoded.add_to(&mut self.unit);
                     self.set(entry, name, value);
-                    self.set_address_class(entry, || keeper(&ranges(function, variable), frame));
+                    self.set_address_class(entry, || stored_in(&ranges(function, variable), frame));
                 }
             }
         }
@@ -192,13 +192,13 @@ fn ranges<'v>(function: &Function, variable: &'v Variable) -> Cow<'v, [LocationR
 
 /// The kind of storage of a local variable. Its address class only says which memory an address is
 /// in, so the frame counts even if registers hold the variable at other times.
-fn keeper(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<Keeper> {
+fn stored_in(ranges: &[LocationRange], frame: Option<SymbolId>) -> Option<VariableStorage> {
     let locations = || ranges.iter().map(|range| &range.location);
     let mut sources = locations().flat_map(|it| &it.operands).map(|operand| &operand.source);
     if sources.clone().any(|source| matches!(source, Source::Frame(_) | Source::FrameBase)) {
-        return frame.map(Keeper::Symbol);
+        return frame.map(VariableStorage::Symbol);
     }
     let is_in_memory = locations().any(|location| location.expr.kind() == Kind::Memory);
     (!is_in_memory && sources.any(|source| matches!(source, Source::Register(_))))
-        .then_some(Keeper::Registers)
+        .then_some(VariableStorage::Registers)
 }

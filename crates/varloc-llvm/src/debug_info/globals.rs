@@ -103,7 +103,7 @@ impl<'m> Builder<'m> {
             Some(function) => format!("{}.{name}", text(function, Key::Name)),
             None => name.to_string(),
         };
-        // Namesakes get numbers after their names, in an order that the metadata does not tell.
+        // Namesakes get numbers after their names, in an order that the metadata does not record.
         let units = self.metadata.named("llvm.dbg.cu");
         let mut others = units.flat_map(|unit| unit.children(Key::Globals)).map(self::variable);
         let function_name = |node: Node<'m>| node.child(Key::Scope)?.bytes(Key::Name);

@@ -1,4 +1,4 @@
-//! What the source model needs to know of the code that a module became.
+//! The trait through which an object file or PTX gives the addresses of a module's symbols.
 
 use rustc_hash::FxHashMap;
 use varloc_core::source::Address;

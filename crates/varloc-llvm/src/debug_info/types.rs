@@ -162,7 +162,7 @@ impl<'m> Builder<'m> {
                 return ItemKind::StaticMember { ty: base, value };
             }
             ("DW_TAG_member", _) => {
-                // Before LLVM 3.9 only its size told a bit field.
+                // Before LLVM 3.9 a bit field was marked by its size alone.
                 let whole = node
                     .child(Key::BaseType)
                     .map(underlying)

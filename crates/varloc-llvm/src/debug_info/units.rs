@@ -18,7 +18,7 @@ pub(super) struct Units {
     pub(super) has_c: bool,
 }
 
-/// How much a unit asks to be told.
+/// How much debug information a unit asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Detail {
     Nothing,

@@ -1,4 +1,4 @@
-//! Which variables of an IR function live in its frame all through their scope.
+//! Finds the variables of an IR function that stay in one stack object throughout their scope.
 
 use super::IrFrame;
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,11 +1,11 @@
 //! MIR with the propagated locations written in as `DBG_VALUE`s.
 
-mod spell;
+mod debug_values;
 
 use crate::Error;
 use crate::mir::{Context, DebugValue as Written, Function};
+use debug_values::debug_values;
 use rayon::prelude::*;
-use spell::spell;
 use tracing::info_span;
 use varloc_core::{IdVec, Source};
 use varloc_ir::machine::{BlockId, InstId, Operand};
@@ -63,7 +63,7 @@ fn insertions<'a>(
             });
             let block = layout.block_of[inst];
             if previous.replace((block, base)) != Some((block, base)) {
-                layout.state(range, inst, spell(function, range, base), &mut out);
+                layout.state(range, inst, debug_values(function, range, base), &mut out);
             }
         }
         // LLVM ends a location when its register is written, but does not watch memory.
@@ -72,7 +72,7 @@ fn insertions<'a>(
             && let Some(&next) = layout.code.get(to)
             && previous.is_some_and(|(block, _)| block == layout.block_of[next])
         {
-            out.push((InsertAt::Before(next), spell::unavailable(function, range)));
+            out.push((InsertAt::Before(next), debug_values::unavailable(function, range)));
         }
     }
     out

@@ -1,4 +1,4 @@
-//! Turns a debug value into a bind.
+//! Converts a debug value to an assignment: an expression, and the places that its operands are in.
 
 use super::dropped_loads::Dropped;
 use super::expressions::{indirect, reads_memory, without_mark};

@@ -1,4 +1,4 @@
-//! The two spellings of a debug value's operands.
+//! Reads the operands of `DBG_VALUE`, `DBG_VALUE_LIST` and `DBG_INSTR_REF` into one form.
 
 use varloc_ir::MdId;
 use varloc_ir::machine::{InstId, MachineFunction, Operand};

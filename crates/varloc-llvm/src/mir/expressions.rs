@@ -1,4 +1,4 @@
-//! What LLVM's passes and its DWARF writer do to an expression.
+//! Predicates and rewrites that account for how LLVM's passes and its DWARF writer treat expressions.
 
 use varloc_expr::{BinaryOp, Expr, Kind, Op, UnaryOp};
 use varloc_target::Abi;

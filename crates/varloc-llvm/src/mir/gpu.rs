@@ -1,4 +1,4 @@
-//! What LLVM's debug values mean on a GPU, where that is not what they say.
+//! Corrects the debug values of AMDGPU, whose operands cannot all be taken literally.
 
 use super::records::Records;
 use super::{DebugValue, Function};
@@ -29,7 +29,7 @@ pub(super) fn names_lane_mask(
 }
 
 /// Whether a debug value names a spill slot of a kernel. A kernel has no frame register, so that
-/// is written `$noreg` plus an offset, and must be told from a value that is lost.
+/// is written `$noreg` plus an offset, and must be distinguished from a value that is lost.
 pub(super) fn names_kernel_slot(
     function: &Function<'_>,
     records: &Records<'_>,

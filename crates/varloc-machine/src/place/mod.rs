@@ -1,4 +1,4 @@
-//! Puts the ranges of a function at the addresses of its code.
+//! The third stage: converts ranges of instructions to ranges of addresses.
 
 mod addresses;
 mod frame_base;

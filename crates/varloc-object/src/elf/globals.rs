@@ -1,4 +1,4 @@
-//! What an object says of its data, beyond the symbols.
+//! Reads the addresses of globals from build attributes, section names and the object's own DWARF.
 
 use super::{CodeObject, DwarfReader, OldDwarf, Place, SectionId, Unreadable};
 use gimli::{AttributeValue, Operation, Reader as _, UnitRef};

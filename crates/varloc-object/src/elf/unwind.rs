@@ -1,4 +1,4 @@
-//! Adds to `.debug_frame` the rules that say where a function has lost its caller's registers.
+//! Adds `DW_CFA_undefined` rules to `.debug_frame` where a function overwrites its caller's registers.
 
 use super::tables::Tables;
 use super::{ObjectError, Place, SectionId};

@@ -2,7 +2,7 @@
 
 use varloc_ir::{Constant, Escaped};
 
-/// A large table is referred to from many places, and is told from another by its start.
+/// A large table is referred to from many places, and is distinguished from another by its start.
 const MAX_BYTES: usize = 256;
 
 /// Whether `data` starts with the constant that starts `text`, as far as that is known. It is for

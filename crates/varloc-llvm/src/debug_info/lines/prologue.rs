@@ -1,4 +1,4 @@
-//! Where a breakpoint on a function goes.
+//! Finds the end of the prologue, where a debugger puts a breakpoint on the function.
 
 use super::Code;
 use varloc_ir::machine::{BlockId, InstId, InstructionFlags, Operand};

@@ -1,4 +1,4 @@
-//! What rows need to know of the scopes that locations name.
+//! Looks up, for the line table, the file and discriminator of each lexical scope.
 
 use crate::debug_info::items::number;
 use rustc_hash::FxHashMap;

@@ -1,4 +1,4 @@
-//! Which instructions start a statement.
+//! Decides which rows of the line table get `is_stmt`.
 
 use super::Code;
 use fixedbitset::FixedBitSet;

@@ -1,4 +1,4 @@
-//! Writes a location as debug values.
+//! Converts a location to the operands and expression of a `DBG_VALUE`.
 
 use crate::mir::Function;
 use varloc_core::{Location, Operand, Reg, Source};
@@ -8,17 +8,17 @@ use varloc_text::{DebugOperand, DebugValue};
 
 /// The debug values that state a range's location. `base` is a register that points into the frame,
 /// with its distance from the frame base.
-pub(super) fn spell<'a>(
+pub(super) fn debug_values<'a>(
     function: &Function<'a>,
     range: &LiveRange,
     base: Option<(Reg, i64)>,
 ) -> Vec<DebugValue<'a>> {
-    let speller = Speller { function, range, base };
-    let spelled = match &range.location.operands[..] {
-        [Operand { source: Source::Parts(parts), addend: 0, .. }] => speller.parts(parts),
-        _ => speller.whole(&range.location).map(|value| vec![value]),
+    let writer = ValueWriter { function, range, base };
+    let written = match &range.location.operands[..] {
+        [Operand { source: Source::Parts(parts), addend: 0, .. }] => writer.parts(parts),
+        _ => writer.whole(&range.location).map(|value| vec![value]),
     };
-    spelled.unwrap_or_else(|| vec![unavailable(function, range)])
+    written.unwrap_or_else(|| vec![unavailable(function, range)])
 }
 
 /// The debug value that ends a range.
@@ -34,13 +34,13 @@ pub(super) fn unavailable<'a>(function: &Function<'a>, range: &LiveRange) -> Deb
     }
 }
 
-struct Speller<'f, 'a> {
+struct ValueWriter<'f, 'a> {
     function: &'f Function<'a>,
     range: &'f LiveRange,
     base: Option<(Reg, i64)>,
 }
 
-impl<'a> Speller<'_, 'a> {
+impl<'a> ValueWriter<'_, 'a> {
     /// A value in several places becomes one fragment for each.
     fn parts(&self, parts: &[Operand]) -> Option<Vec<DebugValue<'a>>> {
         let expr = &self.range.location.expr;
