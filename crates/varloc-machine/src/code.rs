@@ -285,6 +285,34 @@ impl<'a> Code<'a> {
         let by_access = self.accesses.iter().find(|(_, it)| it.object.index() >= objects);
         by_target.or(by_scope.map(|it| it.0)).or(by_access.map(|it| it.0))
     }
+
+    /// The first instruction that names a register which the file lacks.
+    pub(crate) fn first_with_unknown_register(&self, registers: &RegisterFile) -> Option<InstId> {
+        let count = registers.registers().len();
+        let is_unknown = |reg: Reg| reg.index() >= count;
+        let in_action = |action: &Action| {
+            action.written().is_some_and(is_unknown)
+                || match *action {
+                    Action::Add { from, .. } => is_unknown(from),
+                    Action::Bitwise { inputs, .. } => inputs.into_iter().flatten().any(is_unknown),
+                    Action::Store { from, address } => is_unknown(from) || is_unknown(address.base),
+                    Action::Load { address, .. } | Action::Update { address, .. } => {
+                        is_unknown(address.base)
+                    }
+                    _ => false,
+                }
+        };
+        let in_call =
+            |call: &Call<'_>| call.arguments.iter().copied().chain(call.target).any(is_unknown);
+        let action = self.actions.iter().position(in_action);
+        let by_action = action.map(|at| {
+            self.instructions.values().partition_point(|it| it.actions.end as usize <= at)
+        });
+        let by_call = || self.calls.iter().find(|it| in_call(&it.1)).map(|it| it.0);
+        let by_address =
+            || self.address_registers.iter().find(|it| is_unknown(it.1)).map(|it| it.0);
+        by_action.map(InstId::new).or_else(by_call).or_else(by_address)
+    }
 }
 
 impl Index<InstId> for Code<'_> {

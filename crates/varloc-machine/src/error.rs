@@ -12,8 +12,8 @@ pub enum Error {
     /// A block has a successor that does not exist.
     #[error("block {} has a successor that does not exist", .0.index())]
     Successor(BlockId),
-    /// An instruction names a block, scope or stack object that does not exist.
-    #[error("instruction {} names a block, scope or stack object that does not exist", .0.index())]
+    /// An instruction names a block, scope, stack object or register that does not exist.
+    #[error("instruction {} names a block, scope, stack object or register that does not exist", .0.index())]
     Reference(InstId),
     /// A variable does not exist, or names a scope or stack object that does not.
     #[error("variable {} does not exist, or its scope or home does not", .0.index())]
@@ -26,6 +26,9 @@ pub enum Error {
         /// How many the map has.
         found: usize,
     },
+    /// The code map puts an instruction before an earlier one, or past the function's end.
+    #[error("the bytes of instruction {} are out of order, or past the function's end", .0.index())]
+    CodeOrder(InstId),
     /// Value tracking refused the function.
     #[error(transparent)]
     Tracking(#[from] varloc_live::HostError),

@@ -3,7 +3,7 @@
 use crate::{Code, Error, Scopes};
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{BlockId, IdVec, InstId, NodeId, ScopeId, StackId, VariableId};
+use varloc_core::{BlockId, IdVec, InstId, NodeId, RegisterFile, ScopeId, StackId, VariableId};
 use varloc_expr::Expr;
 
 /// A function after register allocation and frame layout.
@@ -130,7 +130,7 @@ impl Function<'_> {
         self.blocks[block].insts.clone().map(InstId::new)
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self, registers: &RegisterFile) -> Result<(), Error> {
         let mut end = 0;
         for (id, block) in self.blocks.iter() {
             if block.insts.start != end || !(end..=self.code.len()).contains(&block.insts.end) {
@@ -147,6 +147,7 @@ impl Function<'_> {
         let objects = &self.frame.objects;
         let dangling =
             self.code.first_dangling(self.blocks.len(), self.scopes.len(), objects.len());
+        let dangling = dangling.or_else(|| self.code.first_with_unknown_register(registers));
         dangling.map_or(Ok(()), |inst| Err(Error::Reference(inst)))?;
         let unscoped = self.variables.iter().find(|(_, it)| it.scope.index() >= self.scopes.len());
         let is_dangling = |it: &&Home| {

@@ -93,7 +93,7 @@ pub struct Traced<'a> {
 ///
 /// If its blocks do not cover its instructions in order, or it names something that it does not have.
 pub fn trace<'a>(mut function: Function<'a>, target: &'a dyn Target) -> Result<Traced<'a>, Error> {
-    function.check()?;
+    function.check(target.registers())?;
     scopes::fill_gaps(&mut function);
     let mut graph = Graph::new(&function, target);
     let frame = Frame::new(&function, target, &graph);

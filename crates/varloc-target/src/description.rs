@@ -84,7 +84,7 @@ pub enum Action {
         value: u64,
     },
     /// Each bit of the register follows from the same bit of two inputs, as they were before the
-    /// instruction. A GPU tells this of the operations on its masks of lanes.
+    /// instruction. A GPU target reports this for the operations on its lane masks.
     Bitwise {
         /// The register written.
         to: Reg,
@@ -116,7 +116,7 @@ pub enum Action {
         /// What they then hold.
         change: Change,
     },
-    /// Memory may be written at an address that only the instruction's memory operands tell.
+    /// Memory may be written at an address that only the instruction's memory operands give.
     StoreElsewhere,
 }
 

@@ -32,6 +32,18 @@ impl CodeMap {
         };
         CodeMap { bytes: lengths.into_iter().map(next).collect(), size }
     }
+
+    fn check_order(&self) -> Result<(), Error> {
+        let mut end = 0;
+        for (inst, bytes) in self.bytes.iter() {
+            let Some(bytes) = bytes.as_ref().filter(|it| it.start != it.end) else { continue };
+            if !(end <= bytes.start && bytes.start < bytes.end && bytes.end <= self.size) {
+                return Err(Error::CodeOrder(inst));
+            }
+            end = bytes.end;
+        }
+        Ok(())
+    }
 }
 
 /// Gives addresses to the ranges that [`locate`](crate::locate()) found in this function, and to its
@@ -39,12 +51,13 @@ impl CodeMap {
 ///
 /// # Errors
 ///
-/// If the map has another number of instructions than the function.
+/// If the map has another number of instructions than the function, or is out of order.
 pub fn place(traced: &Traced<'_>, output: Output, map: CodeMap) -> Result<FunctionFacts, Error> {
     let (function, code) = (&traced.function, &traced.function.code);
     if map.bytes.len() != code.len() {
         return Err(Error::CodeMap { expected: code.len(), found: map.bytes.len() });
     }
+    map.check_order()?;
     let addresses = Addresses::new(function, &map);
     let mut facts =
         FunctionFacts::new(&function.scopes, function.variables.values().iter().copied());
