@@ -10,7 +10,7 @@ use varloc_conformance::workspace::{
 const MAX_FILE_LINES: usize = 700;
 /// Of Rust, with the fuzz targets. What does more than pick and run suites belongs in a crate.
 const MAX_XTASK_LINES: usize = 1500;
-const MAX_MANUAL_PAGES: usize = 19;
+const MAX_MANUAL_PAGES: usize = 14;
 
 /// Every edge that may exist between the workspace's crates.
 ///

@@ -10,7 +10,7 @@ use varloc_target::Target;
 use varloc_target::{FrameLayout, FrameObject, FrameRequest, ObjectKind, OffsetUnit, Place};
 use varloc_text::{LlFile, MirFile};
 
-/// The frame of each function. It displays as a table, and serializes as `docs/frames.md` says.
+/// The frame of each function. It displays as a table, and serializes as `docs/commands.md` says.
 #[derive(Clone, Debug, Serialize)]
 pub struct Frames {
     target: String,
