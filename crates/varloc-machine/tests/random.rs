@@ -65,7 +65,7 @@ impl Machine {
             Step { action, assigns: (rng.u8(..4) == 0).then(|| (rng.usize(..VARIABLES), source)) }
         };
         let mut steps: Vec<_> = (0..blocks * BLOCK_LENGTH).map(&mut step).collect();
-        let prologue = Action::Add { to: self.sp, from: self.sp, addend: (-FRAME).into() };
+        let prologue = Action::Add { to: self.sp, from: self.sp, addend: -FRAME };
         steps[0].action = Some(prologue);
         let successors = |block| match block + 1 {
             next if next < blocks => vec![next, rng.usize(1..blocks)],
@@ -203,7 +203,7 @@ impl State {
                 (to, *memory.entry(place(address)).or_insert(rng.u64(..)))
             }
             Some(Action::Add { to, from, addend }) => {
-                (to, registers[&from].wrapping_add_signed(i64::from(addend)))
+                (to, registers[&from].wrapping_add_signed(addend.into()))
             }
             Some(other) => (other.written().unwrap(), rng.u64(..)),
         };

@@ -224,6 +224,15 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// The same where there often is none. Making an error counts all the lines before it.
+    #[inline]
+    pub(crate) fn optional_name(&mut self) -> Option<Escaped<'a>> {
+        match self.peek()? {
+            b'"' => self.string().ok(),
+            byte => is_word(byte).then(|| Escaped(self.word())),
+        }
+    }
+
     /// Takes a word, a string, a bracketed group with all that it holds, or one other character.
     pub(crate) fn token(&mut self) -> Result<&'a str> {
         let start = self.position;

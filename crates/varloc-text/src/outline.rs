@@ -9,6 +9,9 @@ use varloc_expr::Expr;
 use varloc_ir::outline::{Block, Callee, Event, EventKind, Operand, Outline, Record};
 use varloc_ir::{Metadata, RecordKind, Span};
 
+/// About how much of a body's text there is for each call or record.
+const BYTES_PER_EVENT: usize = 128;
+
 /// A line that is not understood is skipped.
 pub(crate) fn read<'a>(
     text: &'a str,
@@ -28,6 +31,7 @@ pub(crate) fn read<'a>(
         expressions: FxHashMap::default(),
     };
     let body = body.range();
+    reader.outline.events.reserve(body.len() / BYTES_PER_EVENT);
     let ends = memchr::memchr_iter(b'\n', &text.as_bytes()[body.clone()]).map(|it| body.start + it);
     ends.chain([body.end]).fold(body.start, |start, end| {
         let line = text[start..end].trim_ascii_start();
@@ -62,7 +66,7 @@ impl<'a> Reader<'_, 'a> {
         let label = *cursor;
         let has_result = cursor.eat("%");
         let is_record = cursor.eat("#");
-        let Ok(mut word) = cursor.name().map(|name| name.0) else { return };
+        let Some(mut word) = cursor.optional_name().map(|name| name.0) else { return };
         if cursor.at(":") {
             return self.open_block(word, label.position());
         }
@@ -113,7 +117,8 @@ impl<'a> Reader<'_, 'a> {
 
     fn edges(&mut self, line: Range<usize>) {
         for (at, mark) in self.text[line.clone()].match_indices("label %") {
-            if let Ok(name) = Cursor::new(self.text, line.start + at + mark.len()..line.end).name()
+            if let Some(name) =
+                Cursor::new(self.text, line.start + at + mark.len()..line.end).optional_name()
             {
                 self.branches.push((self.outline.blocks.len() - 1, name.0));
             }
@@ -127,7 +132,7 @@ impl<'a> Reader<'_, 'a> {
             let sigil = cursor.peek();
             if cursor.eat("@") || cursor.eat("%") {
                 // Any other name here is the result's, or a type's.
-                let Ok(name) = cursor.name() else { return };
+                let Some(name) = cursor.optional_name() else { return };
                 if cursor.at("(") {
                     callee = if sigil == Some(b'@') { Callee::Named(name) } else { callee };
                     break;
@@ -172,7 +177,8 @@ impl<'a> Reader<'_, 'a> {
                 self.expressions.entry(text).or_insert_with(|| parse_expr(text)).clone()?
             }
         };
-        let operand_text = self.text[start..at_variable].rsplit_once(',')?.0;
+        let operand_text =
+            &self.text[start..start + memchr::memrchr(b',', &bytes[start..at_variable])?];
         let operand = self.operand(operand_text);
         let last_node = line.start + memchr::memrchr(b'!', &bytes[line.clone()])?;
         let location = self.node(&mut Cursor::new(self.text, last_node..line.end));
@@ -194,7 +200,7 @@ impl<'a> Reader<'_, 'a> {
     fn operand(&self, text: &str) -> Operand {
         let is_lost =
             |word| matches!(word, "undef" | "poison" | "undef," | "poison," | "undef)" | "poison)");
-        match text.rsplit(' ').next().unwrap_or_default() {
+        match &text[text.bytes().rposition(|byte| byte == b' ').map_or(0, |at| at + 1)..] {
             last if is_lost(last) || last.ends_with(')') && text.split(' ').any(is_lost) => {
                 Operand::Lost
             }

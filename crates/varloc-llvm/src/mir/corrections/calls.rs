@@ -220,7 +220,8 @@ fn pair_by(
         calls: SmallVec<[usize; 2]>,
         events: SmallVec<[usize; 2]>,
     }
-    let mut groups = FxHashMap::<_, Group>::default();
+    let mut groups =
+        FxHashMap::<_, Group>::with_capacity_and_hasher(ours.len(), Default::default());
     for (index, signature) in ours.iter().enumerate() {
         groups.entry(signature.for_attempt(attempt)).or_default().calls.push(index);
     }

@@ -96,14 +96,14 @@ impl Assignments {
             cuts[variable].note(fragment);
             Some((index, variable, fragment, value))
         });
-        let records: Vec<_> = records.collect();
+        let records = with_room(ir.events.len(), records);
         let values = function.variable_of.iter().filter_map(|(inst, variable)| {
             let (variable, value) = ((*variable)?, DebugValue::read(function.mir, inst)?);
             let fragment = metadata.expr(value.expression)?.fragment();
             cuts[variable].note(fragment);
             Some((inst, variable, fragment))
         });
-        let values: Vec<_> = values.collect();
+        let values = with_room(function.variable_of.len() / 2, values);
 
         let mut pieces = IdVec::<PieceId, Piece>::default();
         for (index, own) in cuts.values_mut().iter_mut().enumerate() {
@@ -140,6 +140,7 @@ impl Assignments {
         records_by_piece.sort_unstable();
 
         let previous = previous_code(function);
+        let count = values.len();
         let values = values.into_iter().flat_map(|(inst, variable, fragment)| {
             let previous = previous[inst];
             let may_restate = may_restate(function, inst, previous);
@@ -150,7 +151,7 @@ impl Assignments {
                 may_restate,
             })
         });
-        Assignments { values: values.collect(), pieces, records: listed, records_by_piece }
+        Assignments { values: with_room(count, values), pieces, records: listed, records_by_piece }
     }
 
     /// The last of these events that assigns a piece.
@@ -162,6 +163,13 @@ impl Assignments {
     }
 }
 
+/// Collects items of which about this many are expected, without copying them as the list grows.
+fn with_room<T>(expected: usize, items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::with_capacity(expected);
+    items.for_each(|item| all.push(item));
+    all
+}
+
 /// For each instruction, the last before it in its block that has code.
 fn previous_code(function: &Function<'_>) -> IdVec<InstId, Option<InstId>> {
     let blocks = function.mir.blocks.iter().flat_map(|(block, _)| {
@@ -170,7 +178,7 @@ fn previous_code(function: &Function<'_>) -> IdVec<InstId, Option<InstId>> {
             Some(std::mem::replace(last, own.or(*last)))
         })
     });
-    blocks.collect()
+    with_room(function.code().len(), blocks).into()
 }
 
 /// Where debug values name registers, the allocator repeats one at the start of a block, and after
