@@ -9,7 +9,7 @@ use crate::harness::context::Emitted;
 use crate::harness::corpus::Program;
 use crate::harness::debugger::Debugger::Gdb;
 use crate::harness::machine::{self, Machine, Mode};
-use crate::harness::tools::{CommandExt, DWARFDUMP, OBJDUMP};
+use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, OBJDUMP};
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, bail, ensure};
 use object::{Object, ObjectSection};
@@ -33,16 +33,15 @@ pub(super) struct Pair {
 }
 
 pub(crate) fn check(context: &Context) -> Result<()> {
-    // One mode goes through make and `varloc cc`, and the others through `varloc emit`.
     let built = built_by_make(context, Mode::THUMB)?;
+    ensure!(code(&built.ours)? == code(&built.llvm)?, "`varloc cc` and clang make other code");
     let output = machine::run(&built.ours)?.arg(script()).read()?;
     expect_in_order(&output, &["9 parts passed"])?;
     interactive_use(context, &built.ours)?;
 
-    let mut runs = vec![(Mode::THUMB, built)];
-    for mode in Mode::all().filter(|&it| it != Mode::THUMB) {
-        runs.push((mode, linked_from_corpus(context, mode)?));
-    }
+    // A disputed value is judged by the MIR, which only the corpus keeps.
+    let runs = Mode::all().map(|mode| Ok((mode, linked_from_corpus(context, mode)?)));
+    let mut runs: Vec<_> = runs.collect::<Result<_>>()?;
     // The longest runs start first.
     runs.sort_by_key(|(mode, _)| !mode.machine.is_also_read_in_lldb);
     let script = script();
@@ -63,22 +62,20 @@ fn script() -> PathBuf {
     testdata("programs/workout.lua")
 }
 
+/// Lua from make, once with `varloc cc` and once with plain clang.
 fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
-    let directory = context.scratch("lua-make")?;
     let Machine { target, linker, .. } = mode.machine;
-    let mut make = Command::new("make");
-    make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
-    make.arg(format!("-j{}", rayon::current_num_threads()));
-    make.env("VARLOC", &context.varloc).arg(format!("CC=\"$$VARLOC\" cc {target}"));
-    make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
-    make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
-
-    let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
-    let peers = context.corpus(Program::Lua, mode)?.into_iter().map(|it| it.unit.peer);
-    let mut link = mode.machine.link();
-    link.arg("-static").arg(directory.join("lua-host.o")).args(peers);
-    link.args(["-lm", "-o"]).arg(&pair.llvm).read()?;
-    Ok(pair)
+    let build = |name: &str, compiler: &str| {
+        let directory = context.scratch(name)?;
+        let mut make = Command::new("make");
+        make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
+        make.arg(format!("-j{}", rayon::current_num_threads()));
+        make.env("VARLOC", &context.varloc).arg(format!("CC={compiler} {target}"));
+        make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
+        make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
+        anyhow::Ok(directory.join("lua"))
+    };
+    Ok(Pair { ours: build("lua-make", "\"$$VARLOC\" cc")?, llvm: build("lua-clang", CLANG)? })
 }
 
 fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
