@@ -93,7 +93,7 @@ pub struct ObjectAccess {
 }
 
 /// What a call takes and overwrites.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Call<'a> {
     /// The registers that the callee may overwrite. `None` for code that was outlined from this
@@ -105,6 +105,19 @@ pub struct Call<'a> {
     pub target: Option<Reg>,
     /// The argument registers.
     pub arguments: SmallVec<[Reg; 6]>,
+}
+
+impl<'a> Call<'a> {
+    /// A call whose callee may overwrite these registers.
+    pub fn new(clobbers: Cow<'a, RegisterSet>) -> Self {
+        Call { clobbers: Some(clobbers), ..Call::outlined() }
+    }
+
+    /// A call of code that was outlined from this function. Its actions must name every register
+    /// that it writes.
+    pub fn outlined() -> Self {
+        Call { clobbers: None, callee: None, target: None, arguments: SmallVec::new() }
+    }
 }
 
 impl Instruction {
@@ -284,6 +297,12 @@ impl<'a> Code<'a> {
         let by_scope = self.iter().find(|(_, it)| it.scope.is_some_and(|it| it.index() >= scopes));
         let by_access = self.accesses.iter().find(|(_, it)| it.object.index() >= objects);
         by_target.or(by_scope.map(|it| it.0)).or(by_access.map(|it| it.0))
+    }
+
+    /// The first call that was given no [`Call`].
+    pub(crate) fn first_undescribed_call(&self) -> Option<InstId> {
+        let calls = self.iter().filter(|(_, it)| matches!(it.flow, Flow::Call | Flow::TailCall));
+        calls.map(|(inst, _)| inst).find(|&inst| self.call(inst).is_none())
     }
 
     /// The first instruction that names a register which the file lacks.

@@ -15,6 +15,9 @@ pub enum Error {
     /// An instruction names a block, scope, stack object or register that does not exist.
     #[error("instruction {} names a block, scope, stack object or register that does not exist", .0.index())]
     Reference(InstId),
+    /// A call has no [`Call`](crate::Call), so what it overwrites is not known.
+    #[error("instruction {} is a call, and does not say what it overwrites", .0.index())]
+    Call(InstId),
     /// A variable does not exist, or names a scope or stack object that does not.
     #[error("variable {} does not exist, or its scope or home does not", .0.index())]
     Variable(VariableId),

@@ -149,6 +149,7 @@ impl Function<'_> {
             self.code.first_dangling(self.blocks.len(), self.scopes.len(), objects.len());
         let dangling = dangling.or_else(|| self.code.first_with_unknown_register(registers));
         dangling.map_or(Ok(()), |inst| Err(Error::Reference(inst)))?;
+        self.code.first_undescribed_call().map_or(Ok(()), |inst| Err(Error::Call(inst)))?;
         let unscoped = self.variables.iter().find(|(_, it)| it.scope.index() >= self.scopes.len());
         let is_dangling = |it: &&Home| {
             self.variables.get(it.variable).is_none() || objects.get(it.object).is_none()

@@ -91,7 +91,8 @@ pub struct Traced<'a> {
 ///
 /// # Errors
 ///
-/// If its blocks do not cover its instructions in order, or it names something that it does not have.
+/// If its blocks do not cover its instructions in order, it names something that it does not have,
+/// or a call does not say what it overwrites.
 pub fn trace<'a>(mut function: Function<'a>, target: &'a dyn Target) -> Result<Traced<'a>, Error> {
     function.check(target.registers())?;
     scopes::fill_gaps(&mut function);

@@ -90,11 +90,9 @@ impl Machine {
             description.flow = if action.is_some() { Flow::Next } else { Flow::Call };
             let inst = function.code.push(Instruction::new(&description), action.as_slice());
             if action.is_none() {
-                let mut call = Call::default();
                 let kept = [self.registers[0], self.sp];
                 let clobbers = RegisterSet::all_but(self.x86.registers(), kept);
-                call.clobbers = Some(std::borrow::Cow::Owned(clobbers));
-                function.code.add_call(call);
+                function.code.add_call(Call::new(std::borrow::Cow::Owned(clobbers)));
             }
             if let Some((variable, reg)) = *assigns {
                 let (variable, value) = (VariableId::new(variable), Place::Reg(reg));
@@ -231,7 +229,7 @@ fn every_location_holds_the_value_last_assigned() {
 fn a_description_that_names_what_is_not_there_is_an_error() {
     type Damage = fn(&mut Function<'_>, &mut Assignments, &mut CodeMap);
     const FAR: usize = 1000;
-    let damages: [(&str, Damage); 12] = [
+    let damages: [(&str, Damage); 13] = [
         ("block", |it, _, _| it.blocks.values_mut()[0].insts.end += FAR),
         ("successor", |it, _, _| it.blocks.values_mut()[0] = Block::new(0..6, [BlockId::new(FAR)])),
         ("target", |it, _, _| it.code.add_target(BlockId::new(FAR))),
@@ -244,10 +242,18 @@ fn a_description_that_names_what_is_not_there_is_an_error() {
             let (variable, object) = (VariableId::new(0), StackId::new(FAR));
             it.homes.push(Home { variable, object, expr: Expr::default() });
         }),
-        ("register", |it, _, _| {
+        ("register", |it, _, map| {
+            map.bytes.push(None);
             it.blocks.values_mut().last_mut().unwrap().insts.end += 1;
             let description = Description::nothing();
             it.code.push(Instruction::new(&description), &[Action::Def(Reg::new(60 * FAR))]);
+        }),
+        ("call", |it, _, map| {
+            it.blocks.values_mut().last_mut().unwrap().insts.end += 1;
+            let mut description = Description::nothing();
+            description.flow = Flow::Call;
+            it.code.push(Instruction::new(&description), &[]);
+            map.bytes.push(None);
         }),
         ("moment", |_, it, _| {
             it.at(When::After(InstId::new(FAR))).unbind(VariableId::new(0), None);

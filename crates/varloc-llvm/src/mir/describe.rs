@@ -293,8 +293,7 @@ fn call<'a>(
         mir::Operand::Global { name, .. } | mir::Operand::External(name) => Some(name.decode()),
         _ => None,
     });
-    let mut call = Call::default();
-    call.clobbers = clobbers;
+    let mut call = clobbers.map_or_else(Call::outlined, Call::new);
     // What is loaded from a function's symbol is its entry in the offset table.
     call.callee = name.filter(|name| !is_loaded || !context.variables.contains(&**name));
     call.target = target.filter(|_| !is_loaded);
