@@ -1,5 +1,5 @@
 // The linker keeps the first unit's copy of each variable, and the second unit means that one too.
-// build: x86-64 thumb: -O2
+// build: x86-64 thumb aarch64 riscv64: -O2
 // units: -DFIRST | -DSECOND
 // shown: counter = 42
 // right or absent: Box<int>::count = 43

@@ -1,5 +1,5 @@
 // A member is a constant that is wider than an address.
-// build: x86-64 arm: -O2
+// build: x86-64 arm aarch64: -O2
 // shown: r.key = 1
 // shown: r.wide = 81985529216486895
 // right or absent: r.zeros[7] = 0

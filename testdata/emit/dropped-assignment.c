@@ -1,5 +1,5 @@
 // An assignment whose value instruction selection does not carry into its block.
-// build: x86-64 arm thumb: -O2
+// build: x86-64 arm thumb aarch64 riscv64: -O2
 // right or absent: r = 50
 void stop(void);
 volatile int sink, three = 3;

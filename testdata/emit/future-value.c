@@ -1,5 +1,5 @@
 // The new balance is computed before the call, and its debug value goes with it.
-// build: arm thumb x86-64: -O2
+// build: arm thumb x86-64 aarch64 riscv64: -O2
 // right or absent: balance = 1000
 void stop(void);
 volatile int seen, in = 1;

@@ -1,5 +1,5 @@
 // The result of an `invoke` is assigned in the block after it, where no code reads it.
-// build: x86-64 arm: -O2
+// build: x86-64 arm aarch64 riscv64: -O2
 // link: -lstdc++ -lm
 // right or absent: r = 50
 extern "C" void stop(void);

@@ -1,7 +1,7 @@
-// Strength reduction gives the counter as a quotient.
-// build: x86-64 arm: -O2
+// Strength reduction gives the counter as a quotient, which is wrong once the product has wrapped.
+// build: x86-64 arm aarch64 riscv64: -O2
 // frame: f
-// right or absent: i = 9
+// never wrong: i = 9
 void stop(void);
 __attribute__((noinline)) int use(unsigned v) { if (v == 0x90000000u) { stop(); return 0; } return 1; }
 __attribute__((noinline)) void f(void) {

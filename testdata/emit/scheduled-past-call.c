@@ -1,5 +1,5 @@
 // The scheduler moves additions below the calls, and their debug values with them.
-// build: arm thumb x86-64: -O2
+// build: arm thumb x86-64 aarch64 riscv64: -O2
 // right or absent: sum = 12
 void stop(void);
 int in = 5, more[4] = {1, 2, 3, 4};

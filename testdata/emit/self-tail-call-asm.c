@@ -1,6 +1,6 @@
 // Tail calls lead back to the function, so the call from `main` does not give its entry values.
 // build: x86-64: -O2
-// build: x86-64 arm: -O2 -DNOASM
+// build: x86-64 arm aarch64 riscv64: -O2 -DNOASM
 // right or absent: n = 0
 void stop(void);
 volatile int sink;

@@ -1,6 +1,6 @@
 // A variable-length array in a frame whose stack is aligned more than usual on entry.
 // build: x86-64: -O0 -mstack-alignment=32
-// build: x86-64 arm: -O0
+// build: x86-64 arm aarch64 riscv64: -O0
 // shown: x = 3
 // shown: y = -7
 void stop(void);

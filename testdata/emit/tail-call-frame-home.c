@@ -1,5 +1,5 @@
 // A debugger makes up a frame for a tail call, whose memory the callee has reused.
-// build: x86-64 arm: -O2
+// build: x86-64 arm aarch64 riscv64: -O2
 // frame: f
 // right or absent: t[0] = 10
 // right or absent: t[3] = 13

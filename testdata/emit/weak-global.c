@@ -1,5 +1,5 @@
 // Another unit's definition takes the place of a weak or a common one.
-// build: x86-64 arm thumb: -O2 -fcommon
+// build: x86-64 arm thumb aarch64 riscv64: -O2 -fcommon
 // units: -DWEAK | -DSTRONG
 // shown: verbosity = 7
 // shown: tentative = 8

@@ -4,8 +4,18 @@ use anyhow::{Result, bail, ensure};
 use std::time::Instant;
 use varloc_conformance::{CHECKS, Context, SharedSkipped};
 
-/// The checks that `--quick` leaves out. Together they take as long as all the others.
-pub(crate) const LONG: [&str; 9] = [
+/// The checks that `--quick` leaves out. Together they take far longer than all the others.
+pub(crate) const LONG: &[&str] = &[
+    "source-many",
+    "source-peers",
+    "source-real",
+    "source-steps",
+    "guality",
+    "plugin-gdb",
+    "plugin-lto",
+    "plugin-rust",
+    "same-code-corpus",
+    "same-code-sqlite",
     "variables",
     "gdb",
     "frame-corpus",
@@ -14,8 +24,12 @@ pub(crate) const LONG: [&str; 9] = [
     "check-random",
     "dag-check",
     "importing",
+    "inkwell",
     "cranelift",
 ];
+
+/// The checks that run only when they are named, since they need hardware.
+const ON_REQUEST: &[&str] = &["ptx-device"];
 
 pub(crate) fn list() -> Result<()> {
     for check in CHECKS {
@@ -36,6 +50,10 @@ pub(crate) fn run(names: &[String], skipped: &[String], skip_shared: bool) -> Re
     for check in
         CHECKS.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.name))
     {
+        if names.is_empty() && ON_REQUEST.contains(&check.name) {
+            println!("== {}: SKIPPED, since it was not named\n", check.name);
+            continue;
+        }
         if skipped.iter().any(|name| name == check.name) {
             println!("== {}: SKIPPED, as asked\n", check.name);
             continue;

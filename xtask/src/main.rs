@@ -47,7 +47,7 @@ fn main() -> ExitCode {
         Task::Conformance { list: true, .. } => conformance::list(),
         Task::Conformance { checks, mut skip, quick, skip_shared, .. } => {
             if quick {
-                skip.extend(conformance::LONG.map(String::from));
+                skip.extend(conformance::LONG.iter().map(|it| it.to_string()));
             }
             conformance::run(&checks, &skip, skip_shared)
         }

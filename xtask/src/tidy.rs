@@ -21,13 +21,15 @@ const CRATES: &[Row] = &[
     row("expr",        Importable, "",                              ""),
     row("core",        Importable, "expr",                          ""),
     row("salvage",     Importable, "expr core",                     ""),
+    row("source",      Importable, "expr core salvage",             ""),
     row("dag",         Importable, "expr core salvage",             ""),
     row("live",        Importable, "expr core",                     "dwarf"),
     row("dwarf",       Importable, "expr core",                     ""),
     row("regalloc2",   Importable, "expr core live",                "dwarf"),
-    row("cranelift",   Importable, "expr core salvage live dwarf target target-*", ""),
+    row("cranelift",   Importable, "expr core salvage source live dwarf target target-*", ""),
     row("target",      Importable, "expr core",                     ""),
     row("target-*",    Importable, "expr core target",              ""),
+    row("targets",     Importable, "target target-*",               ""),
     row("machine",     Importable, "expr core live target",         "target-*"),
     row("ir",          Internal,   "expr core",                     ""),
     row("text",        Internal,   "expr core ir",                  ""),
@@ -35,9 +37,11 @@ const CRATES: &[Row] = &[
     row("check",       Internal,   "expr ir",                       "text passes random"),
     row("llvm",        Internal,   "expr core live target machine ir text", "dwarf target-*"),
     row("object",      Internal,   "core dwarf target machine ir text llvm", "target-*"),
+    row("plugin",      Internal,   "expr core salvage source dwarf target targets machine ir llvm", ""),
+    row("launch",      Internal,   "plugin",                        ""),
     row("ptx",         Internal,   "expr core dwarf target target-nvptx machine ir text llvm", ""),
     row("report",      Internal,   "core live target machine ir text llvm object", ""),
-    row("varloc",      Internal,   "dwarf target target-* machine ir text passes check llvm object ptx report", ""),
+    row("varloc",      Internal,   "dwarf target targets machine ir text passes check llvm object plugin launch ptx report", "target-*"),
     row("random",      Internal,   "",                              ""),
     row("conformance", Internal,   "varloc expr core dwarf ir text random", ""),
     row("fuzz",        Internal,   "varloc expr passes",            ""),
@@ -135,7 +139,7 @@ fn rows_allow_only_the_edges_that_they_list() {
     let allows = |from, to, is_dev| Row::of(from).unwrap().allows(to, is_dev);
     assert!(allows("varloc-target-new", "varloc-target", false));
     assert!(!allows("varloc-target-new", "varloc-target-arm", true));
-    assert!(allows("varloc", "varloc-target-new", false));
+    assert!(allows("varloc-targets", "varloc-target-new", false));
     assert!(allows("varloc-live", "varloc-dwarf", true));
     assert!(!allows("varloc-live", "varloc-dwarf", false));
     assert!(Row::of("varloc-new").is_none());

@@ -90,6 +90,14 @@ impl Location {
 }
 
 impl Operand {
+    /// Whether a debugger has to get it, or a part of it, from the caller's frame.
+    pub fn is_entry_value(&self) -> bool {
+        match &self.source {
+            Source::Parts(parts) => parts.iter().any(Operand::is_entry_value),
+            source => matches!(source, Source::EntryValue(_)),
+        }
+    }
+
     /// The low `bits` of a source.
     pub fn new(source: Source, bits: u32) -> Operand {
         Operand { source, bits, addend: 0 }

@@ -3,8 +3,8 @@
 
 use crate::{IdVec, define_id};
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::HashMap;
 
 define_id! {
     /// A register of a [`RegisterFile`].
@@ -26,9 +26,11 @@ pub struct RegisterFile {
     registers: IdVec<Reg, Register>,
     /// The registers that include each unit, in the order they were added.
     owners: IdVec<Unit, Vec<Reg>>,
-    by_name: HashMap<Box<str>, Reg>,
+    /// By the bytes of a short name as one number, since a name is looked up for every operand.
+    by_short_name: FxHashMap<u64, Reg>,
+    by_long_name: FxHashMap<Box<str>, Reg>,
     /// The bytes that each lane has of a DWARF register, for those with one value a lane.
-    lane_bytes: HashMap<u16, u8>,
+    lane_bytes: FxHashMap<u16, u8>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +64,9 @@ impl RegisterFile {
             word_bits: if word_bits > 32 { 64 } else { 32 },
             registers: IdVec::default(),
             owners: IdVec::default(),
-            by_name: HashMap::new(),
-            lane_bytes: HashMap::new(),
+            by_short_name: FxHashMap::default(),
+            by_long_name: FxHashMap::default(),
+            lane_bytes: FxHashMap::default(),
         }
     }
 
@@ -120,7 +123,10 @@ impl RegisterFile {
         for &unit in &register.units {
             self.owners[unit].push(reg);
         }
-        self.by_name.insert(register.name.clone(), reg);
+        match packed(name) {
+            Some(number) => self.by_short_name.insert(number, reg),
+            None => self.by_long_name.insert(name.into(), reg),
+        };
         self.registers.push(register)
     }
 
@@ -141,8 +147,11 @@ impl RegisterFile {
     }
 
     /// The register of this name.
+    #[inline]
     pub fn find(&self, name: &str) -> Option<Reg> {
-        self.by_name.get(name).copied()
+        packed(name)
+            .map_or_else(|| self.by_long_name.get(name), |it| self.by_short_name.get(&it))
+            .copied()
     }
 
     /// The register's name.
@@ -210,6 +219,16 @@ impl RegisterFile {
             let part = DwarfPart { number: owner.dwarf?, register_bits: owner.bits, offset, bits };
             (offset + bits <= owner.bits).then_some(part)
         })
+    }
+}
+
+#[inline]
+fn packed(name: &str) -> Option<u64> {
+    match *name.as_bytes() {
+        [a, b] => Some(u16::from_be_bytes([a, b]).into()),
+        [a, b, c] => Some(u32::from_be_bytes([1, a, b, c]).into()),
+        [a, b, c, d] => Some(1 << 32 | u64::from(u32::from_be_bytes([a, b, c, d]))),
+        _ => None,
     }
 }
 

@@ -1,5 +1,5 @@
 //! Finds the equivalence classes of values, across the function before and after optimization. Each
-//! class becomes a node of `graph`.
+//! class becomes a node of `values`.
 //!
 //! Cranelift does not report what became of a value, but its data-flow graph shows these
 //! equalities:

@@ -1,11 +1,11 @@
-//! Translates Cranelift's instructions into the definitions of `varloc-salvage`, for the nodes of
-//! `graph`.
+//! Translates Cranelift's instructions into terms of the value graph.
 
-use crate::graph::{Graph, Node};
+use crate::values::{Values, is_nonzero};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{DataFlowGraph, Inst, InstructionData, Opcode};
 use smallvec::SmallVec;
-use varloc_salvage::{Binary, Cast, Compare, Definition, Operand, Unary};
+use varloc_salvage::{Binary, Cast, Compare, Unary};
+use varloc_source::{Graph, Node, Op, Term};
 
 /// The bits of the instruction's result, if it is a constant.
 pub(crate) fn constant(dfg: &DataFlowGraph, inst: Inst) -> Option<u128> {
@@ -25,67 +25,85 @@ pub(crate) fn constant(dfg: &DataFlowGraph, inst: Inst) -> Option<u128> {
 type Nodes = SmallVec<[Node; 3]>;
 
 /// The results and operands of an instruction on scalars.
-fn scalars(graph: &Graph, dfg: &DataFlowGraph, inst: Inst) -> Option<[Nodes; 2]> {
+fn scalars(own: &Values, dfg: &DataFlowGraph, inst: Inst) -> Option<[Nodes; 2]> {
     let nodes = |values: &[_]| -> Option<Nodes> {
         let is_scalar = |value| {
             let ty = dfg.value_type(dfg.resolve_aliases(value));
             ty.is_int() || ty.is_float()
         };
-        values.iter().map(|&value| graph.node(value).filter(|_| is_scalar(value))).collect()
+        values.iter().map(|&value| own.node(value).filter(|_| is_scalar(value))).collect()
     };
     Some([nodes(dfg.inst_results(inst))?, nodes(dfg.inst_args(inst))?])
 }
 
 /// Defines the instruction's results by its operands, if that can be done exactly.
-pub(crate) fn add(graph: &mut Graph, dfg: &DataFlowGraph, inst: Inst) {
-    let Some([results, operands]) = scalars(graph, dfg, inst) else { return };
-    let (data, Some(&result)) = (&dfg.insts[inst], results.first()) else { return };
-    let definition = match operands[..] {
-        [operand] => unary(graph, data.opcode(), result, operand),
-        [left, right] => binary(graph, data, left, right),
-        [first, second, third] => ternary(graph, data.opcode(), [first, second, third]),
-        _ => None,
-    };
-    if let Some(definition) = definition {
-        graph.define(result, definition);
-    }
-    if let (Some(&second), Some(definition)) = (results.get(1), second(graph, data, &operands)) {
-        graph.define(second, definition);
+pub(crate) fn add(own: &mut Values, dfg: &DataFlowGraph, inst: Inst) {
+    let Some([results, operands]) = scalars(own, dfg, inst) else { return };
+    let (graph, data) = (&mut own.graph, &dfg.insts[inst]);
+    let terms = [first(graph, data, &operands), second(graph, data, &operands)];
+    for (&result, term) in results.iter().zip(terms) {
+        term.into_iter().for_each(|it| graph.define(result, it, None));
     }
 }
 
-fn unary(graph: &Graph, opcode: Opcode, result: Node, operand: Node) -> Option<Definition<Node>> {
-    let (value, bits) = (graph.operand(operand), graph.nodes[result].bits);
-    Some(match opcode {
-        Opcode::Uextend | Opcode::Ireduce | Opcode::Isplit => {
-            Definition::Cast(Cast::Unsigned, value)
+/// Defines the instruction's operands by its results, where the operation can be undone.
+pub(crate) fn add_inverses(own: &mut Values, dfg: &DataFlowGraph, inst: Inst) {
+    let Some([results, operands]) = scalars(own, dfg, inst) else { return };
+    let (graph, data) = (&mut own.graph, &dfg.insts[inst]);
+    match (data.opcode(), &results[..], &operands[..]) {
+        (Opcode::Isplit, &[low, _], &[whole]) => {
+            Term::new(Op::Concatenate, &results)
+                .into_iter()
+                .for_each(|it| graph.define(whole, it, Some(low)));
         }
-        Opcode::Sextend => Definition::Cast(Cast::Signed, value),
-        Opcode::FcvtFromUint => Definition::Cast(Cast::UnsignedToFloat, value),
-        Opcode::FcvtFromSint => Definition::Cast(Cast::SignedToFloat, value),
-        Opcode::Bitcast => Definition::Same(value),
-        Opcode::Ineg => Definition::Binary(Binary::Sub, Operand::constant(0, bits), value),
-        Opcode::Bnot => Definition::Binary(Binary::Xor, value, Operand::constant(u128::MAX, bits)),
-        Opcode::Iabs => Definition::Unary(Unary::Abs, value),
-        Opcode::Bswap => Definition::Unary(Unary::SwapBytes, value),
-        Opcode::Popcnt => Definition::Unary(Unary::CountOnes, value),
-        Opcode::Clz => Definition::Unary(Unary::LeadingZeros, value),
-        Opcode::Ctz => Definition::Unary(Unary::TrailingZeros, value),
-        Opcode::Fneg => Definition::Unary(Unary::FloatNeg, value),
-        Opcode::Fabs => Definition::Unary(Unary::FloatAbs, value),
-        _ => return None,
-    })
+        (_, &[user, ..], _) => {
+            first(graph, data, &operands).into_iter().for_each(|it| graph.invert(user, it, drop))
+        }
+        _ => {}
+    }
 }
 
-fn binary(
-    graph: &mut Graph,
-    data: &InstructionData,
-    left: Node,
-    right: Node,
-) -> Option<Definition<Node>> {
-    let (a, b, bits) = (graph.operand(left), graph.operand(right), graph.nodes[left].bits);
+fn first(graph: &mut Graph, data: &InstructionData, operands: &[Node]) -> Option<Term> {
+    match (data.opcode(), operands) {
+        (opcode, &[operand]) => unary(graph, opcode, operand),
+        (_, &[a, b]) => binary(graph, data, a, b),
+        (Opcode::Select | Opcode::SelectSpectreGuard, &[condition, a, b]) => {
+            Term::new(Op::Select, &[is_nonzero(graph, condition), a, b])
+        }
+        _ => None,
+    }
+}
+
+fn unary(graph: &mut Graph, opcode: Opcode, operand: Node) -> Option<Term> {
+    let bits = graph.bits(operand);
+    let op = match opcode {
+        Opcode::Uextend | Opcode::Ireduce | Opcode::Isplit => Op::Cast(Cast::Unsigned),
+        Opcode::Sextend => Op::Cast(Cast::Signed),
+        Opcode::FcvtFromUint => Op::Cast(Cast::UnsignedToFloat),
+        Opcode::FcvtFromSint => Op::Cast(Cast::SignedToFloat),
+        Opcode::Bitcast => Op::Same,
+        Opcode::Ineg => {
+            return Term::new(Op::Binary(Binary::Sub), &[graph.constant(0, bits), operand]);
+        }
+        Opcode::Bnot => {
+            return Term::new(Op::Binary(Binary::Xor), &[operand, graph.constant(u128::MAX, bits)]);
+        }
+        Opcode::Iabs => Op::Unary(Unary::Abs),
+        Opcode::Bswap => Op::Unary(Unary::SwapBytes),
+        Opcode::Popcnt => Op::Unary(Unary::CountOnes),
+        Opcode::Clz => Op::Unary(Unary::LeadingZeros),
+        Opcode::Ctz => Op::Unary(Unary::TrailingZeros),
+        Opcode::Fneg => Op::Unary(Unary::FloatNeg),
+        Opcode::Fabs => Op::Unary(Unary::FloatAbs),
+        _ => return None,
+    };
+    Term::new(op, &[operand])
+}
+
+fn binary(graph: &mut Graph, data: &InstructionData, a: Node, b: Node) -> Option<Term> {
+    let bits = graph.bits(a);
     let shift = |graph: &mut Graph, operator| {
-        Some(Definition::Binary(operator, a.clone(), shift_count(graph, right, bits)))
+        Term::new(Op::Binary(operator), &[a, shift_count(graph, b, bits)])
     };
     let operator = match data.opcode() {
         Opcode::Iadd | Opcode::UaddOverflow | Opcode::SaddOverflow | Opcode::UaddOverflowTrap => {
@@ -108,66 +126,42 @@ fn binary(
         Opcode::Ushr => return shift(graph, Binary::LogicalShiftRight),
         Opcode::Sshr => return shift(graph, Binary::ArithmeticShiftRight),
         opcode @ (Opcode::Rotl | Opcode::Rotr) => {
-            let (count, left) = (shift_count(graph, right, bits), opcode == Opcode::Rotl);
-            return Some(Definition::FunnelShift { high: a.clone(), low: a, count, left });
+            let op = Op::FunnelShift { left: opcode == Opcode::Rotl };
+            return Term::new(op, &[a, a, shift_count(graph, b, bits)]);
         }
-        Opcode::Iconcat => return Some(Definition::Parts(vec![a, b])),
-        Opcode::Icmp => return Some(boolean(graph, relation(data.cond_code()?), a, b)),
+        Opcode::Iconcat => return Term::new(Op::Concatenate, &[a, b]),
+        Opcode::Icmp => return boolean(graph, relation(data.cond_code()?), &[a, b]),
         _ => return None,
     };
-    Some(Definition::Binary(operator, a, b))
-}
-
-fn ternary(graph: &mut Graph, opcode: Opcode, operands: [Node; 3]) -> Option<Definition<Node>> {
-    matches!(opcode, Opcode::Select | Opcode::SelectSpectreGuard).then(|| graph.select(operands))
+    Term::new(Op::Binary(operator), &[a, b])
 }
 
 /// The second result of an instruction that has two.
-fn second(
-    graph: &mut Graph,
-    data: &InstructionData,
-    operands: &[Node],
-) -> Option<Definition<Node>> {
-    let first = graph.operand(*operands.first()?);
-    let relation = match data.opcode() {
-        Opcode::UaddOverflow => Compare::UnsignedAddOverflows,
-        Opcode::SaddOverflow => Compare::SignedAddOverflows,
-        Opcode::UsubOverflow => Compare::UnsignedLess,
-        Opcode::SsubOverflow => Compare::SignedSubOverflows,
-        Opcode::Isplit => {
-            let bits = first.bits();
-            let half = Operand::constant((bits / 2).into(), bits);
-            let high = graph.step(bits, Definition::Binary(Binary::LogicalShiftRight, first, half));
-            return Some(Definition::Cast(Cast::Unsigned, graph.operand(high)));
+fn second(graph: &mut Graph, data: &InstructionData, operands: &[Node]) -> Option<Term> {
+    let relation = match (data.opcode(), operands) {
+        (Opcode::UaddOverflow, _) => Compare::UnsignedAddOverflows,
+        (Opcode::SaddOverflow, _) => Compare::SignedAddOverflows,
+        (Opcode::UsubOverflow, _) => Compare::UnsignedLess,
+        (Opcode::SsubOverflow, _) => Compare::SignedSubOverflows,
+        (Opcode::Isplit, &[whole]) => {
+            let half = graph.bits(whole) / 2;
+            let high = graph.with_constant(Binary::LogicalShiftRight, whole, half.into());
+            return Term::new(Op::Cast(Cast::Unsigned), &[high]);
         }
         _ => return None,
     };
-    let second = graph.operand(*operands.get(1)?);
-    Some(boolean(graph, relation, first, second))
+    boolean(graph, relation, operands)
 }
 
 /// Cranelift's Boolean results are bytes.
-fn boolean(
-    graph: &mut Graph,
-    how: Compare,
-    a: Operand<Node>,
-    b: Operand<Node>,
-) -> Definition<Node> {
-    let bit = graph.step(1, Definition::Compare(how, a, b));
-    Definition::Cast(Cast::Unsigned, graph.operand(bit))
+fn boolean(graph: &mut Graph, how: Compare, operands: &[Node]) -> Option<Term> {
+    Term::new(Op::Cast(Cast::Unsigned), &[graph.compute(Op::Compare(how), 1, operands)])
 }
 
 /// Cranelift takes a count of any width, modulo the width of what is shifted.
-fn shift_count(graph: &mut Graph, count: Node, bits: u32) -> Operand<Node> {
-    let mask = u128::from(bits - 1);
-    if let Some(count) = graph.nodes[count].constant {
-        return Operand::constant(count & mask, bits);
-    }
-    let resized = graph.step(bits, Definition::Cast(Cast::Unsigned, graph.operand(count)));
-    let masked =
-        Definition::Binary(Binary::And, graph.operand(resized), Operand::constant(mask, bits));
-    let masked = graph.step(bits, masked);
-    graph.operand(masked)
+fn shift_count(graph: &mut Graph, count: Node, bits: u32) -> Node {
+    let resized = graph.compute(Op::Cast(Cast::Unsigned), bits, &[count]);
+    graph.with_constant(Binary::And, resized, (bits - 1).into())
 }
 
 fn relation(code: IntCC) -> Compare {
@@ -182,31 +176,5 @@ fn relation(code: IntCC) -> Compare {
         IntCC::UnsignedLessThanOrEqual => Compare::UnsignedLessOrEqual,
         IntCC::UnsignedGreaterThan => Compare::UnsignedGreater,
         IntCC::UnsignedGreaterThanOrEqual => Compare::UnsignedGreaterOrEqual,
-    }
-}
-
-/// Defines the instruction's operands by its result, where the operation is invertible.
-pub(crate) fn add_inverses(graph: &mut Graph, dfg: &DataFlowGraph, inst: Inst) {
-    let Some([results, operands]) = scalars(graph, dfg, inst) else { return };
-    let Some(&user) = results.first() else { return };
-    let result = graph.operand(user);
-    let undo = |operator, other| Definition::Binary(operator, result.clone(), graph.operand(other));
-    let inverses: Vec<_> = match (dfg.insts[inst].opcode(), &operands[..], results.get(1)) {
-        (Opcode::Iadd, &[a, b], _) => vec![undo(Binary::Sub, b), undo(Binary::Sub, a)],
-        (Opcode::Bxor, &[a, b], _) => vec![undo(Binary::Xor, b), undo(Binary::Xor, a)],
-        (Opcode::Isub, &[a, b], _) => {
-            vec![undo(Binary::Add, b), Definition::Binary(Binary::Sub, graph.operand(a), result)]
-        }
-        (opcode @ (Opcode::Ineg | Opcode::Bnot | Opcode::Bswap | Opcode::Bitcast), &[a], _) => {
-            unary(graph, opcode, a, user).into_iter().collect()
-        }
-        (Opcode::Uextend | Opcode::Sextend, _, _) => vec![Definition::Cast(Cast::Unsigned, result)],
-        (Opcode::Isplit, _, Some(&high)) => {
-            vec![Definition::Parts(vec![result, graph.operand(high)])]
-        }
-        _ => return,
-    };
-    for (&operand, inverse) in operands.iter().zip(inverses) {
-        graph.invert(operand, user, inverse);
     }
 }

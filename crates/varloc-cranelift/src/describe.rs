@@ -3,15 +3,15 @@
 //!
 //! `schedule` gives each machine instruction a source point, and `states` gives each variable its
 //! value at each point. `value_locations` finds where values are in the machine code, and
-//! `recompute` derives the ones that are nowhere. `variables` combines these into location ranges.
+//! `varloc-source` derives the ones that are nowhere. `variables` combines these into location ranges.
 
 use crate::code::Code;
 use crate::compile::Compiled;
 use crate::function::{DebugLoc, FunctionInfo, Local};
-use crate::graph::Graph;
 use crate::known_locations::DecodedFunction;
 use crate::schedule::{SourcePoint, schedule};
 use crate::value_locations::ValueLocations;
+use crate::values::Values;
 use crate::variables::Locator;
 use cranelift_codegen::ir;
 use varloc_core::source::{Call, Callee, Function, ItemId, LineRow, Variable, Whereabouts};
@@ -36,10 +36,10 @@ impl Describer<'_> {
         callee: impl FnMut(ir::FuncRef) -> Option<ItemId>,
     ) {
         let &Describer { info, compiled, code, target, use_ranges } = self;
-        let mut graph = Graph::new(compiled);
-        let source_points = schedule(compiled, code, &graph);
+        let mut classes = Values::new(compiled);
+        let source_points = schedule(compiled, code, &classes);
         let mut value_locations = ValueLocations::find(
-            &DecodedFunction { compiled, code, graph: &graph, target },
+            &DecodedFunction { compiled, code, classes: &classes, target },
             use_ranges,
         );
         self.add_lines(function, &source_points);
@@ -50,7 +50,7 @@ impl Describer<'_> {
         let (source_points, scopes, value_locations) =
             (&source_points, &function.scopes, &value_locations);
         let mut ranges = Locator { info, compiled, code, source_points, scopes, value_locations }
-            .ranges(&mut graph);
+            .ranges(&mut classes);
         function.variables.extend(info.locals.iter().map(|(local, declaration)| {
             let whereabouts = Whereabouts::Ranges(std::mem::take(&mut ranges[local]));
             Variable::new(locals[local], declaration.debug_loc.scope, whereabouts)

@@ -8,8 +8,8 @@
 use crate::classes::{edges, passed};
 use crate::code::{Code, Instruction};
 use crate::compile::Compiled;
-use crate::graph::Graph;
 use crate::target;
+use crate::values::Values;
 use cranelift_codegen::LabelValueLoc;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Opcode, Value};
@@ -34,7 +34,7 @@ pub(crate) struct KnownLocation {
 pub(crate) struct DecodedFunction<'a> {
     pub(crate) compiled: &'a Compiled<'a>,
     pub(crate) code: &'a Code,
-    pub(crate) graph: &'a Graph,
+    pub(crate) classes: &'a Values,
     pub(crate) target: &'a dyn Disassembler,
 }
 
@@ -56,12 +56,13 @@ pub(crate) fn known_locations(
 impl DecodedFunction<'_> {
     /// `None` for a constant, which needs no place.
     fn known(&self, instruction: usize, value: Value, place: Storage) -> Option<KnownLocation> {
-        let node = &self.graph.nodes[self.graph.node(value)?];
-        node.constant.is_none().then_some(KnownLocation {
+        let (graph, node) = (&self.classes.graph, self.classes.node(value)?);
+        let bits = graph.bits(node);
+        graph.as_constant(node).is_none().then_some(KnownLocation {
             instruction,
             value,
             place,
-            bits: node.bits,
+            bits,
         })
     }
 

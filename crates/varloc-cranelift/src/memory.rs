@@ -5,13 +5,14 @@
 //! is up to date again after a remaining store to the same address, or at a call.
 
 use crate::compile::{Compiled, instructions};
-use crate::graph::{Graph, Node};
 use crate::points::Point;
 use crate::states::Flow;
+use crate::values::Values;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self, Block, InstructionData};
 use std::collections::BTreeSet;
 use varloc_core::IdVec;
+use varloc_source::Node;
 
 /// What a store writes to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +27,7 @@ struct Target {
 pub(crate) fn stale_points(
     compiled: &Compiled<'_>,
     flow: &Flow<'_>,
-    graph: &Graph,
+    classes: &Values,
 ) -> IdVec<Point, bool> {
     let Compiled { unoptimized, optimized, points, origins, .. } = compiled;
     let mut is_stale = IdVec::from(vec![false; points.data.len()]);
@@ -46,9 +47,9 @@ pub(crate) fn stale_points(
                 }
                 is_stale[point] = !missing.is_empty();
                 if opcode.can_store() && is_kept[point] {
-                    missing.remove(&target(&unoptimized.dfg, inst, graph));
+                    missing.remove(&target(&unoptimized.dfg, inst, classes));
                 } else if opcode.can_store() {
-                    missing.insert(target(&unoptimized.dfg, inst, graph));
+                    missing.insert(target(&unoptimized.dfg, inst, classes));
                 }
             }
             changed |= ends[block] != missing;
@@ -58,12 +59,12 @@ pub(crate) fn stale_points(
     is_stale
 }
 
-fn target(dfg: &ir::DataFlowGraph, inst: ir::Inst, graph: &Graph) -> Target {
+fn target(dfg: &ir::DataFlowGraph, inst: ir::Inst, classes: &Values) -> Target {
     let opcode = dfg.insts[inst].opcode() as u32;
     match dfg.insts[inst] {
         InstructionData::Store { args: [value, address], offset, .. } => {
             let bytes = dfg.value_type(dfg.resolve_aliases(value)).bytes();
-            Target { address: graph.node(address), offset: offset.into(), opcode, bytes }
+            Target { address: classes.node(address), offset: offset.into(), opcode, bytes }
         }
         // No other instruction has this target.
         _ => Target { address: None, offset: inst.as_u32() as i32, opcode, bytes: 0 },

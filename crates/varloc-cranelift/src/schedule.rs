@@ -9,11 +9,12 @@
 
 use crate::code::Code;
 use crate::compile::{Compiled, is_movable};
-use crate::graph::{Graph, Node};
 use crate::points::Point;
+use crate::values::Values;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Block, Inst};
 use rustc_hash::FxHashMap;
+use varloc_source::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SourcePoint {
@@ -23,12 +24,12 @@ pub(crate) enum SourcePoint {
 }
 
 /// The source point of each machine instruction.
-pub(crate) fn schedule(compiled: &Compiled<'_>, code: &Code, graph: &Graph) -> Vec<SourcePoint> {
+pub(crate) fn schedule(compiled: &Compiled<'_>, code: &Code, classes: &Values) -> Vec<SourcePoint> {
     let mut has_code = SecondaryMap::<Inst, bool>::new();
     code.instructions.iter().filter_map(|it| it.origin).for_each(|inst| has_code[inst] = true);
     let mut points = SecondaryMap::new();
     for block in compiled.optimized.layout.blocks() {
-        place_block(compiled, graph, block, &has_code, &mut points);
+        place_block(compiled, classes, block, &has_code, &mut points);
     }
 
     let own = |at: usize| code.instructions[at].origin.and_then(|inst| points[inst]);
@@ -91,7 +92,7 @@ fn prologue_length(code: &Code) -> usize {
 
 fn place_block(
     compiled: &Compiled<'_>,
-    graph: &Graph,
+    classes: &Values,
     block: Block,
     has_code: &SecondaryMap<Inst, bool>,
     placed: &mut SecondaryMap<Inst, Option<Point>>,
@@ -109,12 +110,12 @@ fn place_block(
         let mut computed = FxHashMap::<Node, Point>::default();
         while let Some(point) = source.next_if(|&point| point <= effect) {
             let results = unoptimized.dfg.inst_results(points.data[point].inst);
-            if let Some(node) = results.first().and_then(|&it| graph.node(it)) {
+            if let Some(node) = results.first().and_then(|&it| classes.node(it)) {
                 computed.entry(node).or_insert(point);
             }
         }
         let wanted = movable.iter().map(|&inst| {
-            computed.get(&graph.node(*optimized.dfg.inst_results(inst).first()?)?).copied()
+            computed.get(&classes.node(*optimized.dfg.inst_results(inst).first()?)?).copied()
         });
         let granted = longest_ordered(&wanted.collect::<Vec<_>>());
         let mut next = effect;

@@ -13,8 +13,8 @@
 use crate::classes::{edges, passed};
 use crate::compile::Compiled;
 use crate::function::{Content, FunctionInfo, Local};
-use crate::graph::{Graph, Node};
 use crate::points::{Point, Points};
+use crate::values::Values;
 use cranelift_codegen::dominator_tree::DominatorTree;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
@@ -23,6 +23,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use varloc_core::IdVec;
 use varloc_expr::Fragment;
+use varloc_source::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum VariableValue {
@@ -47,7 +48,7 @@ pub(crate) struct Piece {
 }
 
 /// The pieces of all variables.
-pub(crate) fn pieces(info: &FunctionInfo, points: &Points, graph: &Graph) -> Vec<Piece> {
+pub(crate) fn pieces(info: &FunctionInfo, points: &Points, classes: &Values) -> Vec<Piece> {
     let mut events: IdVec<Local, Vec<_>> = vec![Vec::new(); info.locals.len()].into();
     for assignment in &info.assignments {
         let point = match assignment.after {
@@ -55,10 +56,10 @@ pub(crate) fn pieces(info: &FunctionInfo, points: &Points, graph: &Graph) -> Vec
             None => points.of_block(assignment.block).next(),
         };
         let (fragment, value) = match assignment.content {
-            Content::Whole(value) => (None, graph.node(value).map(VariableValue::Node)),
+            Content::Whole(value) => (None, classes.node(value).map(VariableValue::Node)),
             Content::Part { byte, value } => {
-                let (node, offset) = (graph.node(value), u64::from(byte) * 8);
-                let part = node.map(|it| Fragment { offset, bits: graph.nodes[it].bits.into() });
+                let (node, offset) = (classes.node(value), u64::from(byte) * 8);
+                let part = node.map(|it| Fragment { offset, bits: classes.graph.bits(it).into() });
                 (part, node.map(VariableValue::Node))
             }
             Content::Slot(slot) => (None, Some(VariableValue::Slot(slot))),
@@ -145,7 +146,7 @@ impl States<'_> {
 }
 
 impl<'a> Flow<'a> {
-    pub(crate) fn new(compiled: &'a Compiled<'_>, graph: &Graph) -> Flow<'a> {
+    pub(crate) fn new(compiled: &'a Compiled<'_>, classes: &Values) -> Flow<'a> {
         let Compiled { unoptimized, points, .. } = compiled;
         let tree = DominatorTree::with_function(
             unoptimized,
@@ -157,15 +158,15 @@ impl<'a> Flow<'a> {
         for &from in &order {
             is_visited[from] = true;
             let parameters = unoptimized.dfg.block_params(from).iter();
-            joins[from].parameters = parameters.filter_map(|&it| graph.node(it)).collect();
+            joins[from].parameters = parameters.filter_map(|&it| classes.node(it)).collect();
             let Some(branch) = points.of_block(from).last() else { continue };
             for (index, &edge) in
                 edges(&unoptimized.dfg, points.data[branch].inst).iter().enumerate()
             {
                 let mut parameters = FxHashMap::<_, SmallVec<_>>::default();
                 for (parameter, argument) in passed(&unoptimized.dfg, edge) {
-                    if let Some(argument) = graph.node(argument) {
-                        parameters.entry(argument).or_default().extend(graph.node(parameter));
+                    if let Some(argument) = classes.node(argument) {
+                        parameters.entry(argument).or_default().extend(classes.node(parameter));
                     }
                 }
                 let to = edge.block(&unoptimized.dfg.value_lists);
@@ -177,7 +178,7 @@ impl<'a> Flow<'a> {
         for index in 0..flow.order.len() {
             let block = flow.order[index];
             if let Some((condition, is_swapped)) = flow.condition(block, unoptimized, &tree) {
-                flow.joins[block].condition = graph.node(condition);
+                flow.joins[block].condition = classes.node(condition);
                 flow.joins[block].edges.rotate_left(is_swapped.into());
             }
         }
@@ -204,12 +205,12 @@ impl<'a> Flow<'a> {
         Some((arg, arm == 1))
     }
 
-    pub(crate) fn solve(&self, piece: &'a Piece, graph: &mut Graph) -> States<'a> {
+    pub(crate) fn solve(&self, piece: &'a Piece, classes: &mut Values) -> States<'a> {
         let mut states = States { piece, points: self.points, starts: SecondaryMap::new() };
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in &self.order {
-                let mut start = meet(&self.joins[block], &states, graph);
+                let mut start = meet(&self.joins[block], &states, classes);
                 if let (true, Some(old)) = (self.joins[block].has_back_edge, &states.starts[block])
                 {
                     start = old.iter().copied().filter(|it| start.contains(it)).collect();
@@ -227,7 +228,7 @@ impl<'a> Flow<'a> {
     }
 }
 
-fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> VariableValues {
+fn meet(join: &Join, states: &States<'_>, classes: &mut Values) -> VariableValues {
     let visited = join.edges.iter().filter(|edge| states.starts[edge.from].is_some());
     let arriving = visited.map(|edge| {
         let mut all = VariableValues::new();
@@ -253,7 +254,7 @@ fn meet(join: &Join, states: &States<'_>, graph: &mut Graph) -> VariableValues {
         && let (Some(&VariableValue::Node(one)), Some(&VariableValue::Node(other))) =
             (ones.first(), others.first())
     {
-        common.extend(graph.choice([condition, one, other]).map(VariableValue::Node));
+        common.extend(classes.choice([condition, one, other]).map(VariableValue::Node));
     }
     common
 }

@@ -2,7 +2,6 @@
 //! function's values as its variables.
 
 use crate::code::Instruction;
-use crate::graph::Node;
 use crate::known_locations::{DecodedFunction, KnownLocation, frame_bytes, known_locations};
 use crate::target;
 use cranelift_codegen::ir::{self, Value};
@@ -10,24 +9,17 @@ use cranelift_codegen::isa::CallConv;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use varloc_core::source::Argument;
-use varloc_core::{Location, Operand, RegisterSet, ScopeId, Source, VariableId};
+use varloc_core::{Location, RegisterSet, ScopeId, VariableId};
 use varloc_expr::Expr;
 use varloc_live::{Block, Input, Inst, Machine, Options, Place, Position, Sink};
+use varloc_source::Places;
 use varloc_target::{Effect, Storage};
 
 #[derive(Default)]
 pub(crate) struct ValueLocations {
-    /// Each node's places, in order and disjoint.
-    direct: FxHashMap<Node, Vec<ValueRange>>,
-    /// The same for entry values, which a debugger has to get from the caller.
-    on_entry: FxHashMap<Node, Vec<ValueRange>>,
+    pub(crate) places: Places,
     /// By the index of the call instruction.
     pub(crate) arguments: FxHashMap<usize, Vec<Argument>>,
-}
-
-pub(crate) struct ValueRange {
-    pub(crate) code: Range<u64>,
-    pub(crate) operand: Operand,
 }
 
 impl ValueLocations {
@@ -42,23 +34,13 @@ impl ValueLocations {
         debug_assert!(output.is_ok(), "{output:?}");
         let output = output.unwrap_or_default();
 
-        let mut locations = ValueLocations::default();
-        for range in output.ranges {
-            let node = function.graph.node(host.values[range.variable.index()]);
-            let (Some(node), [operand]) = (node, &range.location.operands[..]) else { continue };
-            let locations = if is_entry_value(operand) {
-                &mut locations.on_entry
-            } else {
-                &mut locations.direct
-            };
-            let code = host.address(range.start)..host.address(range.end);
-            locations.entry(node).or_default().push(ValueRange { code, operand: operand.clone() });
-        }
-        locations
-            .direct
-            .values_mut()
-            .chain(locations.on_entry.values_mut())
-            .for_each(make_disjoint);
+        let places = output.ranges.iter().filter_map(|range| {
+            let node = function.classes.node(host.values[range.variable.index()])?;
+            let [operand] = &range.location.operands[..] else { return None };
+            Some((node, host.address(range.start)..host.address(range.end), operand.clone()))
+        });
+        let mut locations =
+            ValueLocations { places: places.collect(), ..ValueLocations::default() };
         for argument in output.arguments {
             let (register, value) = (argument.register, Location::of(argument.value));
             let call = argument.inst.index() / 2;
@@ -66,30 +48,6 @@ impl ValueLocations {
         }
         locations
     }
-
-    /// The node's location range at the address, or else its next one.
-    pub(crate) fn next(&self, node: Node, address: u64, on_entry: bool) -> Option<&ValueRange> {
-        let locations = if on_entry { &self.on_entry } else { &self.direct }.get(&node)?;
-        locations.get(locations.partition_point(|range| range.code.end <= address))
-    }
-}
-
-fn is_entry_value(operand: &Operand) -> bool {
-    match &operand.source {
-        Source::Parts(parts) => parts.iter().any(is_entry_value),
-        source => matches!(source, Source::EntryValue(_)),
-    }
-}
-
-/// Several values of a class can have locations at once, and any of them will do.
-fn make_disjoint(locations: &mut Vec<ValueRange>) {
-    locations.sort_by_key(|range| range.code.start);
-    let mut covered = 0;
-    locations.retain_mut(|range| {
-        range.code.start = range.code.start.max(covered);
-        covered = covered.max(range.code.end);
-        !range.code.is_empty()
-    });
 }
 
 /// The function as `varloc-live` reads it. Each machine instruction becomes two: a marker that

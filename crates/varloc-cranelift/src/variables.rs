@@ -4,19 +4,19 @@
 use crate::code::{Code, Instruction};
 use crate::compile::Compiled;
 use crate::function::{FunctionInfo, Local};
-use crate::graph::{Graph, Node};
 use crate::memory;
 use crate::points::Point;
-use crate::recompute::{Locations, Recomputer};
 use crate::schedule::SourcePoint;
 use crate::states::{self, Flow, Piece, States, VariableValue};
 use crate::value_locations::ValueLocations;
+use crate::values::Values;
 use cranelift_codegen::ir;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 use varloc_core::source::Scope;
 use varloc_core::{IdVec, Location, LocationRange, Operand, ScopeId, Source};
 use varloc_expr::{Expr, Fragment};
+use varloc_source::{Found, Node, Recomputer};
 
 pub(crate) struct Locator<'a> {
     pub(crate) info: &'a FunctionInfo,
@@ -36,22 +36,27 @@ enum Content {
 }
 
 impl Locator<'_> {
-    pub(crate) fn ranges(&self, graph: &mut Graph) -> IdVec<Local, Vec<LocationRange>> {
-        let flow = Flow::new(self.compiled, graph);
-        let stale_points = memory::stale_points(self.compiled, &flow, graph);
-        let pieces = states::pieces(self.info, &self.compiled.points, graph);
-        let mut recomputer = Recomputer::default();
+    pub(crate) fn ranges(&self, classes: &mut Values) -> IdVec<Local, Vec<LocationRange>> {
+        let flow = Flow::new(self.compiled, classes);
+        let stale_points = memory::stale_points(self.compiled, &flow, classes);
+        let pieces = states::pieces(self.info, &self.compiled.points, classes);
+        let mut recomputer = Recomputer::new(64, false);
         let mut all = IdVec::from(vec![Vec::new(); self.info.locals.len()]);
         for piece in &pieces {
-            let states = flow.solve(piece, graph);
+            let states = flow.solve(piece, classes);
             for (code, content) in self.runs(piece, &states, &stale_points) {
                 let mut start = code.start;
                 while start < code.end {
-                    let (locations, end) = match &content {
-                        Content::Nodes(nodes) => {
-                            recomputer.locate(graph, self.value_locations, nodes, start)
+                    let Found { locations, end } = match &content {
+                        Content::Nodes(nodes) => recomputer.value(
+                            &classes.graph,
+                            &self.value_locations.places,
+                            nodes,
+                            start,
+                        ),
+                        &Content::Memory(offset) => {
+                            Found { locations: in_frame(offset), end: code.end }
                         }
-                        &Content::Memory(offset) => (in_frame(offset), code.end),
                     };
                     let end = end.min(code.end);
                     all[piece.local].extend(locations.into_iter().map(|location| LocationRange {
@@ -122,7 +127,7 @@ impl Locator<'_> {
     }
 }
 
-fn in_frame(offset: i64) -> Locations {
+fn in_frame(offset: i64) -> SmallVec<[Location; 1]> {
     let address = Operand::new(Source::FrameBase, 64).plus(offset);
     smallvec![Location { expr: Expr::default().indirect(), operands: smallvec![address] }]
 }

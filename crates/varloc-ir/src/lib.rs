@@ -21,9 +21,11 @@ pub mod machine;
 mod metadata;
 mod module;
 pub mod outline;
+mod parse_error;
 pub mod ssa;
 mod text;
 
 pub use metadata::{Constant, Cycle, DebugLoc, Key, Kind, MdId, Metadata, NewNode, Node, Value};
 pub use module::{DebugRecord, Function, Global, Linkage, Module, RecordKind};
+pub use parse_error::ParseError;
 pub use text::{Escaped, Span};

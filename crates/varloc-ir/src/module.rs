@@ -118,9 +118,9 @@ pub struct DebugRecord {
     pub arguments: Option<Vec<usize>>,
     /// How many of its operands differ. A pointer and its cast to an integer do not.
     pub distinct_operands: usize,
-    /// Whether an operand is an induction variable that loop strength reduction made.
+    /// Whether an operand may be an induction variable that loop strength reduction made.
     pub reads_counter: bool,
-    /// Where it is in the file's text.
+    /// Its [offset](crate::outline::Bodies) in the IR.
     pub offset: usize,
 }
 

@@ -1,9 +1,38 @@
 //! A summary of an IR function that has only its blocks, calls and debug records. The machine
 //! analysis compares MIR's debug values with it.
 
-use crate::{Escaped, MdId, RecordKind};
+use crate::machine::MachineFunction;
+use crate::{DebugRecord, Escaped, MdId, RecordKind};
+use std::borrow::Cow;
 use std::ops::Range;
 use varloc_expr::Expr;
+
+/// The IR that machine functions were made from, read on demand.
+///
+/// An *offset* is a position in a function's IR, and only its order has a meaning.
+pub trait Bodies: Sync {
+    /// The blocks, calls and debug records.
+    fn outline(&self, function: &MachineFunction<'_>) -> Cow<'_, Outline<'_>>;
+
+    /// The `DILocation` of each instruction, after its offset.
+    fn locations(&self, function: &MachineFunction<'_>) -> Vec<(usize, MdId)>;
+
+    /// The variable and the offset of each debug record, in order.
+    fn mentions(&self, function: &MachineFunction<'_>) -> Vec<(MdId, usize)>;
+
+    /// The records at some of those offsets. A malformed one is left out.
+    fn debug_records(
+        &self,
+        function: &MachineFunction<'_>,
+        offsets: &mut dyn Iterator<Item = usize>,
+    ) -> Vec<DebugRecord>;
+
+    /// The `DILocation` of the instruction before a record, if that is known to be a `load` of its
+    /// one operand. Only a GPU's debug values need this.
+    fn load_before(&self, _record: &DebugRecord) -> Option<MdId> {
+        None
+    }
+}
 
 /// The order of a function's calls and debug records.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +48,7 @@ pub struct Outline<'a> {
 pub struct Block<'a> {
     /// Its name or number as written; empty for an entry block that has no label.
     pub name: &'a str,
-    /// Where it starts in the file's text.
+    /// Where it starts in the IR.
     pub offset: usize,
     /// Its part of [`Outline::events`].
     pub events: Range<usize>,
@@ -30,7 +59,7 @@ pub struct Block<'a> {
 /// A call or a debug record.
 #[derive(Clone, Debug)]
 pub struct Event<'a> {
-    /// Where it is in the file's text.
+    /// Where it is in the IR.
     pub offset: usize,
     /// Its `DILocation`.
     pub location: Option<MdId>,
@@ -56,12 +85,12 @@ pub struct Record<'a> {
     pub variable: MdId,
     /// The expression that computes the variable from the operands.
     pub expression: Expr,
-    /// The text of its operands.
-    pub operand_text: &'a str,
+    /// Names its operands, the last one at the end. Other operands have another spelling.
+    pub spelling: &'a [u8],
     /// What they are.
     pub operand: Operand,
-    /// A pointer and a number of bytes, if the instruction before the record adds them to make its operand.
-    pub sum: Option<(&'a str, u64)>,
+    /// A pointer's spelling and a number of bytes, if the record's operand is known to be their sum.
+    pub sum: Option<(&'a [u8], u64)>,
     /// Whether only phis and records come before it in its block, and a phi is among them.
     pub follows_phi: bool,
 }

@@ -1,6 +1,6 @@
 //! The errors of this crate.
 
-use varloc_text::ParseError;
+use varloc_ir::ParseError;
 
 /// Why a function cannot be worked on.
 #[derive(Debug, thiserror::Error)]

@@ -10,19 +10,27 @@
 //!
 //! This crate serves the `varloc` command, and may change in any release.
 
+#[cfg(feature = "text")]
 pub mod debug_info;
 mod error;
+#[cfg(feature = "text")]
 pub mod frame;
 mod instances;
+#[cfg(feature = "text")]
 pub mod lint;
+#[cfg(feature = "text")]
 pub mod live;
 pub mod mir;
+#[cfg(feature = "text")]
 mod read;
+#[cfg(feature = "text")]
 mod warning;
 
 pub use error::Error;
 pub use instances::{Instances, Variable};
+#[cfg(feature = "text")]
 pub use read::read_verified;
+#[cfg(feature = "text")]
 pub use warning::Warning;
 
 use varloc_target::Machine;
@@ -34,4 +42,9 @@ pub fn machine<'a>(triple: &'a str, function: Option<&varloc_ir::Function<'a>>) 
     machine.cpu = attribute("target-cpu");
     machine.features = attribute("target-features");
     machine
+}
+
+fn forces_realignment(function: &varloc_ir::Function<'_>) -> bool {
+    let asks = |text: &&str| text.contains("stackrealign") || text.contains("alignstack");
+    function.attributes.iter().any(asks)
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
 use varloc_expr::{Expr, Invalid};
 use varloc_ir::machine::{InstructionFlags, MachineFunction};
+use varloc_ir::outline::Bodies;
 use varloc_ir::ssa::RecordKind;
 use varloc_ir::{DebugRecord, Key, Kind, MdId, Metadata, Node, Span};
 use varloc_text::{LlFile, MirFile, ParseError};
@@ -119,7 +120,11 @@ fn with_wider_values(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> FxHashSet
         let bits = record.expression.fragment().map(|part| part.bits).or_else(whole);
         record.operand_bits.iter().any(|own| own.is_none_or(|own| Some(own.into()) > bits))
     };
-    file.debug_records(mir, offsets).into_iter().filter(is_wider).map(|it| it.variable).collect()
+    file.debug_records(mir, &mut { offsets })
+        .into_iter()
+        .filter(is_wider)
+        .map(|it| it.variable)
+        .collect()
 }
 
 /// What is wrong with a record, or with its like in MIR.

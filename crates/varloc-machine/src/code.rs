@@ -52,6 +52,8 @@ pub struct Instruction {
     pub(crate) taken_if_equal: Option<bool>,
     pub(crate) is_resumable: bool,
     pub(crate) uses_stack: bool,
+    pub(crate) scratch: Option<Reg>,
+    pub(crate) allocates_by_register: bool,
     pub(crate) has_targets: bool,
     has_accesses: bool,
     actions: Range<u32>,
@@ -97,8 +99,10 @@ pub struct ObjectAccess {
 #[non_exhaustive]
 pub struct Call<'a> {
     /// The registers that the callee may overwrite. `None` for code that was outlined from this
-    /// function, which shares its frame, and whose actions name all the registers that it writes.
+    /// function, whose actions name all the registers that it writes.
     pub clobbers: Option<Cow<'a, RegisterSet>>,
+    /// Whether the callee may write this function's frame, as code that was outlined from it does.
+    pub shares_frame: bool,
     /// The callee's symbol, if it is known.
     pub callee: Option<Cow<'a, str>>,
     /// The register that holds the callee's address.
@@ -110,13 +114,19 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// A call whose callee may overwrite these registers.
     pub fn new(clobbers: Cow<'a, RegisterSet>) -> Self {
-        Call { clobbers: Some(clobbers), ..Call::outlined() }
+        Call { clobbers: Some(clobbers), shares_frame: false, ..Call::outlined() }
     }
 
     /// A call of code that was outlined from this function. Its actions must name every register
     /// that it writes.
     pub fn outlined() -> Self {
-        Call { clobbers: None, callee: None, target: None, arguments: SmallVec::new() }
+        Call {
+            clobbers: None,
+            shares_frame: true,
+            callee: None,
+            target: None,
+            arguments: SmallVec::new(),
+        }
     }
 }
 
@@ -134,6 +144,8 @@ impl Instruction {
             taken_if_equal: description.taken_if_equal,
             is_resumable: description.is_resumable,
             uses_stack: description.uses_stack,
+            scratch: description.scratch,
+            allocates_by_register: description.allocates_by_register,
             ..Instruction::marker(Role::Other)
         }
     }
@@ -156,6 +168,8 @@ impl Instruction {
             taken_if_equal: None,
             is_resumable: false,
             uses_stack: false,
+            scratch: None,
+            allocates_by_register: false,
             has_targets: false,
             has_accesses: false,
             actions: 0..0,

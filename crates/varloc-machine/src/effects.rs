@@ -59,9 +59,8 @@ impl<'a> Effects<'a> {
             Some(registers) => sink.clobber(registers),
             None => {}
         }
-        // Code that was outlined from this function shares its frame. After
-        // `longjmp`, the slots are as some later call left them.
-        if is_tail || call.clobbers.is_none() || self.info.returns_twice {
+        // After `longjmp`, the slots are as some later call left them.
+        if is_tail || call.shares_frame || self.info.returns_twice {
             sink.clobber_stack(WHOLE_FRAME);
         } else if self.frame.red_zone > 0 && self.frame.has_slots() {
             let stack_pointer = self.abi.stack_pointer;

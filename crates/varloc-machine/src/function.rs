@@ -86,6 +86,8 @@ pub enum ObjectKind {
     Other,
     /// Memory whose size is known only at run time.
     VariableSized,
+    /// A scalable vector, whose size and place depend on the processor.
+    Scalable,
 }
 
 /// A variable, or an inlined copy of one.
@@ -170,6 +172,10 @@ impl FrameInfo {
     /// Whether the stack pointer moves by amounts that are known only at run time.
     pub(crate) fn is_dynamic(&self) -> bool {
         self.objects.values().iter().any(|it| it.kind == ObjectKind::VariableSized)
+    }
+
+    pub(crate) fn has_scalable_objects(&self) -> bool {
+        self.objects.values().iter().any(|it| it.kind == ObjectKind::Scalable)
     }
 }
 

@@ -4,7 +4,7 @@ use crate::assignments::Assignment;
 use crate::effects::Effects;
 use crate::{Assignments, Error, Role, Scopes, Traced, When};
 use std::ops::Range;
-use varloc_core::{InstId, ScopeId, VariableId};
+use varloc_core::{InstId, Operand, ScopeId, VariableId};
 use varloc_live::{
     Block, EdgeFact, End, Input, Inst, Machine, Options, Output, Place, Position, Sink,
 };
@@ -30,6 +30,16 @@ pub fn locate(
     let view = View { traced, effects: Effects::new(traced), schedule };
     let mut output = varloc_live::analyze(&view, &machine, options)?;
 
+    // For an entry value in an inlined call, gdb takes the function's own frame for its caller's.
+    let is_inlined = |scope: ScopeId| function.scopes[scope].inlined_at.is_some();
+    output.ranges.retain(|it| {
+        !it.location.operands.iter().any(Operand::is_entry_value)
+            || !is_inlined(function.variables[it.variable].scope)
+    });
+    output.arguments.retain(|it| {
+        !it.value.is_entry_value()
+            || !function.code[InstId::new(it.inst.index())].scope.is_some_and(is_inlined)
+    });
     if graph.has_skips() {
         let end = Position::before(Inst::new(function.code.len()));
         for range in output.ranges.iter_mut().filter(|range| range.end >= end) {

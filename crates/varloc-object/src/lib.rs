@@ -12,12 +12,10 @@
 mod dwarf;
 mod elf;
 mod matching;
-mod overwrites;
 
 pub use dwarf::{DebugInfo, Draft};
 pub use elf::{
-    CodeObject, DwarfReader, ObjectError, OldDwarf, Overwrite, Overwrites, Place, SectionId,
-    Symbol, Unreadable, without_code,
+    CodeObject, DwarfReader, ObjectError, OldDwarf, Overwrites, Place, SectionId, Symbol,
+    Unreadable, without_code,
 };
 pub use matching::{KnownCode, Matcher, Placement};
-pub use overwrites::overwrites;

@@ -141,6 +141,7 @@ impl Object {
             ObjectKind::Saved(register) => ("saved", Some(file.name(register).into())),
             ObjectKind::Fixed => ("fixed", None),
             ObjectKind::Spill => ("spill", None),
+            ObjectKind::Scalable => ("scalable", None),
             ObjectKind::VariableSized => ("variable-sized", None),
             ObjectKind::Dead => ("dead", None),
             _ => ("local", None),

@@ -15,8 +15,7 @@ pub(crate) struct Inlined {
 
 impl Inlined {
     pub(crate) fn new(function: &Function<'_>, files: &Files) -> Inlined {
-        let (metadata, scopes) =
-            (&function.context.file.module.metadata, &function.instances.scopes);
+        let (metadata, scopes) = (&function.context.module.metadata, &function.instances.scopes);
         let (mut inlined, mut copies) = (Inlined::default(), FxHashMap::default());
         for (_, scope) in scopes.iter() {
             let node = metadata.node(scope.node);

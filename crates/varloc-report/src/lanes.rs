@@ -20,7 +20,7 @@ pub(crate) fn function(
     map: Option<&CodeMap>,
     files: &Files,
 ) -> Result<FunctionReport, Error> {
-    let (instances, metadata) = (&function.instances, &function.context.file.module.metadata);
+    let (instances, metadata) = (&function.instances, &function.context.module.metadata);
     let assignments = function.assignments();
     let ranges = function.locate(&assignments, &Options::default())?.ranges;
     let mut everywhere = Options::default();
@@ -172,7 +172,7 @@ fn uses_entry_value(operands: &[Operand]) -> bool {
 /// The variables that only their subprogram's list has, each with its scope and `true`; or, if no
 /// code is left of that scope, with the subprogram's and `false`.
 fn unmentioned(function: &Function<'_>) -> Vec<(MdId, ScopeId, bool)> {
-    let (instances, metadata) = (&function.instances, &function.context.file.module.metadata);
+    let (instances, metadata) = (&function.instances, &function.context.module.metadata);
     let mut known: FxHashSet<_> = (instances.variables.values().iter())
         .map(|it| (it.node, instances.scopes[it.scope].inlined_at))
         .collect();

@@ -5,7 +5,7 @@ use crate::model::{Block, Instruction};
 use crate::sources::Files;
 use std::ops::Range;
 use varloc_live::{LiveRange, Position};
-use varloc_llvm::mir::Function;
+use varloc_llvm::mir::{Context, Function};
 use varloc_machine::{CodeMap, Role};
 
 pub(crate) struct Listing {
@@ -21,7 +21,7 @@ impl Listing {
         files: &Files,
         inlined: &Inlined,
     ) -> Listing {
-        let file = function.context.file;
+        let Context { text, module, .. } = function.context;
         let (mut instructions, mut before) = (Vec::new(), Vec::new());
         for (inst, described) in function.code().iter() {
             let count = instructions.len();
@@ -31,10 +31,10 @@ impl Listing {
             });
             if described.role == Role::Code && size > 0 {
                 let instruction = &function.mir.instructions[inst];
-                let text = shorten(&file.text()[instruction.span.range()]);
-                let source = files.location(&file.module.metadata, instruction.debug_location);
+                let text = shorten(&text[instruction.span.range()]);
+                let source = files.location(&module.metadata, instruction.debug_location);
                 let location =
-                    instruction.debug_location.and_then(|it| file.module.metadata.location(it));
+                    instruction.debug_location.and_then(|it| module.metadata.location(it));
                 let inlined = inlined.call_at(location.and_then(|it| it.inlined_at));
                 instructions.push(Instruction { offset, size, text, source, inlined });
             }

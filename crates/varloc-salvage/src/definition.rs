@@ -101,7 +101,7 @@ pub struct Index<V> {
 }
 
 /// A change of width or of representation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cast {
     /// To any width: the low bits, or the value with zeros above it.
@@ -115,7 +115,7 @@ pub enum Cast {
 }
 
 /// An operation on one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Unary {
     /// The magnitude of a signed integer, wrapping.

@@ -22,12 +22,14 @@
 //! assert_eq!(shown.to_width(32) as i32, -10);
 //! ```
 
+mod compute;
 mod debug_use;
 mod definition;
 mod meaning;
 mod portable;
 mod rewrite;
 
+pub use compute::{Step, compute};
 pub use debug_use::{DebugUse, Operand, ValueClass};
 pub use definition::{Binary, Cast, Compare, Definition, Index, Unary};
 

@@ -10,14 +10,23 @@ use varloc_expr::{Formula, MAX_BITS, Node};
 pub(crate) struct Builder<'a, V> {
     pub(crate) formula: Formula,
     pub(crate) operands: Vec<&'a Operand<V>>,
+    /// The values that are part of the formula, and so need no operand.
+    pub(crate) computed: Vec<(&'a V, Node)>,
 }
 
 impl<'a, V: PartialEq> Builder<'a, V> {
+    pub(crate) fn new(formula: Formula) -> Self {
+        Builder { formula, operands: Vec::new(), computed: Vec::new() }
+    }
+
     /// `None` for a width that no expression can have.
     pub(crate) fn operand(&mut self, operand: &'a Operand<V>) -> Option<Node> {
         let bits = Some(operand.bits()).filter(|bits| (1..=MAX_BITS).contains(bits))?;
         if let Operand::Constant { value, .. } = *operand {
             return Some(self.formula.constant(value, bits));
+        }
+        if let Some(&(_, node)) = self.computed.iter().find(|it| operand.is(it.0)) {
+            return Some(node);
         }
         let known = self.operands.iter().position(|&known| known == operand);
         let number = known.unwrap_or_else(|| {

@@ -49,7 +49,7 @@ pub(crate) fn rewrite<V: Clone + PartialEq, T: Clone>(
     }
 
     let formula = Formula::new(options.address_bits, options.big_endian).ok()?;
-    let mut builder = Builder { formula, operands: Vec::new() };
+    let mut builder = Builder::new(formula);
     let operands = debug_use.operands.iter().map(|operand| match operand.is(dying) {
         true => builder.definition(definition, operand.bits()),
         false => builder.operand(operand),
@@ -90,21 +90,21 @@ fn conversion_pair<V>(
     (is_exact && is_whole(to) && from.bits() != to).then_some([first, second, Op::StackValue])
 }
 
-struct Writer<'a, V, T> {
-    builder: Builder<'a, V>,
-    debug_use: &'a DebugUse<V, T>,
-    options: &'a Options,
+pub(crate) struct Writer<'a, V, T> {
+    pub(crate) builder: Builder<'a, V>,
+    pub(crate) debug_use: &'a DebugUse<V, T>,
+    pub(crate) options: &'a Options,
 }
 
 impl<V: Clone, T: Clone> Writer<'_, V, T> {
-    fn address(&self, address: Node) -> Option<Parts<V, T>> {
+    pub(crate) fn address(&self, address: Node) -> Option<Parts<V, T>> {
         let written = self.builder.formula.write_untyped(address).ok()?;
         let ops = written.expr.ops().iter().copied().filter(|&op| op != Op::StackValue);
         let expr = Expr::new(ops.chain([Op::Deref]), self.debug_use.expr.fragment());
         Some(smallvec![self.record(expr, &written)?])
     }
 
-    fn value(&mut self, value: Node) -> Option<Parts<V, T>> {
+    pub(crate) fn value(&mut self, value: Node) -> Option<Parts<V, T>> {
         let (word, bits) = (self.options.address_bits, self.builder.formula.bits(value));
         let fragment = self.debug_use.expr.fragment();
         match self.untyped(value, fragment) {

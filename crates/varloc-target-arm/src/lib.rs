@@ -115,10 +115,6 @@ impl Target for Arm {
         true
     }
 
-    fn last_pass(&self) -> Option<&'static str> {
-        Some("arm-low-overhead-loops")
-    }
-
     fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet> {
         // Variants such as `_thisreturn` preserve more than the mask that they are named after.
         let known = self.masks.iter().find(|(name, _)| {

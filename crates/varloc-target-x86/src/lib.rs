@@ -94,10 +94,6 @@ impl Target for X86 {
         true
     }
 
-    fn last_pass(&self) -> Option<&'static str> {
-        Some("unpack-mi-bundles")
-    }
-
     fn call_clobbers(&self, mask: &str) -> Option<&RegisterSet> {
         self.masks.iter().find(|(name, _)| *name == mask).map(|(_, set)| set)
     }

@@ -28,6 +28,10 @@ pub struct Description {
     /// Of inline assembly: whether it may push, pop or call. It leaves the stack pointer and the
     /// scratch registers as it found them, but they may hold anything meanwhile.
     pub uses_stack: bool,
+    /// A register that it overwrites before its last byte, although it counts as one instruction.
+    pub scratch: Option<Reg>,
+    /// Whether it gives the stack pointer a new value by adding a register, rather than by rounding.
+    pub allocates_by_register: bool,
     /// Its code.
     pub layout: Layout,
 }
@@ -45,6 +49,8 @@ impl Description {
             taken_if_equal: None,
             is_resumable: false,
             uses_stack: false,
+            scratch: None,
+            allocates_by_register: false,
             layout: Layout::Unknown,
         }
     }

@@ -62,6 +62,8 @@ pub enum ObjectKind {
     Saved(Reg),
     /// Allocated at run time. It has no place, but may cost the function a frame pointer.
     VariableSized,
+    /// A scalable vector, or at a distance that depends on the length of one. It has no place.
+    Scalable,
     /// No longer used. It has no place.
     Dead,
 }
@@ -77,7 +79,7 @@ pub struct FrameLayout {
     /// The register that debug information takes as the frame base. One that has no DWARF number
     /// stands for zero.
     pub frame_register: Reg,
-    /// The place of each object of the request; `None` for dead and variable-sized ones.
+    /// The place of each object of the request; `None` for those that [have none](FrameObject::has_place).
     pub places: IdVec<ObjectId, Option<Place>>,
     /// The registers that the frame itself makes the function save, beyond those of the request.
     pub extra_saves: Vec<(Reg, Place)>,
@@ -151,7 +153,7 @@ impl FrameObject {
 
     /// Whether a layout gives it a [`Place`].
     pub fn has_place(&self) -> bool {
-        !matches!(self.kind, ObjectKind::VariableSized | ObjectKind::Dead)
+        !matches!(self.kind, ObjectKind::VariableSized | ObjectKind::Scalable | ObjectKind::Dead)
     }
 }
 

@@ -78,6 +78,30 @@ impl<'a> Instruction<'a> {
         })
     }
 
+    /// Whether the opcode is one of those that LLVM has on every machine, which have no code and
+    /// change nothing, whatever they claim to define.
+    pub fn is_marker(&self) -> bool {
+        matches!(
+            self.opcode,
+            "ANNOTATION_LABEL"
+                | "ARITH_FENCE"
+                | "BUNDLE"
+                | "CFI_INSTRUCTION"
+                | "EH_LABEL"
+                | "FAKE_USE"
+                | "GC_LABEL"
+                | "IMPLICIT_DEF"
+                | "JUMP_TABLE_DEBUG_INFO"
+                | "KILL"
+                | "LIFETIME_END"
+                | "LIFETIME_START"
+                | "LOCAL_ESCAPE"
+                | "MEMBARRIER"
+                | "PSEUDO_PROBE"
+                | "RELOC_NONE"
+        )
+    }
+
     /// Every register that is written, or marked so.
     pub fn defs(&self) -> impl Iterator<Item = Reg> + use<'a> {
         self.operands.iter().filter_map(|operand| match operand {

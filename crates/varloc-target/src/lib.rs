@@ -20,6 +20,7 @@ mod assembly;
 mod code;
 mod description;
 mod disassembly;
+mod downward;
 mod frame;
 mod instruction;
 mod machine;
@@ -35,6 +36,7 @@ pub use disassembly::{
     CallingConvention, DecodedInstruction, Disassembler, Effect, FrameState, FunctionCode,
     PassedValue, Purpose, RegisterClass, SavedValue, Signature, Storage,
 };
+pub use downward::{FramePointer, FrameRegisters};
 pub use frame::{
     FrameError, FrameLayout, FrameObject, FrameReference, FrameRequest, MAX_FRAME_BYTES, ObjectId,
     ObjectKind, OffsetUnit, Place,
@@ -98,18 +100,13 @@ pub trait Target: Send + Sync {
         false
     }
 
-    /// The pass of llc after which its MIR is final, if a C compiler's job can be taken over.
-    fn last_pass(&self) -> Option<&'static str> {
-        None
-    }
-
     /// The part of a register that LLVM's sub-register index stands for.
     fn subregister(&self, _index: u32) -> Option<BitRange> {
         None
     }
 
     /// The bits of a register that its name means. One that does not start at bit 0 of its word is
-    /// in the file with the bits below it, and is in no [`Action`].
+    /// in the file with the bits below it, and is in no [`Action`]. One of scalable length means none.
     fn meant_bits(&self, register: Reg) -> BitRange {
         BitRange { offset: 0, bits: self.registers().bits(register) }
     }
@@ -169,6 +166,13 @@ pub struct Abi {
     pub elf_has_addends: bool,
     /// The type of their section of build attributes, if they have one.
     pub elf_attributes_type: Option<u32>,
+    /// Whether the linker may shorten code. An object then gives no distance within a function.
+    pub linker_relaxes: bool,
+    /// Whether LLVM's back end moves an added constant from its sum into the loads and stores that
+    /// use that, and leaves the sum's debug values as they were.
+    pub folds_offsets: bool,
+    /// Whether it computes only the low 32 bits of a value if no block reads more.
+    pub narrows_across_blocks: bool,
     /// The width of an address.
     pub address_bits: u32,
     /// Whether memory holds the most significant byte first.
@@ -202,6 +206,11 @@ pub struct Abi {
     /// The registers that a debugger takes for the caller's unless an unwind rule says otherwise:
     /// those that a callee preserves, and the link register. Only `noreturn_skips_saves` needs them.
     pub callee_saved: Vec<Reg>,
+    /// Whether scalable vectors lie past all else in a frame that has a frame pointer and is not
+    /// realigned. Otherwise they lie between the saved registers and the rest.
+    pub puts_scalable_last: bool,
+    /// The registers that always read as zero. They are in no [`Action`].
+    pub zero_registers: Vec<Reg>,
     /// The other registers through which a function may reach its frame.
     pub frame_registers: Vec<Reg>,
     /// The argument registers whose values a debugger can get from the caller. In this order, they
@@ -220,6 +229,9 @@ impl Abi {
             elf_relocations: &[],
             elf_has_addends: true,
             elf_attributes_type: None,
+            linker_relaxes: false,
+            folds_offsets: false,
+            narrows_across_blocks: false,
             address_bits,
             big_endian: false,
             stack_pointer,
@@ -235,6 +247,8 @@ impl Abi {
             noreturn_skips_saves: false,
             mode_bit: 0,
             callee_saved: Vec::new(),
+            puts_scalable_last: false,
+            zero_registers: Vec::new(),
             frame_registers: Vec::new(),
             entry_values: Vec::new(),
         }

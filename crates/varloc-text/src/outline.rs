@@ -183,18 +183,19 @@ impl<'a> Reader<'_, 'a> {
         let last_node = line.start + memchr::memrchr(b'!', &bytes[line.clone()])?;
         let location = self.node(&mut Cursor::new(self.text, last_node..line.end));
         let (sum, follows_phi) = (self.sum(operand_text), self.follows_phi);
-        let record = Record { kind, variable, expression, operand_text, operand, sum, follows_phi };
+        let spelling = operand_text.as_bytes();
+        let record = Record { kind, variable, expression, spelling, operand, sum, follows_phi };
         self.push(Event { offset: line.start, location, kind: EventKind::Record(record) });
         Some(())
     }
 
-    fn sum(&self, operand: &str) -> Option<(&'a str, u64)> {
+    fn sum(&self, operand: &str) -> Option<(&'a [u8], u64)> {
         let (result, line) = self.last_result.as_ref()?;
         operand.strip_suffix(result)?.strip_suffix("ptr %")?;
         let (_, rest) = self.text[line.clone()].split_once("= getelementptr ")?;
         let mut parts = rest.split(',').map(str::trim);
         parts.next()?.rsplit(' ').next().filter(|&element| element == "i8")?;
-        Some((parts.next()?, parts.next()?.rsplit(' ').next()?.parse().ok()?))
+        Some((parts.next()?.as_bytes(), parts.next()?.rsplit(' ').next()?.parse().ok()?))
     }
 
     fn operand(&self, text: &str) -> Operand {

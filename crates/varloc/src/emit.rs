@@ -8,8 +8,8 @@ use tracing::info_span;
 use varloc_ir::machine::MachineFunction;
 use varloc_llvm::debug_info::{FunctionInput, LineTable};
 use varloc_llvm::lint;
-use varloc_llvm::mir::{Context, Function, Memo};
-use varloc_object::{CodeObject, Draft, KnownCode, Matcher, Overwrite, Overwrites, Placement};
+use varloc_llvm::mir::{Context, Function, Memo, Overwrite, overwrites};
+use varloc_object::{CodeObject, Draft, KnownCode, Matcher, Overwrites, Placement};
 
 /// The choices of [`emit`] and [`emit_ir`](crate::emit_ir).
 #[derive(Clone, Debug, Default)]
@@ -45,15 +45,16 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
 
     let mut file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
     file.check_complete()?;
-    let target = options.targets.of_module(&file.module)?;
+    let target = crate::targets::of_module(&options.targets, &file.module)?;
     let object = CodeObject::read(code, target.abi())?;
     // A GPU's local memory is laid out by the compiler, which leaves its symbols undefined.
     for global in &mut file.module.globals {
         global.is_definition &= !object.is_undefined(&global.name);
     }
+    crate::targets::hide_thread_locals(&mut file.module, &*target);
     let mut warnings = lint::mir(&file);
     let functions = std::mem::take(&mut file.functions);
-    let context = Context::new(&file, &functions, &*target);
+    let context = Context::of_file(&file, &functions, &*target);
     let matcher = Matcher::new(&file, &*target, &object)?;
     stats.seconds.read = clock.lap();
 
@@ -124,10 +125,10 @@ fn describe<'a>(
 
     let Placement { map, warning } = matcher.place(&mir, &function.layouts(), known)?;
     let warning = mir.subprogram.and(warning);
-    let overwrites = map.as_ref().map(|map| varloc_object::overwrites(&function, map));
+    let overwrites = map.as_ref().map(|map| overwrites(&function, map));
     let overwrites = overwrites.unwrap_or_default();
     let facts = output.zip(map).map(|(output, map)| function.place(output, map)).transpose()?;
-    let metadata = &context.file.module.metadata;
+    let metadata = &context.module.metadata;
     let lines = facts.as_ref().zip(mir.subprogram);
     let lines = lines.map(|(facts, subprogram)| LineTable::new(metadata, &mir, subprogram, facts));
     let input = FunctionInput { name: mir.name.clone(), subprogram: mir.subprogram, lines, facts };

@@ -23,11 +23,13 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
     let (mut stats, mut clock) = (Stats::default(), Stopwatch::start());
 
     let mut file = info_span!("read").in_scope(|| read_verified(text))?;
-    let (triple, target) = options.targets.of_ir(&mut file, options.target.as_deref())?;
-    let (program, module) = (&file.program, &file.program.module);
+    let (triple, target) =
+        crate::targets::of_ir(&options.targets, &mut file, options.target.as_deref())?;
     if let Some(writer) = Writer::new(triple) {
         return describe_ptx(&writer, &file, None, options, clock);
     }
+    crate::targets::hide_thread_locals(&mut file.program.module, &*target);
+    let (program, module) = (&file.program, &file.program.module);
     stats.seconds.read = clock.lap();
 
     let function_of = |body: &Body<'_>| &module.functions[body.function()];
@@ -72,7 +74,8 @@ pub fn emit_ir(text: &str, options: &EmitOptions) -> Result<Emitted, Error> {
 pub fn emit_ptx(text: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Error> {
     let clock = Stopwatch::start();
     let mut file = read_verified(text)?;
-    let (triple, _) = options.targets.of_ir(&mut file, options.target.as_deref())?;
+    let (triple, _) =
+        crate::targets::of_ir(&options.targets, &mut file, options.target.as_deref())?;
     let writer = Writer::new(triple).ok_or_else(|| Error::NotNvptx { triple: triple.into() })?;
     describe_ptx(&writer, &file, Some(code), options, clock)
 }

@@ -19,7 +19,8 @@ pub struct FrameOptions {
 /// If the text is malformed, its target unknown, or a frame beyond that target.
 pub fn frames_of_ir(text: &str, options: &FrameOptions) -> Result<Frames, Error> {
     let mut file = varloc_llvm::read_verified(text)?;
-    let (triple, target) = options.targets.of_ir(&mut file, options.target.as_deref())?;
+    let (triple, target) =
+        crate::targets::of_ir(&options.targets, &mut file, options.target.as_deref())?;
     Ok(varloc_report::frames_of_ir(&file, triple, &*target)?)
 }
 
@@ -31,6 +32,6 @@ pub fn frames_of_ir(text: &str, options: &FrameOptions) -> Result<Frames, Error>
 pub fn frames_of_mir(text: &str, options: &FrameOptions) -> Result<Frames, Error> {
     let file = varloc_text::read_mir(text)?;
     let triple = options.target.as_deref().or(file.module.triple).ok_or(Error::NoTarget)?;
-    let target = options.targets.of_triple(&file.module, triple)?;
+    let target = crate::targets::of_triple(&options.targets, &file.module, triple)?;
     Ok(varloc_report::frames_of_mir(&file, triple, &*target)?)
 }

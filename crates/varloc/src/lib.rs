@@ -13,7 +13,14 @@
 //! ```
 //!
 //! A crate in another workspace gets the whole command for its own machine by adding to [`Targets`]
-//! and calling [`main`].
+//! and calling [`main`]:
+//!
+//! ```no_run
+//! # use varloc_target_arm::Arm as Toy;
+//! fn main() -> std::process::ExitCode {
+//!     varloc::main(varloc::Targets::default().with(&["toy"], Toy::for_machine))
+//! }
+//! ```
 
 mod check;
 mod cli;
@@ -39,8 +46,8 @@ pub use live::{LiveOptions, Propagated, live};
 pub use opt::{OptOptions, Optimized, opt};
 pub use report::{ReportOptions, report};
 pub use stats::{Seconds, Stats};
-pub use targets::Targets;
 pub use varloc_check::{Options as CheckOptions, Report as CheckReport};
 pub use varloc_llvm::Warning;
 pub use varloc_object::ObjectError;
 pub use varloc_report::{Frames, Report};
+pub use varloc_targets::Targets;

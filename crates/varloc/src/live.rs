@@ -38,7 +38,7 @@ pub struct Propagated {
 /// If the MIR is malformed or for an unknown target.
 pub fn live(mir: &str, options: &LiveOptions) -> Result<Propagated, Error> {
     let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
-    let target = options.targets.of_module(&file.module)?;
+    let target = crate::targets::of_module(&options.targets, &file.module)?;
     let text = varloc_llvm::live::propagate(&file, &*target, options.scope_pruning)?;
     Ok(Propagated { text, warnings: lint::mir(&file) })
 }

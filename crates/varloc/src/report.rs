@@ -21,6 +21,6 @@ pub struct ReportOptions {
 /// If an input is malformed, the object is not this MIR's, or there is no such function.
 pub fn report(mir: &str, code: Option<&[u8]>, options: &ReportOptions) -> Result<Report, Error> {
     let file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
-    let target = options.targets.of_module(&file.module)?;
+    let target = crate::targets::of_module(&options.targets, &file.module)?;
     Ok(varloc_report::variables(&file, &*target, code, options.function.as_deref())?)
 }

@@ -1,16 +1,19 @@
 //! Our speed, memory and size as ratios to LLVM's, on the same input in the same run.
 
+mod builds;
 mod chart;
 mod growth;
 mod measure;
 mod programs;
 mod shapes;
+mod usage;
 
 use crate::harness::corpus::Sources;
 use crate::harness::tools;
 use crate::harness::workspace::{Workspace, root};
 use anyhow::{Result, ensure};
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 /// What to measure.
@@ -22,6 +25,9 @@ pub struct Options {
     /// Redraws the chart in the docs.
     #[arg(long)]
     chart: bool,
+    /// How many times each side of a build runs, in place of the row's own number.
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -32,12 +38,23 @@ enum Group {
     Growth,
     /// SQLite as one unit, which takes llc some minutes the first time.
     Sqlite,
+    /// `varloc cc` on Lua, file by file.
+    CcLua,
+    /// The same for each of the other machines.
+    CcCross,
+    /// `varloc cc` on SQLite, which takes some minutes.
+    CcSqlite,
+    /// `varloc cc` on one unit of many small functions.
+    CcFunctions,
+    /// `varloc cargo` on a release build with debug info.
+    Cargo,
 }
 
 struct Bench {
     varloc: PathBuf,
     /// Holds LLVM's outputs from run to run.
     directory: PathBuf,
+    runs: Option<usize>,
     rows: Vec<Row>,
 }
 
@@ -70,7 +87,8 @@ pub fn run(options: &Options) -> Result<()> {
     let workspace = Workspace::with_dependencies()?;
     let directory = workspace.target_directory.join("corpus/bench");
     std::fs::create_dir_all(&directory)?;
-    let mut bench = Bench { varloc: workspace.build_varloc()?, directory, rows: Vec::new() };
+    let runs = options.runs.map(NonZeroUsize::get);
+    let mut bench = Bench { varloc: workspace.build_varloc()?, directory, runs, rows: Vec::new() };
 
     println!("| Work | Measured | Ratio | Goal |\n|---|---|---|---|");
     let sources = Sources::fetch(&workspace)?;
@@ -79,6 +97,14 @@ pub fn run(options: &Options) -> Result<()> {
             Group::Lua => bench.lua(&sources)?,
             Group::Growth => bench.growth()?,
             Group::Sqlite => bench.sqlite(&sources)?,
+            Group::CcLua => bench.cc_lua(&sources)?,
+            Group::CcCross => bench.cc_lua_cross(&sources)?,
+            Group::CcSqlite => bench.cc_sqlite(&sources)?,
+            Group::CcFunctions => {
+                bench.cc_small_functions()?;
+                bench.cc_long_function()?;
+            }
+            Group::Cargo => bench.cargo()?,
         }
     }
     if options.chart {

@@ -40,7 +40,7 @@ pub(super) fn values(context: &Context) -> Result<()> {
     }
     let mut failed = Vec::new();
     for (name, right) in CASES {
-        for toolchain in Machine::all().map(Toolchain::preferred) {
+        for toolchain in Machine::for_emit().map(Toolchain::preferred) {
             let module = fs::read_to_string(testdata(&format!("cases/{name}.ll")))?;
             let executable = build(context, toolchain, &format!("dag-{name}"), &module, &[DAG])?;
             let score = Score::new(answers(right), &locals(Gdb, &executable)?);

@@ -2,14 +2,17 @@
 //!
 //! | Subject | Modules |
 //! |---|---|
+//! | Values against the source | `source` |
 //! | Values in a running program | `debugger`, `execution`, `expressions`, `cranelift` |
 //! | Our DWARF against LLVM's | `coverage`, `variables`, `units`, `frames` |
-//! | Object files | `objects`, `sections`, `matching` |
+//! | Object files | `objects`, `same_code`, `sections`, `matching` |
+//! | The plugin in a build | `building` |
 //! | GPUs | `kernels`, `ptx` |
 //! | The optimizer's passes | `passes`, `salvage`, `dag`, `checker` |
 //! | Reading and printing LLVM's text | `ir_text`, `llvm_tests` |
 //! | Reports, and use from outside | `report`, `importing` |
 
+mod building;
 mod checker;
 mod coverage;
 mod cranelift;
@@ -29,13 +32,16 @@ mod passes;
 mod ptx;
 mod report;
 mod salvage;
+mod same_code;
 mod sections;
+mod source;
 mod units;
 mod variables;
 
 pub(crate) use coverage::Statistics;
 
 use crate::harness::context::Context;
+use crate::harness::plugin::Route;
 use anyhow::Result;
 
 /// One conformance check.
@@ -69,6 +75,11 @@ pub const CHECKS: &[Check] = &[
         name: "ptx",
         claim: "ptxas accepts our PTX, and lists the stack variables and globals that llc's has",
         run: ptx::check,
+    },
+    Check {
+        name: "ptx-device",
+        claim: "on an NVIDIA GPU, cuda-gdb shows no wrong value, and no fewer than with llc's DWARF",
+        run: ptx::device::check,
     },
     Check {
         name: "cast-salvage",
@@ -117,6 +128,37 @@ pub const CHECKS: &[Check] = &[
         run: coverage::check,
     },
     Check {
+        name: "plugin-coverage",
+        claim: "the plugin covers within 1% of the bytes that `emit` does, in DWARF that verifies",
+        run: coverage::plugin::against_emit,
+    },
+    Check {
+        name: "plugin-lto",
+        claim: "with LTO and ThinLTO, Lua has clang's code and more covered bytes",
+        run: coverage::plugin::under_lto,
+    },
+    Check {
+        name: "plugin-rust",
+        claim: "through `varloc cargo`, a Rust program has rustc's code and more covered bytes",
+        run: coverage::plugin::through_cargo,
+    },
+    Check {
+        name: "same-code",
+        claim: "outside the debug info, `cc` makes clang's bytes at each level and under each set of options",
+        run: same_code::quick,
+    },
+    Check {
+        name: "same-code-corpus",
+        claim: "the same holds for Lua and LZ4",
+        run: same_code::corpus,
+    },
+    Check { name: "same-code-sqlite", claim: "the same holds for SQLite", run: same_code::sqlite },
+    Check {
+        name: "other-formats",
+        claim: "for Apple's systems and Windows, the code is clang's and the debug info verifies",
+        run: same_code::other_formats,
+    },
+    Check {
         name: "variables",
         claim: "in SQLite and in decoders, no variable lacks much that LLVM locates, unless LLVM is wrong",
         run: variables::check,
@@ -126,7 +168,63 @@ pub const CHECKS: &[Check] = &[
         claim: "OpenCL kernels for AMD GPUs verify, link, and have no fewer located bytes than with LLVM",
         run: kernels::check,
     },
-    Check { name: "cc", claim: "`cc` compiles and links as clang does", run: debugger::cc::check },
+    Check {
+        name: "cc",
+        claim: "`varloc-cc` gives clang's messages, files and status, and programs that gdb can read",
+        run: building::like_clang::check,
+    },
+    Check {
+        name: "cc-faults",
+        claim: "a missing tool is named, and a build outlives an unknown machine or a failed function",
+        run: building::faults::check,
+    },
+    Check {
+        name: "build-systems",
+        claim: "make -j, CMake, ccache, sccache, distcc and `varloc flags` all give the same objects",
+        run: building::systems::check,
+    },
+    Check {
+        name: "cargo",
+        claim: "`varloc cargo` covers each crate, keeps code, flags and wrappers, and rebuilds what it must",
+        run: building::cargo::check,
+    },
+    Check {
+        name: "inkwell",
+        claim: "gdb reads the locals of the example compiler that imports the plugin",
+        run: building::linked::check,
+    },
+    Check {
+        name: "source",
+        claim: "at calls in generated programs, each value is that of -O0 or absent; plain clang fails",
+        run: source::quick,
+    },
+    Check {
+        name: "source-cases",
+        claim: "the same holds for the C and C++ of `testdata/source`",
+        run: source::cases,
+    },
+    Check { name: "source-rust", claim: "the same holds for its Rust", run: source::rust::check },
+    Check {
+        name: "source-many",
+        claim: "the same holds for a million values, at each level and with ThinLTO",
+        run: source::many,
+    },
+    Check {
+        name: "source-peers",
+        claim: "the same holds beside clang and GCC, whose shares are printed",
+        run: source::peers,
+    },
+    Check { name: "source-real", claim: "the same holds in Lua and LZ4", run: source::real::check },
+    Check {
+        name: "source-steps",
+        claim: "at breakpoints and at other instructions, each value is one that -O0 has there",
+        run: source::steps,
+    },
+    Check {
+        name: "guality",
+        claim: "no value check of GCC's `guality` tests is wrong",
+        run: source::guality::check,
+    },
     Check {
         name: "cases",
         claim: "gdb shows each small case's right values",
@@ -135,17 +233,32 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "emit-cases",
         claim: "gdb and lldb show each value of `testdata/emit` rightly, or not at all if LLVM does not",
-        run: debugger::emit_cases::check,
+        run: |context| debugger::emit_cases::check(context, Route::Emit),
+    },
+    Check {
+        name: "plugin-cases",
+        claim: "the same holds when `varloc cc` compiles them",
+        run: |context| debugger::emit_cases::check(context, Route::Plugin),
     },
     Check {
         name: "gdb",
         claim: "in Lua, gdb shows what it shows with LLVM's DWARF, and more, unless LLVM is wrong; lldb agrees",
-        run: debugger::comparison::check,
+        run: |context| debugger::comparison::check(context, Route::Emit),
+    },
+    Check {
+        name: "plugin-gdb",
+        claim: "the same holds through the plugin, and Lua builds with make",
+        run: |context| debugger::comparison::check(context, Route::Plugin),
     },
     Check {
         name: "running",
         claim: "on x86-64, C, C++ and Rust programs have LLVM's types and values in gdb, and none wrong",
-        run: debugger::languages::check,
+        run: |context| debugger::languages::check(context, Route::Emit),
+    },
+    Check {
+        name: "plugin-running",
+        claim: "the same holds through the plugin",
+        run: |context| debugger::languages::check(context, Route::Plugin),
     },
     Check {
         name: "frame-review",
@@ -185,7 +298,12 @@ pub const CHECKS: &[Check] = &[
     Check {
         name: "execution",
         claim: "at every step of a run, each value shown is the one that was assigned",
-        run: execution::check,
+        run: |context| execution::check(context, Route::Emit),
+    },
+    Check {
+        name: "plugin-execution",
+        claim: "the same holds through the plugin",
+        run: |context| execution::check(context, Route::Plugin),
     },
     Check {
         name: "check-llvm",

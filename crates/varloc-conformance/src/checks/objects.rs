@@ -3,25 +3,21 @@
 use super::Context;
 use crate::harness::context::Emitted;
 use crate::harness::corpus::Program;
-use crate::harness::machine;
 use crate::harness::machine::Mode;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
+use crate::harness::{contents, machine, plugin};
 use anyhow::{Context as _, Result, ensure};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use rayon::prelude::*;
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 pub(super) fn verify(context: &Context) -> Result<()> {
-    for mode in Mode::all() {
+    for mode in Mode::for_emit() {
         let (lua, lz4) = (context.corpus(Program::Lua, mode)?, context.corpus(Program::Lz4, mode)?);
         lua.par_iter().chain(&lz4).try_for_each(|Emitted { unit, ours }| {
-            Command::new(DWARFDUMP).args(["--verify", "--quiet"]).arg(ours).read()?;
-            let (before, after) = (program_sections(&unit.peer)?, program_sections(ours)?);
-            ensure!(before.contains_key(".text"), "{} has no code", unit.peer.display());
-            ensure!(before == after, "{} differs in more than its DWARF", ours.display());
+            plugin::verify(ours)?;
+            contents::require_same(&unit.peer, ours)?;
             let (before, after) = (unwind_rules(&unit.peer)?, unwind_rules(ours)?);
             ensure!(before == after, "{} has other unwind rules", ours.display());
             Ok(())
@@ -46,32 +42,6 @@ fn unwind_rules(path: &Path) -> Result<Vec<String>> {
     let mut rows: Vec<_> = rows.collect();
     rows.dedup_by(|next, last| !next.0.is_empty() && next.1 == last.1);
     Ok(rows.into_iter().map(|(place, rules)| format!("{place} {rules}")).collect())
-}
-
-/// A section's bytes, and its relocations in words.
-type Contents = (Vec<u8>, Vec<String>);
-
-/// The sections that are neither DWARF nor tables of indices.
-fn program_sections(path: &Path) -> Result<BTreeMap<String, Contents>> {
-    let bytes = fs::read(path)?;
-    let file = object::File::parse(&*bytes)?;
-    let mut sections = BTreeMap::new();
-    for section in file.sections() {
-        let name = section.name()?;
-        if name.starts_with(".debug_") || section.kind() == object::SectionKind::Metadata {
-            continue;
-        }
-        let mut relocations = Vec::new();
-        for (offset, relocation) in section.relocations() {
-            let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
-            let symbol = file.symbol_by_index(symbol)?;
-            let home = symbol.section_index().map(|index| file.section_by_index(index)?.name());
-            let target = (symbol.name()?, home.transpose()?, symbol.address());
-            relocations.push(format!("{offset} {:?} {target:?}", relocation.flags()));
-        }
-        sections.insert(name.to_owned(), (section.data()?.to_vec(), relocations));
-    }
-    Ok(sections)
 }
 
 pub(super) fn jobs(context: &Context) -> Result<()> {

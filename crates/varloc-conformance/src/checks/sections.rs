@@ -234,7 +234,7 @@ fn gdb_index(context: &Context) -> Result<()> {
 
 /// Compressed as the object was, and the same DWARF inside.
 fn compression(context: &Context) -> Result<()> {
-    for machine in Machine::all() {
+    for machine in Machine::for_emit() {
         let built = Built::new(context, machine, "globals.cpp", "-DWITH_NORETURN", "")?;
         let expected = dump(&built.ours, "--all")?;
         for (name, format) in

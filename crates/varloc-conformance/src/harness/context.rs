@@ -2,12 +2,14 @@
 
 use crate::harness::corpus::{Program, Sources, Unit};
 use crate::harness::machine::{self, Machine, Mode};
+use crate::harness::plugin::{Plugin, Route};
 use crate::harness::tools::{self, CommandExt};
 use crate::harness::workspace::{self, Workspace};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// What every check is given.
 pub struct Context {
@@ -19,6 +21,7 @@ pub struct Context {
     /// Holds this run's outputs.
     output: PathBuf,
     skip_shared: bool,
+    plugin: OnceLock<Result<Plugin>>,
 }
 
 /// Ends a check that asks for LLVM's test files, when the user has said to do without them.
@@ -43,11 +46,18 @@ impl Context {
             cache: workspace.target_directory.join("corpus"),
             output: workspace.target_directory.join("conformance"),
             skip_shared,
+            plugin: OnceLock::new(),
         };
         if context.output.exists() {
             fs::remove_dir_all(&context.output)?;
         }
         Ok(context)
+    }
+
+    /// The way to run `varloc cc` and `varloc cargo`. The first call builds their plugin.
+    pub(crate) fn plugin(&self) -> Result<&Plugin> {
+        let built = self.plugin.get_or_init(|| Plugin::build(&self.varloc, &self.cache));
+        built.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// A directory for a check's files, which stay until the next run.
@@ -66,18 +76,36 @@ impl Context {
         Ok(path)
     }
 
-    /// A program's files as LLVM compiles them, each also with our DWARF.
+    /// A program's files as LLVM compiles them, each also with the DWARF of `emit`.
     pub(crate) fn corpus(&self, program: Program, mode: Mode) -> Result<Vec<Emitted>> {
+        self.corpus_by(Route::Emit, program, mode)
+    }
+
+    /// The same, with our locations from either route.
+    pub(crate) fn corpus_by(
+        &self,
+        route: Route,
+        program: Program,
+        mode: Mode,
+    ) -> Result<Vec<Emitted>> {
         let units = Unit::compile_all(&self.sources.files(program)?, mode, &self.cache)?;
-        let directory = self.scratch(mode.name())?;
-        let emit = |unit: Unit| {
-            let ours = directory.join(format!("{}.o", unit.name));
-            if !ours.exists() {
-                unit.emit(&self.varloc, &ours).read_without_warnings()?;
+        let directory = self.scratch(&format!("{route}-{}", mode.name()))?;
+        units.into_par_iter().map(|unit| self.locate(route, unit, &directory)).collect()
+    }
+
+    /// Writes a unit's code with our locations into a directory, unless it is there.
+    pub(crate) fn locate(&self, route: Route, unit: Unit, directory: &Path) -> Result<Emitted> {
+        let ours = directory.join(format!("{}.o", unit.name));
+        if !ours.exists() {
+            // An object that fails here must not be found by the next check.
+            let unchecked = ours.with_extension("new.o");
+            match route {
+                Route::Emit => drop(unit.emit(&self.varloc, &unchecked).read_without_warnings()?),
+                Route::Plugin => self.plugin()?.compile_unit(&unit, &unchecked)?,
             }
-            Ok(Emitted { unit, ours })
-        };
-        units.into_par_iter().map(emit).collect()
+            fs::rename(unchecked, &ours)?;
+        }
+        Ok(Emitted { unit, ours })
     }
 
     /// Fails unless the program made of these objects passes its own tests under qemu.

@@ -1,7 +1,7 @@
 //! Real programs, fetched through cargo and compiled by LLVM. LLVM's outputs are cached.
 
 use crate::harness::machine::{Machine, Mode};
-use crate::harness::tools::{CLANG, CommandExt, LLC, SPLIT};
+use crate::harness::tools::{CLANG, CommandExt, SPLIT};
 use crate::harness::workspace::Workspace;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -142,8 +142,8 @@ impl Unit {
         // gdb 13 finds nothing through LLVM's index of names.
         let object = ["-filetype=obj", "-accel-tables=Disable"];
         for (flags, output) in [(&object[..], &self.peer), (&machine.mir_flags(), &self.mir)] {
-            let mut llc = Command::new(LLC);
-            llc.args(LLC_FLAGS).args(level).args(flags).arg(&self.ir).arg("-o").arg(output);
+            let mut llc = machine.llc();
+            llc.args(level).args(flags).arg(&self.ir).arg("-o").arg(output);
             llc.read_without_warnings()?;
         }
         Ok(())
@@ -151,9 +151,9 @@ impl Unit {
 
     /// The same unit with another object, which is made as the MIR is, with LLVM's analysis off.
     pub(crate) fn without_analysis(self, peer: PathBuf) -> Result<Unit> {
-        let [_, flags @ ..] = Machine::of(&self.peer)?.mir_flags();
-        let mut llc = Command::new(LLC);
-        llc.args(LLC_FLAGS).args(flags).arg("-filetype=obj").arg(&self.ir).arg("-o").arg(&peer);
+        let machine = Machine::of(&self.peer)?;
+        let ([_, flags @ ..], mut llc) = (machine.mir_flags(), machine.llc());
+        llc.args(flags).arg("-filetype=obj").arg(&self.ir).arg("-o").arg(&peer);
         llc.read_without_warnings().map(|_| Unit { peer, ..self })
     }
 
@@ -171,7 +171,7 @@ impl Unit {
     }
 }
 
-fn stem(file: &Path) -> Result<String> {
+pub(crate) fn stem(file: &Path) -> Result<String> {
     Ok(file.file_stem().context("a source has no name")?.to_string_lossy().into_owned())
 }
 
@@ -182,13 +182,13 @@ fn optimize(machine: Machine, source: &Path, flags: &[&str]) -> Command {
 }
 
 /// The cache goes by the compiler's version, the flags and the source, but not its headers.
-fn unless_cached(
+pub(crate) fn unless_cached(
     source: &Path,
     flags: &[&str],
     directory: &Path,
     compile: impl FnOnce(Machine) -> Result<()>,
 ) -> Result<()> {
-    let mode = Mode::all().find(|mode| flags.contains(&mode.flag()));
+    let mode = Mode::known().find(|mode| flags.contains(&mode.flag()));
     let machine = mode.map_or(Machine::ARM, |it| it.machine);
     let mut hasher = DefaultHasher::new();
     let text = fs::read(source).with_context(|| format!("reading {}", source.display()))?;

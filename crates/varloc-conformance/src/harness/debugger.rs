@@ -162,7 +162,10 @@ impl Qemu {
         let (machine, directory) = (Machine::of(executable)?, tempfile::tempdir()?);
         let mut command = Command::new(machine.qemu);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.args(["-seed", "1", "-0", "program", "-g"]).arg(socket_in(&directory));
+        command
+            .args(machine.qemu_flags)
+            .args(["-seed", "1", "-0", "program", "-g"])
+            .arg(socket_in(&directory));
         command.arg(executable).args(arguments).current_dir(directory.path());
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let process = command.spawn().context("cannot start qemu")?;

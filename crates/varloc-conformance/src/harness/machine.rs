@@ -1,8 +1,10 @@
 //! The machines that the checks run programs on, as one table. Nothing here is from a target crate,
 //! so that a mistake in one cannot hide itself.
 
+use super::corpus::LLC_FLAGS;
+use super::plugin::Route;
 use super::registers::{self, Registers};
-use super::tools::CLANG;
+use super::tools::{CLANG, LLC};
 use anyhow::{Context, Result};
 use std::fmt;
 use std::io::Read;
@@ -24,10 +26,16 @@ pub(crate) struct Machine {
     pub(crate) ir_header: &'static str,
     /// The flag that stops llc at the final MIR.
     stop_at_final_mir: &'static str,
+    /// What llc needs to be told of the processor, beyond what each function says.
+    llc_flags: &'static [&'static str],
+    /// Whether the linker shortens code, so that `emit` refuses its objects.
+    pub(crate) linker_relaxes: bool,
     /// The flag that picks the linker. GNU ld orders ARM's veneers by how many sections the
     /// objects have, so with it DWARF would move code.
     pub(crate) linker: &'static str,
     pub(crate) qemu: &'static str,
+    /// Turn on the extensions that some programs use.
+    pub(crate) qemu_flags: &'static [&'static str],
     /// The programs and files of its toolchain and sysroot, each with its Debian package.
     pub(crate) packages: &'static [(&'static str, &'static str)],
     pub(crate) registers: &'static dyn Registers,
@@ -57,6 +65,8 @@ pub(crate) struct Assembly {
 pub(crate) struct CoverageGoals {
     pub(crate) lua: f64,
     pub(crate) lz4: f64,
+    /// For the two together.
+    pub(crate) both: f64,
 }
 
 impl Machine {
@@ -73,8 +83,11 @@ impl Machine {
                 "target triple = \"armv7-unknown-linux-gnueabihf\"\n"
             ),
             stop_at_final_mir: "-stop-after=arm-low-overhead-loops",
+            llc_flags: &[],
+            linker_relaxes: false,
             linker: "-fuse-ld=lld",
             qemu: "qemu-arm",
+            qemu_flags: &[],
             packages: &[
                 ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
                 ("arm-linux-gnueabihf-g++", "g++-arm-linux-gnueabihf"),
@@ -89,7 +102,7 @@ impl Machine {
             sabotaged_opcode: "ADDrr",
             llc_keeps_operand_lists: false,
             is_also_read_in_lldb: false,
-            coverage_goals: CoverageGoals { lua: 1.04, lz4: 1.15 },
+            coverage_goals: CoverageGoals { lua: 1.04, lz4: 1.15, both: 1.08 },
         },
         Machine {
             name: "x86-64",
@@ -102,8 +115,11 @@ impl Machine {
                 "target triple = \"x86_64-unknown-linux-gnu\"\n"
             ),
             stop_at_final_mir: "-stop-after=stack-frame-layout",
+            llc_flags: &[],
+            linker_relaxes: false,
             linker: "-fuse-ld=lld",
             qemu: "qemu-x86_64",
+            qemu_flags: &[],
             packages: &[],
             registers: &registers::X86,
             assembly: Assembly {
@@ -114,7 +130,69 @@ impl Machine {
             sabotaged_opcode: "MOV64rm",
             llc_keeps_operand_lists: true,
             is_also_read_in_lldb: true,
-            coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01 },
+            coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01, both: 1.01 },
+        },
+        Machine {
+            name: "aarch64",
+            target: "--target=aarch64-linux-gnu",
+            modes: &[("aarch64", "--target=aarch64-linux-gnu")],
+            elf_machine: object::elf::EM_AARCH64.0,
+            address_bits: 64,
+            ir_header: concat!(
+                "target datalayout = \"e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128\"\n",
+                "target triple = \"aarch64-unknown-linux-gnu\"\n"
+            ),
+            stop_at_final_mir: "-stop-after=stack-frame-layout",
+            llc_flags: &[],
+            linker_relaxes: false,
+            linker: "-fuse-ld=lld",
+            qemu: "qemu-aarch64",
+            qemu_flags: &[],
+            packages: &[
+                ("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu"),
+                ("/usr/aarch64-linux-gnu/lib/libc.a", "libc6-dev-arm64-cross"),
+            ],
+            registers: &registers::AArch64,
+            assembly: Assembly {
+                first_register: 8,
+                set: |register, value| format!("ldr x{register}, ={value}"),
+                trap: "udf #0",
+            },
+            sabotaged_opcode: "ADDXrs",
+            llc_keeps_operand_lists: false,
+            is_also_read_in_lldb: false,
+            coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01, both: 1.08 },
+        },
+        Machine {
+            name: "riscv64",
+            target: "--target=riscv64-linux-gnu",
+            modes: &[("riscv64", "--target=riscv64-linux-gnu")],
+            elf_machine: object::elf::EM_RISCV.0,
+            address_bits: 64,
+            ir_header: concat!(
+                "target datalayout = \"e-m:e-p:64:64-i64:64-i128:128-n32:64-S128\"\n",
+                "target triple = \"riscv64-unknown-linux-gnu\"\n"
+            ),
+            stop_at_final_mir: "-stop-after=unpack-mi-bundles",
+            llc_flags: &["-mattr=+m,+a,+f,+d,+c,+relax"],
+            linker_relaxes: true,
+            linker: "-fuse-ld=lld",
+            qemu: "qemu-riscv64",
+            qemu_flags: &["-cpu", "rv64,v=true,vext_spec=v1.0"],
+            packages: &[
+                ("riscv64-linux-gnu-g++", "g++-riscv64-linux-gnu"),
+                ("/usr/riscv64-linux-gnu/lib/libc.a", "libc6-dev-riscv64-cross"),
+            ],
+            registers: &registers::RiscV,
+            assembly: Assembly {
+                first_register: 10,
+                set: |register, value| format!("li x{register}, {value}"),
+                trap: "unimp",
+            },
+            sabotaged_opcode: "ADD",
+            llc_keeps_operand_lists: false,
+            is_also_read_in_lldb: false,
+            coverage_goals: CoverageGoals { lua: 1.01, lz4: 1.01, both: 1.08 },
         },
     ];
 
@@ -122,8 +200,35 @@ impl Machine {
     pub(crate) const ARM: Machine = Machine::ALL[0];
     pub(crate) const X86: Machine = Machine::ALL[1];
 
+    /// All, or those that `VARLOC_MACHINES` names.
     pub(crate) fn all() -> impl Iterator<Item = Machine> {
-        Machine::ALL.iter().copied()
+        let wanted = std::env::var("VARLOC_MACHINES").ok();
+        let is_wanted = move |it: &Machine| {
+            wanted.as_ref().is_none_or(|all| all.split(',').any(|name| name == it.name))
+        };
+        Machine::ALL.iter().copied().filter(is_wanted)
+    }
+
+    /// Those whose objects `emit` takes.
+    pub(crate) fn for_emit() -> impl Iterator<Item = Machine> {
+        Machine::all().filter(|it| !it.linker_relaxes)
+    }
+
+    /// The way to get our locations for it: `emit` if that works.
+    pub(crate) fn route(self) -> Route {
+        if self.linker_relaxes { Route::Plugin } else { Route::Emit }
+    }
+
+    /// The start of a command that makes code for it from optimized IR.
+    pub(crate) fn llc(self) -> Command {
+        let mut llc = Command::new(LLC);
+        llc.args(LLC_FLAGS).args(self.llc_flags);
+        llc
+    }
+
+    /// What llvm-mc needs to assemble that code.
+    pub(crate) fn assembler_flags(self) -> impl Iterator<Item = String> {
+        self.llc_flags.iter().map(|&it| it.into()).chain([format!("--triple={}", self.triple())])
     }
 
     /// The machine of a little-endian ELF file.
@@ -131,7 +236,7 @@ impl Machine {
         let mut header = [0; 20];
         std::fs::File::open(file)?.read_exact(&mut header)?;
         let number = u16::from_le_bytes([header[18], header[19]]);
-        let machine = Machine::all().find(|it| it.elf_machine == number);
+        let machine = Machine::ALL.iter().copied().find(|it| it.elf_machine == number);
         machine.with_context(|| format!("{} is for no machine of the table", file.display()))
     }
 
@@ -142,6 +247,10 @@ impl Machine {
     /// Whether its programs run here without qemu.
     pub(crate) fn is_host(self) -> bool {
         self.triple().split('-').next() == Some(std::env::consts::ARCH)
+    }
+
+    fn modes(self) -> impl Iterator<Item = Mode> {
+        (0..self.modes.len()).map(move |index| self.mode(index))
     }
 
     pub(crate) const fn mode(self, index: usize) -> Mode {
@@ -193,7 +302,26 @@ impl Mode {
     pub(crate) const X86: Mode = Machine::X86.mode(0);
 
     pub(crate) fn all() -> impl Iterator<Item = Mode> {
-        Machine::all().flat_map(|it| (0..it.modes.len()).map(move |index| it.mode(index)))
+        Machine::all().flat_map(Machine::modes)
+    }
+
+    /// Whatever `VARLOC_MACHINES` says.
+    pub(crate) fn known() -> impl Iterator<Item = Mode> {
+        Machine::ALL.iter().copied().flat_map(Machine::modes)
+    }
+
+    /// Whether `VARLOC_MACHINES` lets it run.
+    pub(crate) fn is_wanted(self) -> bool {
+        Machine::all().any(|it| it == self.machine)
+    }
+
+    /// Those whose objects `emit` takes.
+    pub(crate) fn for_emit() -> impl Iterator<Item = Mode> {
+        Route::Emit.modes()
+    }
+
+    pub(crate) fn named(name: &str) -> Result<Mode> {
+        Mode::known().find(|it| it.name == name).with_context(|| format!("no mode `{name}`"))
     }
 
     pub(crate) fn name(self) -> &'static str {

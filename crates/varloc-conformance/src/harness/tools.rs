@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 pub(crate) const CLANG: &str = "clang-22";
+pub(crate) const CLANG_CXX: &str = "clang++-22";
 pub(crate) const LLC: &str = "llc-22";
 pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
@@ -13,6 +14,7 @@ pub(crate) const OBJCOPY: &str = "llvm-objcopy-22";
 pub(crate) const MC: &str = "llvm-mc-22";
 pub(crate) const SPLIT: &str = "llvm-split-22";
 pub(crate) const OBJDUMP: &str = "llvm-objdump-22";
+pub(crate) const READOBJ: &str = "llvm-readobj-22";
 pub(crate) const YAML2OBJ: &str = "yaml2obj-22";
 pub(crate) const FILECHECK: &str = "FileCheck-22";
 pub(crate) const CHROMIUM: &str = "chromium";
@@ -32,7 +34,15 @@ const NEEDED: &[(&str, &str)] = &[
     (GDB, "gdb-multiarch"),
     (LLDB, "lldb-22"),
     ("ld.lld-22", "lld-22"),
+    ("llvm-config-22", "llvm-22"),
+    ("/usr/lib/llvm-22/include/llvm/Pass.h", "llvm-22-dev"),
+    ("/usr/lib/llvm-22/lib/LLVMgold.so", "llvm-22-linker-tools"),
+    ("/usr/lib/llvm-22/lib/clang/22/include/sanitizer/asan_interface.h", "libclang-rt-22-dev"),
     ("make", "make"),
+    ("cmake", "cmake"),
+    ("ccache", "ccache"),
+    ("sccache", "sccache"),
+    ("distcc", "distcc"),
     (TIME, "time"),
     ("git", "git"),
     ("pip3", "python3-pip"),

@@ -19,7 +19,11 @@ pub fn testdata(path: &str) -> PathBuf {
 
 /// The cargo that started us, to be run in the checkout.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    like_cargo(Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into())))
+}
+
+/// Prepares a command that runs cargo as [`cargo`] is prepared.
+pub(crate) fn like_cargo(mut cargo: Command) -> Command {
     cargo.current_dir(root());
     // Build scripts watch these, so passing on our own would make cargo rebuild.
     for (name, _) in std::env::vars_os() {

@@ -7,9 +7,14 @@ use gimli::leb128::write::uleb128_size;
 use gimli::write::{Address, Expression, Location, LocationList, Unit};
 use std::ops::Range;
 
-pub(super) struct Entry {
-    pub(super) code: Range<u64>,
-    pub(super) pieces: Pieces,
+/// Where a variable is over one range of code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The range.
+    pub code: Range<u64>,
+    /// The parts of the variable that have a location.
+    pub pieces: Pieces,
 }
 
 /// Turns entries that may overlap into sorted, disjoint, non-empty ones. Adjacent entries with the

@@ -35,15 +35,17 @@ mod piece;
 #[cfg(test)]
 mod tests;
 
+pub use list::Entry;
+pub use piece::{Bytes, Piece, Pieces, Place};
+
 use crate::Assembler;
 use encode::Encoder;
 use gimli::write::{Address, AttributeValue, Expression, LocationList, Unit};
 use gimli::{DwAt, Endianity, RunTimeEndian};
-use list::Entry;
-use piece::{Describer, Piece, Pieces, Place};
+use piece::Describer;
 use std::ops::Range;
 use varloc_core::{Location, LocationRange, RegisterFile};
-use varloc_expr::{Dialect, Expr};
+use varloc_expr::{Dialect, Expr, Program};
 
 /// Writes the locations of one unit, to which it adds the base types that they need.
 #[derive(Debug)]
@@ -111,10 +113,32 @@ pub enum Storage {
 }
 
 /// Whether a debugger can show one part of a variable without the rest.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shape {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// It cannot.
     Scalar,
+    /// It cannot, even if the part that is missing is only padding.
+    Float,
+    /// It can, or that is not known.
     Members,
+}
+
+/// A variable's location list before it is encoded, for a host with a DWARF writer of its own.
+///
+/// The entries are sorted and disjoint. What the dialect cannot express exactly is left out.
+pub fn entries(
+    registers: &RegisterFile,
+    dialect: Dialect,
+    variable: &Variable<'_>,
+    shape: Shape,
+) -> Vec<Entry> {
+    Describer { registers, dialect, spaces_left_out: false }.entries(variable, shape)
+}
+
+/// The program that computes a location's value, such as a call's argument, for the same host.
+pub fn program(registers: &RegisterFile, dialect: Dialect, location: &Location) -> Option<Program> {
+    Describer { registers, dialect, spaces_left_out: false }.value(location)
 }
 
 /// A variable's encoded location, not yet added to a unit.
@@ -181,15 +205,7 @@ impl<'a> Locations<'a> {
         variable: &Variable<'_>,
         shape: Shape,
     ) -> Option<Encoded> {
-        let describer = self.describer(unit);
-        let mut entries = list::merge(variable.ranges.iter().map(|range| Entry {
-            code: range.start..range.end,
-            pieces: describer.location(&range.location, variable.bits),
-        }));
-        if shape == Shape::Members && entries.iter().any(|entry| entry.pieces.len() > 1) {
-            entries.iter_mut().for_each(|entry| piece::drop_entry_values(&mut entry.pieces));
-            entries = list::merge(entries.into_iter());
-        }
+        let entries = self.describer(unit).entries(variable, shape);
         if let Some(pieces) = list::throughout(&entries, variable.scope) {
             let (name, value) = self.single(unit, pieces, variable.bits, variable.signed)?;
             return Some(Encoded::Attribute(name, value));

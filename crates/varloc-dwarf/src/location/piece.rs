@@ -1,9 +1,11 @@
 //! Splits a location into the pieces of a DWARF composite location, the first step in writing it.
 
-use super::{GlobalPart, Storage};
+use super::{Entry, GlobalPart, Shape, Storage, Variable, list};
 use smallvec::{SmallVec, smallvec};
 use varloc_core::{Location, Operand, Reg, RegisterFile, Source};
-use varloc_expr::{Dialect, DwarfOp, Expr, Input, InputSource, Kind, Lowered, MAX_BITS, Program};
+use varloc_expr::{
+    Dialect, DwarfOp, Expr, Fragment, Input, InputSource, Kind, Lowered, MAX_BITS, Program,
+};
 
 /// lldb shows zeros for what a register has beyond this. Given a piece that starts there, it shows
 /// nothing, and gdb still reads it.
@@ -11,26 +13,40 @@ const MAX_REGISTER_BITS: u32 = 128;
 
 /// A run of a variable's bits, and where it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+#[non_exhaustive]
+pub struct Piece {
     /// The first bit, counted from the start of the variable in memory.
-    pub(super) offset: u64,
-    pub(super) bits: u64,
+    pub offset: u64,
+    /// How many bits it has.
+    pub bits: u64,
     /// Whether the location named a fragment, or was cut.
     pub(super) partial: bool,
-    pub(super) place: Place,
+    /// Where they are.
+    pub place: Place,
 }
 
 /// Pieces in order, none of which overlap.
-pub(super) type Pieces = SmallVec<[Piece; 1]>;
+pub type Pieces = SmallVec<[Piece; 1]>;
 
 /// A constant's bytes, least significant first.
-pub(super) type Bytes = SmallVec<[u8; 16]>;
+pub type Bytes = SmallVec<[u8; 16]>;
 
+/// One of DWARF's simple location descriptions.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    Register { number: u16, offset: u32 },
+#[non_exhaustive]
+pub enum Place {
+    /// In a register.
+    Register {
+        /// Its DWARF number.
+        number: u16,
+        /// The first bit, from the least significant.
+        offset: u32,
+    },
+    /// In memory, at the address that the program computes.
     Memory(Program, Storage),
+    /// Nowhere, but the program computes its value.
     Value(Program, Storage),
+    /// Nowhere, but it has this value.
     Constant(Bytes),
 }
 
@@ -41,12 +57,13 @@ pub(super) struct Describer<'a> {
 }
 
 impl Piece {
-    pub(super) fn end(&self) -> u64 {
+    /// The bit after the last.
+    pub fn end(&self) -> u64 {
         self.offset + self.bits
     }
 
     /// Whether this is all of a variable of that size.
-    pub(super) fn is_whole(&self, size: Option<u64>) -> bool {
+    pub fn is_whole(&self, size: Option<u64>) -> bool {
         size.map_or(!self.partial, |size| self.offset == 0 && self.bits == size)
     }
 }
@@ -65,7 +82,7 @@ pub(super) fn compose<'a>(locations: impl Iterator<Item = &'a Pieces>) -> Pieces
 
 /// Leaves out the pieces that need an entry value, unless all do. A debugger that cannot work one
 /// out from the caller shows none of the variable.
-pub(super) fn drop_entry_values(pieces: &mut Pieces) {
+fn drop_entry_values(pieces: &mut Pieces) {
     let is_entry_value =
         |op: &DwarfOp| matches!(op, DwarfOp::EntryValue(_) | DwarfOp::WideEntryValue(_));
     let is_certain = |piece: &Piece| match &piece.place {
@@ -77,7 +94,33 @@ pub(super) fn drop_entry_values(pieces: &mut Pieces) {
     }
 }
 
+/// LLVM describes a `long double` by a fragment without the padding. This extends a constant for
+/// those low 80 bits to all `bits` of the type.
+fn with_padding(location: &Location, bits: Option<u64>) -> Option<Location> {
+    const X87: Fragment = Fragment { offset: 0, bits: 80 };
+    let [operand] = &location.operands[..] else { return None };
+    let bits = u32::try_from(bits.filter(|&bits| bits > X87.bits)?).ok()?;
+    let lacks_padding = matches!(operand.source, Source::WideConstant(_))
+        && u64::from(operand.bits) == X87.bits
+        && location.expr == Expr::new([], Some(X87));
+    lacks_padding.then(|| Location::of(Operand::new(operand.source.clone(), bits)))
+}
+
 impl Describer<'_> {
+    pub(super) fn entries(&self, variable: &Variable<'_>, shape: Shape) -> Vec<Entry> {
+        let mut entries = list::merge(variable.ranges.iter().map(|range| {
+            let padded =
+                (shape == Shape::Float).then(|| with_padding(&range.location, variable.bits));
+            let location = padded.as_ref().and_then(Option::as_ref).unwrap_or(&range.location);
+            Entry { code: range.start..range.end, pieces: self.location(location, variable.bits) }
+        }));
+        if shape == Shape::Members && entries.iter().any(|entry| entry.pieces.len() > 1) {
+            entries.iter_mut().for_each(|entry| drop_entry_values(&mut entry.pieces));
+            entries = list::merge(entries.into_iter());
+        }
+        entries
+    }
+
     /// The pieces that a location gives of a variable of `size`.
     pub(super) fn location(&self, location: &Location, size: Option<u64>) -> Pieces {
         let Location { expr, operands } = location;

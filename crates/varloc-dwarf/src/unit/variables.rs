@@ -13,11 +13,8 @@ use varloc_core::source::{
     Address, BaseEncoding, Function, ItemId, ItemKind, Modifier, Program, SymbolId, Type, TypeKind,
     Variable, Whereabouts,
 };
-use varloc_core::{Location, LocationRange, Source};
-use varloc_expr::{Expr, Fragment, Kind};
-
-/// The bits that x87's format uses of its type.
-const X87: Fragment = Fragment { offset: 0, bits: 80 };
+use varloc_core::{LocationRange, Source};
+use varloc_expr::Kind;
 
 /// What a location depends on.
 #[derive(Clone, Copy)]
@@ -119,25 +116,15 @@ impl Locator<'_> {
             0 => std::slice::from_ref(&(0..1)),
             _ => &function.scopes.get(variable.scope)?.ranges,
         };
-        let ((bits, signed), mut ranges) = (self.shape(local.ty), ranges(function, variable));
-        if self.is_extended_float(local.ty) {
-            // LLVM describes a `long double` by a fragment without the padding, and gdb shows no
-            // number of which any part is missing.
-            ranges.to_mut().iter_mut().for_each(|range| fill_padding(&mut range.location, bits));
-        }
+        let ((bits, signed), ranges) = (self.shape(local.ty), ranges(function, variable));
         let shape = match underlying(self.program, local.ty).map(|ty| &ty.kind) {
             Some(TypeKind::Base(BaseEncoding::COMPLEX_FLOAT)) => Shape::Members,
+            Some(TypeKind::Base(BaseEncoding::FLOAT)) => Shape::Float,
             Some(TypeKind::Base(_)) => Shape::Scalar,
             _ => Shape::Members,
         };
         let variable = location::Variable { bits, signed, ranges: &ranges, scope };
         locations.encode(unit, self.code_of(function), &variable, shape)
-    }
-
-    fn is_extended_float(self, ty: Option<ItemId>) -> bool {
-        underlying(self.program, ty).is_some_and(|ty| {
-            matches!(ty.kind, TypeKind::Base(BaseEncoding::FLOAT)) && ty.bits > Some(X87.bits)
-        })
     }
 
     pub(super) fn code_of(self, function: &Function) -> location::Code {
@@ -166,17 +153,6 @@ impl Locator<'_> {
             }) => (Some(u64::from(self.options.address_size) * 8), false),
             ty => (ty.and_then(|ty| ty.bits), false),
         }
-    }
-}
-
-/// Extends a constant for a float's low 80 bits to all `bits` of the type.
-fn fill_padding(location: &mut Location, bits: Option<u64>) {
-    if let ([operand], Some(Ok(bits))) = (&mut location.operands[..], bits.map(u32::try_from))
-        && matches!(operand.source, Source::WideConstant(_))
-        && u64::from(operand.bits) == X87.bits
-        && location.expr == Expr::new([], Some(X87))
-    {
-        (operand.bits, location.expr) = (bits, Expr::default());
     }
 }
 

@@ -67,6 +67,8 @@ pub enum StackKind {
     SpillSlot,
     /// An `alloca` whose size is known only at run time.
     VariableSized,
+    /// A scalable vector. Its offset and size count in units of the vector length.
+    Scalable,
 }
 
 /// A variable that lives in one stack object for its whole scope.

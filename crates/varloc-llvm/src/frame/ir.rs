@@ -38,7 +38,7 @@ impl IrFrame {
             matches!(body.inst(id).op, Op::Call(_) | Op::Invoke(_)) && body.intrinsic(id).is_none()
         });
         request.keeps_frame_pointer = keeps_frame_pointer(function, request.has_calls);
-        request.forces_realignment = super::forces_realignment(function);
+        request.forces_realignment = crate::forces_realignment(function);
         request.is_kernel = function.is_kernel;
         request.instruction_set = target.instruction_set(&crate::machine(triple, Some(function)));
 

@@ -1,6 +1,7 @@
 //! The frame of a machine function.
 
-use super::{forces_realignment, keeps_frame_pointer};
+use super::keeps_frame_pointer;
+use crate::forces_realignment;
 use varloc_ir::Module;
 use varloc_ir::machine::{InstructionFlags, MachineFunction, StackKind, StackObject};
 use varloc_target::{FrameObject, FrameRequest, ObjectKind, Target};
@@ -15,6 +16,11 @@ pub fn mir_request(
     let function = mir.ir_function.and_then(|at| module.functions.get(at));
     let mut request = FrameRequest::default();
     request.objects = mir.stack.values().iter().map(|it| object(it, target)).collect();
+    // Which objects lie past the scalable ones depends on more than the MIR says.
+    let has_scalable = mir.stack.values().iter().any(|it| it.kind == StackKind::Scalable);
+    if has_scalable {
+        request.objects.values_mut().iter_mut().for_each(|it| it.kind = ObjectKind::Scalable);
+    }
     // Until the prologue is inserted, the size and the offsets are all 0.
     let is_settled = mir.frame.stack_size > 0
         || mir.stack.values().iter().any(|object| !object.fixed && object.offset != 0);

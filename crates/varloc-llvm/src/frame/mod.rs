@@ -45,8 +45,3 @@ fn keeps_frame_pointer(function: &Function<'_>, has_calls: bool) -> bool {
         None => function.attribute("no-frame-pointer-elim") == Some("true"),
     }
 }
-
-pub(crate) fn forces_realignment(function: &Function<'_>) -> bool {
-    let asks = |text: &&str| text.contains("stackrealign") || text.contains("alignstack");
-    function.attributes.iter().any(asks)
-}

@@ -25,7 +25,7 @@ pub fn propagate(
     target: &dyn Target,
     prune_by_scope: bool,
 ) -> Result<String, Error> {
-    let context = Context::new(file, &file.functions, target);
+    let context = Context::of_file(file, &file.functions, target);
     let mut options = Options::default();
     (options.prune_by_scope, options.follow_binds) = (prune_by_scope, true);
 
@@ -117,7 +117,7 @@ impl<'f, 'a> Layout<'f, 'a> {
         let first = function.mir.blocks[block].instructions.range().start;
         let before = (first..inst.index()).rev().map(InstId::new);
         let markers = before.take_while(|&it| function.code()[it].role != Role::Code);
-        let metadata = &function.context.file.module.metadata;
+        let metadata = &function.context.module.metadata;
         let own = markers.clone().filter(|&it| function.variable_of[it] == Some(range.variable));
         let mut own = own.filter_map(|it| Written::read(function.mir, it)).filter(|written| {
             let part = metadata.expr(written.expression).and_then(|expr| expr.fragment());

@@ -60,7 +60,7 @@ pub(super) fn of(function: &Function<'_>) -> Assignments {
 fn is_stack_parameter(function: &Function<'_>, inst: InstId) -> bool {
     let context = function.context;
     let address = || {
-        let metadata = &context.file.module.metadata;
+        let metadata = &context.module.metadata;
         let variable = &function.instances.variables[function.variable_of[inst]?];
         metadata
             .node(variable.node)

@@ -60,7 +60,7 @@ impl Binder<'_, '_> {
         let function = self.function;
         let Some(variable) = function.variable_of[inst] else { return };
         let Some(value) = DebugValue::read(function.mir, inst) else { return };
-        let Some(expr) = function.context.file.module.metadata.expr(value.expression) else {
+        let Some(expr) = function.context.module.metadata.expr(value.expression) else {
             return sink.unbind(variable, None);
         };
         let size = function.instances.variables[variable].bits;
@@ -278,7 +278,7 @@ impl<'a> Binding<'_, 'a> {
             return self.bind_plain(held, 0, sink);
         }
         let Part { place, range } = self.part(operand)?;
-        self.bits().filter(|&bits| bits <= range.bits.into())?;
+        self.bits().filter(|&bits| (1..=range.bits.into()).contains(&bits))?;
         let shift = [Op::Constu(range.offset.into()), Op::Binary(BinaryOp::Shr), Op::StackValue];
         let input = Input::place(place, range.offset + range.bits);
         sink.bind(self.variable, &Expr::new(shift, self.fragment), [input]);
@@ -400,7 +400,11 @@ impl<'a> Binding<'_, 'a> {
         Some(match *operand {
             Operand::Register(register) => {
                 let reg = context.register(register.name())?;
-                let bits = Some(context.target.meant_bits(reg)).filter(|it| it.offset == 0)?.bits;
+                if context.abi.zero_registers.contains(&reg) {
+                    return Some(Held::Immediate(0));
+                }
+                let meant = Some(context.target.meant_bits(reg));
+                let bits = meant.filter(|it| it.offset == 0 && it.bits > 0)?.bits;
                 let place = Held::Place { place: Place::Reg(reg), bits };
                 let abi = context.target.abi();
                 // Other registers that point into the frame are the program's own pointers.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
 use varloc_core::{IdVec, Reg, RegisterSet, VariableId};
+use varloc_ir::ParseError;
 use varloc_ir::machine::{
     self as mir, InstId, InstructionFlags, MachineFunction, MemoryBase, RegisterFlags, StackKind,
 };
@@ -15,7 +16,6 @@ use varloc_machine::{
     StackObject, Stores,
 };
 use varloc_target::{Action, Flow, Operand};
-use varloc_text::ParseError;
 
 pub(super) struct Described<'a> {
     pub(super) function: Function<'a>,
@@ -45,7 +45,7 @@ pub(super) fn function<'a>(
     mir: &MachineFunction<'a>,
     memo: &mut Memo,
 ) -> Result<Described<'a>, Error> {
-    let (count, metadata) = (mir.instructions.len(), &context.file.module.metadata);
+    let (count, metadata) = (mir.instructions.len(), &context.module.metadata);
     let source = MetadataScopes(metadata);
     let mut numbering = Numbering::new(&source, mir.subprogram, &mut memo.declared, count);
     let mut describer =
@@ -94,7 +94,10 @@ fn block(own: &mir::Block<'_>) -> Block {
 }
 
 fn frame(context: &Context<'_>, mir: &MachineFunction<'_>) -> FrameInfo {
-    let module = &context.file.module;
+    let module = context.module;
+    let saves = mir.stack.values().iter().filter(|it| it.callee_saved_register.is_some());
+    let lowest_save = saves.filter(|it| it.kind != StackKind::Scalable).map(|it| it.offset).min();
+    let lowest_save = lowest_save.filter(|_| !context.abi.stack_grows_up);
     let objects = mir.stack.values().iter().map(|own| {
         let is_slot = if own.fixed {
             own.immutable && !own.aliased
@@ -103,13 +106,17 @@ fn frame(context: &Context<'_>, mir: &MachineFunction<'_>) -> FrameInfo {
         };
         let kind = match own.kind {
             StackKind::VariableSized => ObjectKind::VariableSized,
+            StackKind::Scalable => ObjectKind::Scalable,
             _ if is_slot && own.callee_saved_register.is_none() => ObjectKind::Slot,
             _ => ObjectKind::Other,
         };
         // MIR counts from above the return address.
         let offset = own.offset.saturating_add(context.abi.return_address_bytes.into());
         let mut object = StackObject::new(kind, offset, own.size);
-        object.is_fixed = own.fixed;
+        // LLVM may put a small object in the padding among the saved registers.
+        let is_among_saves =
+            lowest_save.is_some_and(|it| own.offset > it) && object.kind != ObjectKind::Scalable;
+        object.is_fixed = own.fixed || is_among_saves;
         object
     });
     let ir = mir.ir_function.and_then(|at| module.functions.get(at));
@@ -119,7 +126,7 @@ fn frame(context: &Context<'_>, mir: &MachineFunction<'_>) -> FrameInfo {
     (frame.size, frame.max_alignment) = (mir.frame.stack_size, mir.frame.max_alignment);
     frame.stack_alignment =
         asked.and_then(|it| u64::try_from(it.as_int()?).ok()).filter(|&it| it > 0);
-    frame.forces_realignment = ir.is_some_and(crate::frame::forces_realignment);
+    frame.forces_realignment = ir.is_some_and(crate::forces_realignment);
     frame.has_opaque_adjustment = mir.frame.has_opaque_sp_adjustment;
     frame.lacks_red_zone =
         context.abi.red_zone_bytes > 0 && ir.is_some_and(|it| it.has_attribute("noredzone"));
@@ -155,7 +162,7 @@ impl Describer<'_, '_> {
             self.operands.push(neutral(self.context, operand).ok_or_else(|| {
                 let message =
                     "expected physical registers: write the MIR after register allocation";
-                ParseError::at(self.context.file.text(), own.span.range().start, message)
+                ParseError::at(self.context.text, own.span.range().start, message)
             })?);
         }
         let description = self
@@ -294,6 +301,11 @@ fn call<'a>(
         _ => None,
     });
     let mut call = clobbers.map_or_else(Call::outlined, Call::new);
+    // Outlined code lists what it writes, but not what its own calls do. Those mark the stack pointer.
+    if call.clobbers.is_none() && operands.contains(&Operand::ImplicitDef(abi.stack_pointer)) {
+        let scratch = context.target.scratch_registers();
+        call.clobbers = Some(Cow::Borrowed(scratch.unwrap_or(&context.all_registers)));
+    }
     // What is loaded from a function's symbol is its entry in the offset table.
     call.callee = name.filter(|name| !is_loaded || !context.variables.contains(&**name));
     call.target = target.filter(|_| !is_loaded);

@@ -39,7 +39,7 @@ pub(super) fn find(function: &Function<'_>, records: &Records<'_>) -> Vec<Droppe
         function.variable_of[inst]?;
         DebugValue::read(function.mir, inst).filter(|it| it.operands == [Operand::NoRegister])?;
         let record = records.only_plain_record(inst)?;
-        let load = (*loads.get(&function.context.file.load_before(record)?)?)?;
+        let load = (*loads.get(&function.context.bodies.load_before(record)?)?)?;
         let [access] = function.mir.memory_operands(load) else { return None };
         let mut written = function.code().actions(load).iter().filter_map(Action::written);
         let result = written.next()?;

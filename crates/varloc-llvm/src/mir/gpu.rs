@@ -57,7 +57,7 @@ pub(super) fn may_be_stale_argument(
     inst: InstId,
     value: &DebugValue<'_>,
 ) -> bool {
-    let (target, metadata) = (function.context.target, &function.context.file.module.metadata);
+    let (target, metadata) = (function.context.target, &function.context.module.metadata);
     let registers = target.registers();
     let is_stale = |reg: Reg| {
         let mut arguments =

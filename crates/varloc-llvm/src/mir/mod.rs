@@ -12,34 +12,39 @@ mod dropped_loads;
 mod expressions;
 mod gpu;
 mod misplaced;
+mod overwrites;
 mod records;
 mod references;
-mod register_names;
 mod tail_calls;
 
 pub use debug_value::DebugValue;
+pub use overwrites::{Overwrite, overwrites};
+pub use tail_calls::{TailCall, reentered};
 
 use crate::Error;
 use crate::instances::{Declarations, Instances};
 use rustc_hash::FxHashSet;
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet, VariableId};
+use varloc_ir::Module;
 use varloc_ir::machine::{InstId, MachineFunction};
+use varloc_ir::outline::Bodies;
 use varloc_live::{Options, Output};
 use varloc_machine::facts::FunctionFacts;
 use varloc_machine::{Assignments, Code, CodeMap, Frame, Traced};
 use varloc_target::{Abi, Layout, Target};
-use varloc_text::MirFile;
 
 /// What all the functions of a file share.
 pub struct Context<'a> {
-    /// The file.
-    pub file: &'a MirFile<'a>,
-    /// Its machine.
+    /// The symbols and metadata.
+    pub module: &'a Module<'a>,
+    /// The text that spans index; empty if the functions were not read from text.
+    pub text: &'a str,
+    bodies: &'a dyn Bodies,
+    /// The machine.
     pub target: &'a dyn Target,
     /// The target's, without a call.
     abi: &'a Abi,
     machine_registers: &'a RegisterFile,
-    registers: register_names::RegisterNames<'a>,
     /// The functions that may use their caller's registers without saving them.
     callees_without_saves: FxHashSet<&'a str>,
     /// The functions that a chain of tail calls may enter again.
@@ -52,27 +57,40 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// `functions` are the file's, which the caller may have taken out of it.
-    pub fn new(
-        file: &'a MirFile<'a>,
+    #[cfg(feature = "text")]
+    pub fn of_file(
+        file: &'a varloc_text::MirFile<'a>,
         functions: &[MachineFunction<'_>],
+        target: &'a dyn Target,
+    ) -> Context<'a> {
+        let reentered = reentered(&tail_calls::of(&file.module, functions, target));
+        Context { text: file.text(), reentered, ..Context::new(&file.module, file, target) }
+    }
+
+    /// For functions that are met one at a time. The caller takes the entry values away from each
+    /// that is [`reentered`].
+    pub fn new(
+        module: &'a Module<'a>,
+        bodies: &'a dyn Bodies,
         target: &'a dyn Target,
     ) -> Context<'a> {
         let known = target.registers();
         // One that never returns has no need to, unless it is known to keep unwind tables.
-        let without_saves = file.module.functions.iter().filter(|function| {
+        let without_saves = module.functions.iter().filter(|function| {
             target.abi().noreturn_skips_saves
                 && function.has_attribute("noreturn")
                 && !(function.body.is_some() && function.has_attribute("uwtable"))
         });
         Context {
-            file,
+            module,
+            text: "",
+            bodies,
             target,
             callees_without_saves: without_saves.map(|function| &*function.name).collect(),
-            reentered: tail_calls::reentered(&file.module, functions, target),
-            variables: file.module.globals.iter().map(|global| &*global.name).collect(),
+            reentered: FxHashSet::default(),
+            variables: module.globals.iter().map(|global| &*global.name).collect(),
             abi: target.abi(),
             machine_registers: known,
-            registers: register_names::RegisterNames::new(known),
             all_registers: RegisterSet::all_but(known, [target.abi().stack_pointer]),
         }
     }
@@ -80,7 +98,7 @@ impl<'a> Context<'a> {
     /// `None` for the registers that hold no variable, such as those for status.
     #[inline]
     fn register(&self, name: &str) -> Option<Reg> {
-        self.registers.get(name)
+        self.machine_registers.find(name)
     }
 }
 

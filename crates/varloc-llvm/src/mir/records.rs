@@ -3,7 +3,7 @@
 //! MIR does not say how wide an operand was, but the debug records of the embedded IR do.
 
 use super::expressions::{derives_from, is_conversion, on_one_word, same_operands, without_mark};
-use super::{DebugValue, Function};
+use super::{Context, DebugValue, Function};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::OnceCell;
@@ -41,9 +41,9 @@ impl<'a> Records<'a> {
     }
 
     fn records(&self, variable: MdId) -> Option<&OfVariable> {
-        let file = self.function.context.file;
+        let Context { module, bodies, .. } = self.function.context;
         let index = self.index.get_or_init(|| {
-            let mut mentions = file.mentions(self.function.mir);
+            let mut mentions = bodies.mentions(self.function.mir);
             mentions.sort_unstable();
             Index { records: mentions.iter().map(|_| OnceCell::new()).collect(), mentions }
         });
@@ -53,15 +53,15 @@ impl<'a> Records<'a> {
         Some(index.records[first].get_or_init(|| {
             let is_gpu = self.function.context.target.abi().lane_mask.is_some();
             let mut records = Box::<OfVariable>::default();
-            for mut record in file.debug_records(self.function.mir, own.map(|&(_, offset)| offset))
-            {
+            let offsets = &mut own.map(|&(_, offset)| offset);
+            for mut record in bodies.debug_records(self.function.mir, offsets) {
                 if let Some((expr, _)) =
                     without_mark(&record.expression, record.kind == RecordKind::Declare)
                 {
                     record.expression = expr;
                 }
                 let inlined_at =
-                    record.location.and_then(|at| file.module.metadata.location(at)?.inlined_at);
+                    record.location.and_then(|at| module.metadata.location(at)?.inlined_at);
                 let only = records.only.entry(inlined_at);
                 let is_wanted = is_gpu || record.expression.is_variadic();
                 only.and_modify(|known| *known = None)
@@ -154,7 +154,7 @@ impl<'a> Records<'a> {
         }
         // Strength reduction mixes widths. The variable may need only the bits that all have.
         let least = widths.iter().copied().min()??;
-        let wanted = self.function.context.file.module.metadata.variable_bits(variable)?;
+        let wanted = self.function.context.module.metadata.variable_bits(variable)?;
         (wanted <= least.into() && expr.kind() == Kind::Value).then_some(())?;
         let expr = on_one_word(&expr, least, self.function.context.target.abi().big_endian)?;
         widths.fill(Some(least));

@@ -230,7 +230,7 @@ impl Finder<'_, '_> {
             self.found.resolved.insert(reference, resolved);
             let Some(Resolved { value: index, range, .. }) = resolved else { continue };
             // To remember more bits than are read would part a value from its narrower copies.
-            let expr = self.function.context.file.module.metadata.expr(value.expression);
+            let expr = self.function.context.module.metadata.expr(value.expression);
             let plain = expr.filter(|expr| expr.as_offset().is_some());
             let read = plain.and_then(|it| it.fragment().map(|part| part.bits).or(variable_bits));
             let read = read.map_or(range.bits, |bits| bits.min(range.bits.into()) as u32);

@@ -4,24 +4,29 @@
 //! since been entered again by tail calls, those are the arguments of an earlier entry.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use varloc_ir::Module;
-use varloc_ir::machine::{MachineFunction, Operand};
-use varloc_target::{Flow, Instruction, Target};
+use std::borrow::Cow;
 
-/// The functions on a cycle of the module's tail calls, or between two such cycles. A tail call
-/// through a pointer is taken to reach any function.
-pub(super) fn reentered(
-    module: &Module<'_>,
-    functions: &[MachineFunction<'_>],
-    target: &dyn Target,
-) -> FxHashSet<String> {
-    let indices: FxHashMap<&str, usize> =
-        functions.iter().enumerate().map(|(index, it)| (&*it.name, index)).collect();
+/// A tail call that a function makes.
+#[derive(Clone, Debug)]
+pub struct TailCall<'a> {
+    /// That function.
+    pub caller: Cow<'a, str>,
+    /// `None` for a call through a pointer, which is taken to reach any function.
+    pub callee: Option<Cow<'a, str>>,
+}
+
+#[cfg(feature = "text")]
+pub(super) fn of<'a>(
+    module: &varloc_ir::Module<'_>,
+    functions: &[varloc_ir::machine::MachineFunction<'a>],
+    target: &dyn varloc_target::Target,
+) -> Vec<TailCall<'a>> {
+    use varloc_ir::machine::Operand;
+    use varloc_target::{Flow, Instruction};
+
     let variables: FxHashSet<&str> = module.globals.iter().map(|it| &*it.name).collect();
-    // One more node stands for wherever a pointer leads.
-    let anywhere = functions.len();
-    let mut edges: Vec<_> = (0..anywhere).map(|to| (anywhere, to)).collect();
-    for (from, function) in functions.iter().enumerate().filter(|it| it.1.frame.has_tail_call) {
+    let mut calls = Vec::new();
+    for function in functions.iter().filter(|it| it.frame.has_tail_call) {
         for (inst, instruction) in function.instructions.iter() {
             // A tail call reads the stack pointer, which few other instructions do unnamed.
             let may_be_call = function
@@ -38,16 +43,31 @@ pub(super) fn reentered(
                 Operand::Global { name, .. } | Operand::External(name) => Some(name.decode()),
                 _ => None,
             });
-            match callee.filter(|name| !variables.contains(&**name)) {
-                Some(name) => edges.extend(indices.get(&*name).map(|&to| (from, to))),
-                None => edges.push((from, anywhere)),
-            }
+            let callee = callee.filter(|name| !variables.contains(&**name));
+            calls.push(TailCall { caller: function.name.clone(), callee });
         }
     }
+    calls
+}
+
+/// The functions on a cycle of a module's tail calls, or between two such cycles.
+pub fn reentered(calls: &[TailCall<'_>]) -> FxHashSet<String> {
+    let mut indices = FxHashMap::<&str, usize>::default();
+    for call in calls {
+        let next = indices.len();
+        indices.entry(&call.caller).or_insert(next);
+    }
+    // One more node stands for wherever a pointer leads.
+    let anywhere = indices.len();
+    let edges = calls.iter().filter_map(|TailCall { caller, callee }| {
+        let to = callee.as_deref().map_or(Some(&anywhere), |name| indices.get(name))?;
+        Some((indices[&**caller], *to))
+    });
+    let edges: Vec<_> = edges.chain((0..anywhere).map(|to| (anywhere, to))).collect();
     let leads_to_cycle = leading_to_cycles(anywhere + 1, edges.iter().copied());
     let follows_cycle = leading_to_cycles(anywhere + 1, edges.iter().map(|&(a, b)| (b, a)));
-    let on_cycle = (0..anywhere).filter(|&it| leads_to_cycle[it] && follows_cycle[it]);
-    on_cycle.map(|index| functions[index].name.to_string()).collect()
+    let on_cycle = indices.iter().filter(|&(_, &it)| leads_to_cycle[it] && follows_cycle[it]);
+    on_cycle.map(|(&name, _)| name.to_owned()).collect()
 }
 
 /// For each node, whether a path from it goes on without end.

@@ -3,6 +3,7 @@
 //!
 //! The frame base is the stack pointer on entry. In a realigned frame it is where that would be if
 //! the realignment had taken no space, and the caller's arguments are not at a known distance.
+//! Scalable vectors in the middle of a frame count as such a gap.
 //! If the stack grows up, it is the start of the realigned frame. A GPU kernel's is address 0.
 
 mod pointers;
@@ -67,6 +68,8 @@ impl Frame {
     ) -> SmallVec<[(Reg, Option<i64>); 2]> {
         let (abi, code, mut fixed) = (target.abi(), &function.code, SmallVec::new());
         let in_body = pointers::stack_pointer_in_body(&function.frame);
+        let in_body =
+            in_body.filter(|_| self.is_realigned || !function.frame.has_scalable_objects());
         fixed.extend(in_body.map(|offset| (abi.stack_pointer, Some(offset))));
         for (inst, _) in
             code.iter().filter(|(inst, it)| it.is_prologue && inst.index() + 1 < code.len())
@@ -114,7 +117,8 @@ impl Frame {
 
     /// An object's bytes as offsets from the frame base, if it is at a known distance from that.
     pub fn bytes_of(&self, object: &StackObject) -> Option<Range<i64>> {
-        if object.kind == ObjectKind::VariableSized || object.is_fixed && self.is_realigned {
+        let has_no_place = matches!(object.kind, ObjectKind::VariableSized | ObjectKind::Scalable);
+        if has_no_place || object.is_fixed && self.is_realigned {
             return None;
         }
         Some(object.offset..object.offset.checked_add_unsigned(object.size)?)

@@ -4,7 +4,7 @@
 //! **Transfer.** An added constant moves a pointer or makes a new one; any other write forgets one.
 //! **Meet.** The pointers that all edges agree on, so a state only ever shrinks.
 
-use crate::{Code, FrameInfo, Function, Graph};
+use crate::{Code, FrameInfo, Function, Graph, Instruction};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -112,8 +112,19 @@ fn allocation(function: &Function<'_>, target: &dyn Target) -> Option<(InstId, P
         }
     }
     let offset = -i32::try_from(function.frame.size).ok()?;
-    let is_rounded = |(inst, _)| code.actions(inst).contains(&Action::Def(abi.stack_pointer));
-    let after_realignment = prologue().any(is_rounded);
+    let is_rounded = |(inst, it): (InstId, &Instruction)| {
+        !it.allocates_by_register && code.actions(inst).contains(&Action::Def(abi.stack_pointer))
+    };
+    let mut after_realignment = realignment(&function.frame, abi).is_some();
+    if function.frame.has_scalable_objects() && !after_realignment {
+        let frame_pointer = abi.frame_registers.first().filter(|_| abi.puts_scalable_last);
+        if frame_pointer.is_some_and(|&reg| prologue().any(|it| code.writes(it.0, reg, registers)))
+        {
+            return None;
+        }
+        after_realignment = true;
+    }
+    after_realignment |= prologue().any(is_rounded);
     let pointer = Pointer { reg: abi.stack_pointer, offset, after_realignment };
     Some((allocation.filter(|_| !abi.stack_grows_up)?, pointer))
 }

@@ -8,10 +8,12 @@ use crate::facts::{ArgumentFacts, CallFacts, Callee, FunctionFacts, LabelFacts, 
 use crate::{Call, Code, Error, Traced};
 use addresses::{Addresses, sorted, without};
 use frame_base::FrameBase;
+use smallvec::SmallVec;
+use std::borrow::Cow;
 use std::ops::Range;
-use varloc_core::{IdVec, InstId, Location, LocationRange, Operand, Source, VariableId};
+use varloc_core::{IdVec, InstId, Location, LocationRange, Operand, Reg, Source, VariableId};
 use varloc_live::{Argument, LiveRange, Output};
-use varloc_target::{Flow, Target};
+use varloc_target::Flow;
 
 /// The bytes of a function's instructions, counted from its start.
 #[derive(Clone, Debug)]
@@ -126,23 +128,47 @@ fn place_ranges(
 ) {
     let in_assembly = traced.function.code.iter().filter(|(_, it)| it.uses_stack);
     let in_assembly: Vec<_> = in_assembly.filter_map(|(it, _)| addresses.inside(it)).collect();
+    let mut as_scratch = SmallVec::<[(Reg, Vec<Range<u64>>); 2]>::new();
+    for (inst, instruction) in traced.function.code.iter() {
+        let Some((reg, bytes)) = instruction.scratch.zip(addresses.map.bytes[inst].clone()) else {
+            continue;
+        };
+        let bytes = bytes.start.into()..bytes.end.into();
+        match as_scratch.iter_mut().find(|it| it.0 == reg) {
+            Some((_, gaps)) => gaps.push(bytes),
+            None => as_scratch.push((reg, vec![bytes])),
+        }
+    }
     for own in ranges.chunk_by(|a, b| a.variable == b.variable) {
         variables[own[0].variable].ranges = Vec::with_capacity(own.len());
     }
     for range in ranges {
         let (bytes, location) = (addresses.of(&range), range.location);
         let needs_frame = !base.gaps.is_empty() && uses_frame(&location.operands);
-        let mut gaps = if needs_frame { &base.gaps } else { &addresses.uncertain };
-        let both;
-        if !in_assembly.is_empty() && uses_scratch(&location.operands, traced.target) {
-            both = sorted([&gaps[..], &in_assembly].concat());
-            gaps = &both;
+        let mut gaps = Cow::from(if needs_frame { &base.gaps } else { &addresses.uncertain });
+        let mut leave_out = |more: &[Range<u64>]| {
+            let later = more[more.partition_point(|it| it.end <= bytes.start)..].iter();
+            let within = later.take_while(|it| it.start < bytes.end);
+            gaps = sorted(gaps.iter().chain(within).cloned().collect()).into();
+        };
+        let registers = traced.target.registers();
+        let is_scratch = |reg| {
+            let set = traced.target.scratch_registers();
+            set.is_none_or(|set| registers.units(reg).iter().any(|&unit| set.contains(unit)))
+        };
+        if !in_assembly.is_empty() && reads_register(&location.operands, &is_scratch) {
+            leave_out(&in_assembly);
+        }
+        for (scratch, code) in &as_scratch {
+            if reads_register(&location.operands, &|reg| registers.overlap(reg, *scratch)) {
+                leave_out(code);
+            }
         }
         let placed = &mut variables[range.variable].ranges;
         if gaps.is_empty() && !bytes.is_empty() {
             placed.push(LocationRange { start: bytes.start, end: bytes.end, location });
         } else {
-            placed.extend(around(gaps, bytes, location));
+            placed.extend(around(&gaps, bytes, location));
         }
     }
     for variable in
@@ -192,14 +218,10 @@ fn call_site(
     })
 }
 
-/// Whether a location reads a register that a callee may overwrite.
-fn uses_scratch(operands: &[Operand], target: &dyn Target) -> bool {
+fn reads_register(operands: &[Operand], is_one: &impl Fn(Reg) -> bool) -> bool {
     operands.iter().any(|operand| match &operand.source {
-        Source::Register(reg) => {
-            let mut units = target.registers().units(*reg).iter();
-            target.scratch_registers().is_none_or(|set| units.any(|&unit| set.contains(unit)))
-        }
-        Source::Parts(parts) => uses_scratch(parts, target),
+        Source::Register(reg) => is_one(*reg),
+        Source::Parts(parts) => reads_register(parts, is_one),
         _ => false,
     })
 }

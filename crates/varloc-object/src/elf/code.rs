@@ -68,6 +68,9 @@ impl<'a> CodeObject<'a> {
     ///
     /// If it is malformed, or for another machine.
     pub fn read(bytes: &'a [u8], abi: &Abi) -> Result<Self, ObjectError> {
+        if abi.linker_relaxes {
+            return Err(ObjectError::Relaxed);
+        }
         let object = CodeObject::parse(bytes, abi.mode_bit)?;
         let same = object.tables.header.e_machine.0 == abi.elf_machine
             && object.is_big_endian() == abi.big_endian

@@ -17,7 +17,7 @@ pub use code::{CodeObject, Place, SectionId, Symbol};
 pub(crate) use debug::{DebugRelocation, DebugSection, RelocationTarget};
 pub use empty::without_code;
 pub use old_dwarf::{DwarfReader, OldDwarf, Unreadable};
-pub use unwind::{Overwrite, Overwrites};
+pub use unwind::Overwrites;
 
 /// Why an object cannot be read or rewritten.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,11 @@ pub enum ObjectError {
     /// The file uses something that cannot be carried over.
     #[error("{0} are not supported")]
     Unsupported(String),
+    /// The linker may shorten the machine's code, so the object gives no address.
+    #[error(
+        "on this machine the linker may shorten code, so only the compiler can write DWARF for it; build with `varloc cc`"
+    )]
+    Relaxed,
     /// The debug information names something that the object does not have.
     #[error("the object has no `{0}`")]
     Missing(String),

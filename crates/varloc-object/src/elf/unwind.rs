@@ -6,14 +6,7 @@ use gimli::leb128::write::Leb128;
 use gimli::{EndianSlice, Reader, RunTimeEndian, UnwindSection, constants as dw};
 use object::{Endian, elf};
 use rustc_hash::FxHashMap;
-
-/// A register that a function overwrites.
-#[derive(Clone, Copy, Debug)]
-pub struct Overwrite {
-    /// The bytes of the function before the first that may run without the register's old value.
-    pub(crate) offset: u64,
-    pub(crate) register: gimli::Register,
-}
+use varloc_llvm::mir::Overwrite;
 
 /// Overwrites, by the start of their function.
 pub type Overwrites = FxHashMap<Place, Vec<Overwrite>>;

@@ -68,8 +68,11 @@ impl<'f> Follower<'f> {
 
         let notes = self.notes_of(variable);
         let notes = claim.code.as_ref().map_or(notes, |code| at(notes, code.start));
-        let Some(operand) = notes.first().map(|note| note.operand) else { return };
-        if notes.iter().all(|note| note.operand == operand && note.expression.is_empty()) {
+        // A claim for the whole scope may follow a constant that held before the scope began.
+        let mut notes =
+            notes.iter().filter(|it| claim.code.is_some() || it.operand.starts_with('%'));
+        let Some(operand) = notes.clone().next().map(|note| note.operand) else { return };
+        if notes.all(|note| note.operand == operand && note.expression.is_empty()) {
             self.registers.entry(operand).or_insert(Some(name)).take_if(|known| known != name);
         }
     }

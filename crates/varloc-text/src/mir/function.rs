@@ -115,6 +115,7 @@ fn read_frame<'a>(
             object.number = read.id;
             object.fixed = fixed;
             object.kind = match read.kind {
+                _ if read.stack_id.starts_with("scalable") => StackKind::Scalable,
                 yaml::StackKind::Default => StackKind::Default,
                 yaml::StackKind::SpillSlot => StackKind::SpillSlot,
                 yaml::StackKind::VariableSized => StackKind::VariableSized,

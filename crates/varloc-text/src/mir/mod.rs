@@ -16,12 +16,14 @@ pub use edit::{DebugOperand, DebugValue, InsertAt, MirEdits};
 
 use crate::error::{ParseError, Result};
 use crate::metadata::{MetadataReader, Numbering};
-use crate::{content_start, module, records};
+use crate::{content_start, module, outline, records};
 use forms::Forms;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use varloc_ir::machine::MachineFunction;
-use varloc_ir::{DebugRecord, Linkage, Module};
+use varloc_ir::outline::{Bodies, Outline};
+use varloc_ir::{DebugRecord, Linkage, MdId, Module};
 
 /// A MIR file, as read by [`read_mir`].
 #[derive(Debug)]
@@ -91,44 +93,8 @@ impl<'a> MirFile<'a> {
         self.text
     }
 
-    /// The variable and the offset in the text of each debug record in a function's IR, in order.
-    pub fn mentions(&self, function: &MachineFunction) -> Vec<(varloc_ir::MdId, usize)> {
-        let mark = if self.has_debug_calls { "@llvm.dbg." } else { "#dbg_" };
-        records::mentions(self.text, self.ir_body(function), mark, &self.numbering)
-    }
-
-    /// The `DILocation` of the instruction before a record, if that is a `load` of its one operand.
-    pub fn load_before(&self, record: &DebugRecord) -> Option<varloc_ir::MdId> {
-        records::load_before(self.text, record.offset, &self.numbering)
-    }
-
-    /// The records at some of those offsets. A malformed one is left out.
-    pub fn debug_records(
-        &self,
-        function: &MachineFunction,
-        offsets: impl Iterator<Item = usize>,
-    ) -> Vec<DebugRecord> {
-        let metadata = &self.module.metadata;
-        records::read(self.text, self.ir_body(function), offsets, metadata, &self.numbering)
-    }
-
-    /// The blocks, calls and debug records of a function's IR.
-    pub fn outline(&self, function: &MachineFunction) -> varloc_ir::outline::Outline<'a> {
-        crate::outline::read(
-            self.text,
-            self.ir_body(function),
-            &self.module.metadata,
-            &self.numbering,
-        )
-    }
-
     fn ir_body(&self, function: &MachineFunction) -> varloc_ir::Span {
         function.ir_function.and_then(|index| self.module.functions[index].body).unwrap_or_default()
-    }
-
-    /// The `DILocation` of each instruction of a function's IR, after its offset in the text.
-    pub fn locations(&self, function: &MachineFunction) -> Vec<(usize, varloc_ir::MdId)> {
-        records::locations(self.text, self.ir_body(function), &self.numbering)
     }
 
     /// Fails unless each function that the module defines has a machine function.
@@ -149,5 +115,35 @@ impl<'a> MirFile<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Offsets are those of the text.
+impl Bodies for MirFile<'_> {
+    fn outline(&self, function: &MachineFunction) -> Cow<'_, Outline<'_>> {
+        let body = self.ir_body(function);
+        Cow::Owned(outline::read(self.text, body, &self.module.metadata, &self.numbering))
+    }
+
+    fn locations(&self, function: &MachineFunction) -> Vec<(usize, MdId)> {
+        records::locations(self.text, self.ir_body(function), &self.numbering)
+    }
+
+    fn mentions(&self, function: &MachineFunction) -> Vec<(MdId, usize)> {
+        let mark = if self.has_debug_calls { "@llvm.dbg." } else { "#dbg_" };
+        records::mentions(self.text, self.ir_body(function), mark, &self.numbering)
+    }
+
+    fn debug_records(
+        &self,
+        function: &MachineFunction,
+        offsets: &mut dyn Iterator<Item = usize>,
+    ) -> Vec<DebugRecord> {
+        let metadata = &self.module.metadata;
+        records::read(self.text, self.ir_body(function), offsets, metadata, &self.numbering)
+    }
+
+    fn load_before(&self, record: &DebugRecord) -> Option<MdId> {
+        records::load_before(self.text, record.offset, &self.numbering)
     }
 }

@@ -65,6 +65,7 @@ pub(super) struct StackObject<'a> {
     pub(super) is_immutable: bool,
     #[serde(rename = "isAliased")]
     pub(super) is_aliased: bool,
+    pub(super) stack_id: &'a str,
     pub(super) callee_saved_register: &'a str,
     pub(super) entry_value_register: &'a str,
     #[serde(alias = "di-variable")]

@@ -24,5 +24,6 @@ fn debug_records(
     file: &varloc_text::MirFile,
     function: &varloc_ir::machine::MachineFunction,
 ) -> Vec<varloc_ir::DebugRecord> {
-    file.debug_records(function, file.mentions(function).into_iter().map(|(_, offset)| offset))
+    use varloc_ir::outline::Bodies;
+    file.debug_records(function, &mut file.mentions(function).into_iter().map(|(_, offset)| offset))
 }

@@ -2,7 +2,7 @@
 
 use super::diagnostics::{self, SourceError};
 use super::files::{self, Input};
-use crate::{EmitOptions, Error, LiveOptions, ReportOptions, Targets, Warning};
+use crate::{EmitOptions, Error, LiveOptions, ReportOptions, Targets};
 use anyhow::Result;
 use clap::Args;
 use std::path::{Path, PathBuf};
@@ -38,25 +38,6 @@ pub(super) struct Emit {
     /// Also prints where each variable lives, as `report` does
     #[arg(long, requires = "code")]
     report: bool,
-
-    /// The input is a temporary file, whose lines mean nothing to the user.
-    #[arg(skip)]
-    is_generated: bool,
-}
-
-impl Emit {
-    pub(super) fn of_generated(input: PathBuf, code: PathBuf, output: PathBuf) -> Self {
-        Emit {
-            input,
-            code: Some(code),
-            target: None,
-            output,
-            dwarf_version: None,
-            stats: None,
-            report: false,
-            is_generated: true,
-        }
-    }
 }
 
 #[derive(Args)]
@@ -105,9 +86,6 @@ pub(super) fn emit(arguments: &Emit, targets: Targets) -> Result<()> {
         (Some(code), _) => crate::emit(text, &code.bytes, &options),
     };
     let mut emitted = emitted.map_err(|error| locate(error, &input, code.as_ref()))?;
-    if arguments.is_generated {
-        emitted.warnings.retain(|warning| !matches!(warning, Warning::Ignored(_)));
-    }
     diagnostics::warn(&input, &emitted.warnings);
 
     let start = Instant::now();

@@ -1,6 +1,5 @@
 //! The command line: its arguments, threads, tracing and exit status.
 
-mod cc;
 mod check;
 mod commands;
 mod dag;
@@ -8,13 +7,15 @@ mod diagnostics;
 mod files;
 mod frame;
 mod interrupts;
+#[cfg_attr(not(target_os = "linux"), path = "no_launch.rs")]
+mod launch;
 mod opt;
 mod progress;
 mod report;
 
 use crate::Targets;
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -54,12 +55,44 @@ enum Command {
     Frame(frame::Frame),
     /// Shows where each variable lives, and why it is lost where it is
     Report(report::Report),
-    /// A CC for make: drives clang and llc, then `emit`
+    #[command(flatten)]
+    Launch(Launch),
+}
+
+#[derive(Subcommand)]
+enum Launch {
+    /// Runs clang, with varloc's variable locations in place of LLVM's
+    #[command(disable_help_flag = true)]
     Cc {
-        /// What clang would be given, and `--salvage` to remove dead code with exact salvage first
+        /// What clang would be given
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CLANG-ARGS")]
         arguments: Vec<OsString>,
     },
+    /// Runs cargo, with varloc's variable locations in every crate
+    #[command(disable_help_flag = true)]
+    Cargo {
+        /// What cargo would be given
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CARGO-ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Prints the option that loads varloc into clang or lld
+    Flags {
+        /// The command line that it is for
+        #[arg(value_enum, default_value = "compile", value_name = "FOR")]
+        purpose: FlagsFor,
+    },
+    /// Builds the LLVM plugin now, not on first use, and links `varloc-c++`
+    Setup,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FlagsFor {
+    /// clang's, when it compiles
+    Compile,
+    /// clang's, when it links with lld and LTO
+    Link,
+    /// lld's own, with LTO
+    Lld,
 }
 
 /// Runs the `varloc` command on this process's arguments, for these machines.
@@ -67,10 +100,14 @@ enum Command {
 /// The status is 0 when done and 1 on bad input; a wrong call exits with 2. It sets up the process's
 /// rayon pool, tracing and signal handlers, so call it from `main` alone.
 pub fn main(targets: Targets) -> ExitCode {
-    run(Arguments::parse(), targets).unwrap_or_else(|error| {
-        diagnostics::error(&error);
-        ExitCode::FAILURE
-    })
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let early = launch::run_early(&arguments, &targets);
+    early.unwrap_or_else(|| run(Arguments::parse_from(arguments), targets)).unwrap_or_else(
+        |error| {
+            diagnostics::error(&error);
+            ExitCode::FAILURE
+        },
+    )
 }
 
 fn run(arguments: Arguments, targets: Targets) -> Result<ExitCode> {
@@ -85,7 +122,7 @@ fn run(arguments: Arguments, targets: Targets) -> Result<ExitCode> {
             .log_internal_errors(false)
             .with_writer(std::io::stderr)
             .init();
-    } else if std::io::stderr().is_terminal() && !is_run_by_make(&arguments.command) {
+    } else if std::io::stderr().is_terminal() {
         tracing_subscriber::registry().with(progress::Progress::start()?).init();
     }
     // This thread is one of the pool's, so that `--jobs 1` means one thread in all.
@@ -100,12 +137,7 @@ fn run(arguments: Arguments, targets: Targets) -> Result<ExitCode> {
         Command::Dag(arguments) => dag::run(arguments)?,
         Command::Frame(arguments) => frame::run(arguments, targets)?,
         Command::Report(arguments) => report::run(arguments, targets)?,
-        Command::Cc { arguments } => return cc::run(arguments, &targets),
+        Command::Launch(command) => return launch::run(command),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The terminal is then shared with make and its other jobs.
-fn is_run_by_make(command: &Command) -> bool {
-    matches!(command, Command::Cc { .. }) && std::env::var_os("MAKELEVEL").is_some()
 }

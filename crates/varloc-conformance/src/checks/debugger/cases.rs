@@ -5,17 +5,23 @@ use crate::Context;
 use crate::checks::salvage::{Toolchain, build};
 use crate::harness::debugger::Debugger::{Gdb, Lldb};
 use crate::harness::machine::{Machine, Mode};
+use crate::harness::plugin::{self, Route};
 use crate::harness::tools::CommandExt;
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
-use std::process::Command;
 
 pub(crate) fn check(context: &Context) -> Result<()> {
     for mode in Mode::all() {
         for case in ["caller-frame-clobber", "tail-call-frame"] {
             let locals = caller_locals(context, case, mode, "up 3")?;
             let is_right = matches!(&locals[..], [only] if only == "count = 5" || only == "count = <optimized out>");
-            ensure!(is_right, "{case}: `count` should be 5 or unavailable: {locals:?}");
+            // LLVM writes no call site for Thumb's `bl`, so there gdb makes no frame for a tail call.
+            let has_no_frame =
+                mode == Mode::THUMB && case == "tail-call-frame" && locals.is_empty();
+            ensure!(
+                is_right || has_no_frame,
+                "{case}: `count` should be 5 or unavailable: {locals:?}"
+            );
         }
 
         let spilled = caller_locals(context, "limit-spill-slots", mode, "finish")?;
@@ -34,8 +40,10 @@ fn far_fragment(context: &Context, machine: Machine) -> Result<()> {
     let stop = ["set max-value-size unlimited", "break stop", "continue", "finish"];
     let commands = [&stop[..], &["info address table", "print table[0]"]].concat();
     let expected = ["an empty 536870912-byte piece, and a variable in", "$1 = <optimized out>"];
-    expect_in_order(&Gdb.on(&executable).run(&commands)?, &expected)?;
-    if machine.address_bits < 64 {
+    // LLVM's writer cannot say such an offset, so through the plugin the variable is absent.
+    let is_written = machine.route() == Route::Emit;
+    expect_in_order(&Gdb.on(&executable).run(&commands)?, &expected[usize::from(!is_written)..])?;
+    if machine.address_bits < 64 || !is_written {
         return Ok(());
     }
     // gdb 13 wraps the offset when it asks whether an element is available, so lldb reads the value.
@@ -46,12 +54,10 @@ fn far_fragment(context: &Context, machine: Machine) -> Result<()> {
 /// The lines of `info locals`, after stopping in `stop` and then giving gdb `command`.
 fn caller_locals(context: &Context, case: &str, mode: Mode, command: &str) -> Result<Vec<String>> {
     let executable = context.scratch("cases")?.join(format!("{case}-{}", mode.name()));
-    let mut cc = Command::new(&context.varloc);
-    cc.arg("cc")
-        .args(mode.flags())
-        .args(["-O2", "-g", "-static"])
-        .arg(testdata(&format!("cases/{case}.c")));
-    cc.arg("-o").arg(&executable).read_without_warnings()?;
+    let mut cc = context.plugin()?.cc();
+    cc.args(mode.flags()).args(["-O2", "-g", "-static"]).arg(testdata(&format!("cases/{case}.c")));
+    cc.arg(mode.machine.linker).arg("-o").arg(&executable).read_without_warnings()?;
+    plugin::require_mark(&executable)?;
 
     let commands = ["break stop", "continue", command, "echo locals:\\n", "info locals"];
     let output = Gdb.on(&executable).run(&commands)?;

@@ -5,14 +5,15 @@
 use super::{expect_in_order, lldb};
 use crate::Context;
 use crate::checks::execution::{self, Evidence};
+use crate::harness::contents::code;
 use crate::harness::context::Emitted;
 use crate::harness::corpus::Program;
 use crate::harness::debugger::Debugger::Gdb;
 use crate::harness::machine::{self, Machine, Mode};
+use crate::harness::plugin::{self, Route};
 use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, OBJDUMP};
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, bail, ensure};
-use object::{Object, ObjectSection};
 use rayon::prelude::*;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,22 +33,27 @@ pub(super) struct Pair {
     pub(super) llvm: PathBuf,
 }
 
-pub(crate) fn check(context: &Context) -> Result<()> {
-    let built = built_by_make(context, Mode::THUMB)?;
-    ensure!(code(&built.ours)? == code(&built.llvm)?, "`varloc cc` and clang make other code");
-    let output = machine::run(&built.ours)?.arg(script()).read()?;
-    expect_in_order(&output, &["9 parts passed"])?;
-    interactive_use(context, &built.ours)?;
+pub(crate) fn check(context: &Context, route: Route) -> Result<()> {
+    if route == Route::Plugin {
+        let built = built_by_make(context, Mode::THUMB)?;
+        plugin::require_mark(&built.ours)?;
+        ensure!(code(&built.ours)? == code(&built.llvm)?, "`varloc cc` and clang make other code");
+        let output = machine::run(&built.ours)?.arg(script()).read()?;
+        expect_in_order(&output, &["9 parts passed"])?;
+        interactive_use(context, &built.ours)?;
+    } else {
+        interactive_use(context, &linked_from_corpus(context, route, Mode::THUMB)?.ours)?;
+    }
 
     // A disputed value is judged by the MIR, which only the corpus keeps.
-    let runs = Mode::all().map(|mode| Ok((mode, linked_from_corpus(context, mode)?)));
+    let runs = route.modes().map(|mode| Ok((mode, linked_from_corpus(context, route, mode)?)));
     let mut runs: Vec<_> = runs.collect::<Result<_>>()?;
     // The longest runs start first.
     runs.sort_by_key(|(mode, _)| !mode.machine.is_also_read_in_lldb);
     let script = script();
     let arguments = [script.as_os_str()];
     let results = runs.par_iter().map(|&(mode, ref pair)| {
-        let files = context.corpus(Program::Lua, mode)?;
+        let files = context.corpus_by(route, Program::Lua, mode)?;
         let stops = compare(mode.name(), pair, &arguments, &files, LEAST_STOPS)?;
         if mode.machine.is_also_read_in_lldb {
             lldb::compare(&pair.ours, &arguments, &stops)
@@ -70,7 +76,8 @@ fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
         let mut make = Command::new("make");
         make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
         make.arg(format!("-j{}", rayon::current_num_threads()));
-        make.env("VARLOC", &context.varloc).arg(format!("CC={compiler} {target}"));
+        make.env("VARLOC", &context.varloc).env("VARLOC_CACHE", &context.plugin()?.cache);
+        make.arg(format!("CC={compiler} {target}"));
         make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
         make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
         anyhow::Ok(directory.join("lua"))
@@ -78,12 +85,13 @@ fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
     Ok(Pair { ours: build("lua-make", "\"$$VARLOC\" cc")?, llvm: build("lua-clang", CLANG)? })
 }
 
-fn linked_from_corpus(context: &Context, mode: Mode) -> Result<Pair> {
-    let directory = context.scratch(&format!("lua-{}", mode.name()))?;
+fn linked_from_corpus(context: &Context, route: Route, mode: Mode) -> Result<Pair> {
+    let directory = context.scratch(&format!("lua-{route}-{}", mode.name()))?;
     let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
-    let corpus = context.corpus(Program::Lua, mode)?;
+    let corpus = context.corpus_by(route, Program::Lua, mode)?;
     context.link(Program::Lua, corpus.iter().map(|it| it.ours.as_path()), &pair.ours)?;
     context.link(Program::Lua, corpus.iter().map(|it| it.unit.peer.as_path()), &pair.llvm)?;
+    execution::link_twin(context, Program::Lua, &corpus, &pair.llvm)?;
     Ok(pair)
 }
 
@@ -174,11 +182,6 @@ fn breakpoints(executable: &Path) -> Result<Vec<u64>> {
     let address = |row: &str| u64::from_str_radix(row.strip_prefix("0x")?.get(..16)?, 16).ok();
     let addresses: BTreeSet<u64> = rows.filter_map(address).collect();
     Ok(addresses.iter().copied().step_by((addresses.len() / BREAKPOINTS).max(1)).collect())
-}
-
-fn code(executable: &Path) -> Result<Vec<u8>> {
-    let bytes = fs::read(executable)?;
-    Ok(object::File::parse(&*bytes)?.section_by_name(".text").context("no code")?.data()?.to_vec())
 }
 
 /// A value that LLVM's DWARF shows, and ours shows differently or not at all.

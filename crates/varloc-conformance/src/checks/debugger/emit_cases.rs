@@ -1,4 +1,4 @@
-//! The programs of `testdata/emit`, built through llc and `emit`, and read in gdb and lldb.
+//! The programs of `testdata/emit`, built by `emit` or by the plugin, and read in gdb and lldb.
 //!
 //! A program's header has directives, one to a line:
 //!
@@ -6,25 +6,27 @@
 //! |---|---|
 //! | `// build: x86-64 arm thumb: FLAGS` | One build for each machine, with clang's flags. May repeat. |
 //! | `// units: -DA \| -DB` | Compile once with each, and link in this order. |
-//! | `// llc: FLAGS`, `// link: FLAGS` | More flags for llc, and for the link. |
+//! | `// link: FLAGS` | More flags for the link. |
 //! | `// break: NAME` | Where to look; by default in `stop`, which has overwritten the scratch registers. |
 //! | `// step: NAME` | Look at every instruction of this function instead. |
 //! | `// frame: NAME` | Whose variables to read; by default those of `stop`'s caller, or of the function. |
 //! | `// debuggers: gdb` | Leave lldb out. |
 //! | `// shown: EXPRESSION = INTEGER` | Must be shown, and right. |
 //! | `// right or absent: EXPRESSION = INTEGER` | May be absent, unless LLVM's DWARF shows it rightly. |
+//! | `// never wrong: EXPRESSION = INTEGER` | May be absent, for a reason that the program gives. |
 //!
 //! `VARLOC_CASE` picks the programs whose names contain it.
 
 use crate::Context;
-use crate::harness::corpus::LLC_FLAGS;
 use crate::harness::debugger::Debugger;
 use crate::harness::machine::Mode;
-use crate::harness::tools::{CLANG, CommandExt, DWARFDUMP, LLC};
+use crate::harness::plugin::{self, Route};
+use crate::harness::tools::{CLANG, CommandExt};
 use crate::harness::workspace::{files_under, testdata};
 use anyhow::{Context as _, Result, bail, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,7 +36,6 @@ struct Case {
     source: PathBuf,
     builds: Vec<Build>,
     units: Vec<Vec<String>>,
-    llc: Vec<String>,
     link: Vec<String>,
     debuggers: Vec<Debugger>,
     plan: Plan,
@@ -58,24 +59,32 @@ struct Plan {
 
 struct Answer {
     value: String,
-    is_required: bool,
+    need: Need,
+}
+
+#[derive(PartialEq)]
+enum Need {
+    Always,
+    WhereLlvmHasIt,
+    Never,
 }
 
 /// For each place where the debugger looked, the value of each expression that it could show.
 type Readings = Vec<Vec<Option<String>>>;
 
-pub(crate) fn check(context: &Context) -> Result<()> {
+pub(crate) fn check(context: &Context, route: Route) -> Result<()> {
     let wanted = std::env::var("VARLOC_CASE").unwrap_or_default();
     let mut sources = files_under(&testdata("emit"), "c")?;
     sources.extend(files_under(&testdata("emit"), "cpp")?);
     sources.retain(|it| it.file_name().is_some_and(|it| it.to_string_lossy().contains(&wanted)));
     let cases = sources.iter().map(|it| Case::read(it).with_context(|| it.display().to_string()));
     let cases: Vec<_> = cases.collect::<Result<_>>()?;
+    let runs = cases.iter().flat_map(|case| (0..case.builds.len()).map(move |at| (case, at)));
     let runs: Vec<_> =
-        cases.iter().flat_map(|case| (0..case.builds.len()).map(move |at| (case, at))).collect();
+        runs.filter(|&(case, at)| route.modes().any(|it| it == case.builds[at].mode)).collect();
     let faults = runs.par_iter().filter_map(|&(case, index)| {
         let Build { mode, flags } = &case.builds[index];
-        let fault = case.run(context, index).err()?;
+        let fault = case.run(context, route, index).err()?;
         Some(format!("{} for {} {}: {fault:#}", case.name(), mode.name(), flags.join(" ")))
     });
     let faults: Vec<_> = faults.collect();
@@ -98,23 +107,25 @@ impl Case {
                 "build" => {
                     let (machines, flags) = value.split_once(':').context("expected flags")?;
                     for name in machines.split(' ') {
-                        let mode = Mode::all().find(|it| it.name() == name);
-                        let mode = mode.with_context(|| format!("no machine `{name}`"))?;
-                        case.builds.push(Build { mode, flags: words(flags) });
+                        case.builds.push(Build { mode: Mode::named(name)?, flags: words(flags) });
                     }
                 }
                 "units" => case.units = value.split('|').map(words).collect(),
-                "llc" => case.llc = words(value),
                 "link" => case.link = words(value),
                 "break" | "step" => {
                     (case.plan.breakpoint, case.plan.steps) = (Some(value.into()), key == "step");
                 }
                 "frame" => case.plan.frame = Some(value.into()),
                 "debuggers" if value == "gdb" => case.debuggers = vec![Debugger::Gdb],
-                "shown" | "right or absent" => {
+                "shown" | "right or absent" | "never wrong" => {
+                    let need = match key {
+                        "shown" => Need::Always,
+                        "never wrong" => Need::Never,
+                        _ => Need::WhereLlvmHasIt,
+                    };
                     let (expression, value) = value.rsplit_once(" = ").context("expected `=`")?;
                     case.plan.expressions.push(expression.into());
-                    case.answers.push(Answer { value: value.into(), is_required: key == "shown" });
+                    case.answers.push(Answer { value: value.into(), need });
                 }
                 _ => {}
             }
@@ -127,17 +138,18 @@ impl Case {
         self.source.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    fn run(&self, context: &Context, index: usize) -> Result<()> {
+    fn run(&self, context: &Context, route: Route, index: usize) -> Result<()> {
         let build = &self.builds[index];
-        let directory = context.scratch(&format!("emit-cases/{}-{index}", self.name()))?;
+        let directory = context.scratch(&format!("{route}-cases/{}-{index}", self.name()))?;
         let (mut ours, mut peers) = (Vec::new(), Vec::new());
         for (unit, defines) in self.units.iter().enumerate() {
-            let [ir, mir, peer, object] =
-                ["ll", "mir", "llvm.o", "o"].map(|it| directory.join(format!("{unit}.{it}")));
-            self.compile(build, defines, &ir, &mir, &peer)?;
-            let mut emit = Command::new(&context.varloc);
-            emit.arg("emit").arg(&mir).arg("--code").arg(&peer).arg("-o").arg(&object).read()?;
-            Command::new(DWARFDUMP).args(["--verify", "--quiet"]).arg(&object).read()?;
+            let [peer, object] = ["llvm.o", "o"].map(|it| directory.join(format!("{unit}.{it}")));
+            let arguments = self.arguments(build, defines);
+            match route {
+                Route::Emit => through_emit(context, build, &arguments, &peer, &object)?,
+                Route::Plugin => context.plugin()?.compile_both(&arguments, [&peer, &object])?,
+            }
+            plugin::verify(&object)?;
             ours.push(object);
             peers.push(peer);
         }
@@ -150,7 +162,8 @@ impl Case {
                     match shown {
                         Some(shown) if *shown == answer.value => {}
                         Some(shown) => bail!("{debugger}, look {place}: WRONG {name} = {shown}"),
-                        None if answer.is_required => {
+                        None if answer.need == Need::Never => {}
+                        None if answer.need == Need::Always => {
                             bail!("{debugger}, look {place}: no {name}")
                         }
                         None => absent.push((place, at)),
@@ -171,27 +184,11 @@ impl Case {
         Ok(())
     }
 
-    fn compile(
-        &self,
-        build: &Build,
-        defines: &[String],
-        ir: &Path,
-        mir: &Path,
-        object: &Path,
-    ) -> Result<()> {
-        let mut clang = Command::new(CLANG);
-        clang.args(build.mode.flags()).args(["-g", "-S", "-emit-llvm"]);
-        clang.args(&build.flags).args(defines).arg(&self.source).arg("-o").arg(ir).read()?;
-        let machine = build.mode.machine;
-        let level = build.flags.iter().filter(|it| matches!(&***it, "-O0" | "-O1" | "-O3"));
-        // gdb 13 finds nothing through LLVM's index of names.
-        let as_object = ["-filetype=obj", "-accel-tables=Disable"];
-        for (flags, output) in [(&as_object[..], object), (&machine.mir_flags(), mir)] {
-            let mut llc = Command::new(LLC);
-            llc.args(LLC_FLAGS).args(level.clone()).args(&self.llc).args(flags);
-            llc.arg(ir).arg("-o").arg(output).read_without_warnings()?;
-        }
-        Ok(())
+    /// The arguments with which clang compiles one unit, less the kind of output and its path.
+    fn arguments(&self, build: &Build, defines: &[String]) -> Vec<OsString> {
+        let flags = build.flags.iter().chain(defines).map(String::as_str);
+        let flags = build.mode.flags().into_iter().chain(["-g"]).chain(flags).map(OsString::from);
+        flags.chain([self.source.clone().into()]).collect()
     }
 
     fn link(&self, build: &Build, objects: &[PathBuf], output: &Path) -> Result<PathBuf> {
@@ -207,4 +204,25 @@ impl Case {
         ensure!(!readings.is_empty(), "{debugger} read nothing");
         Ok(readings)
     }
+}
+
+fn through_emit(
+    context: &Context,
+    build: &Build,
+    arguments: &[OsString],
+    peer: &Path,
+    ours: &Path,
+) -> Result<()> {
+    let [ir, mir] = ["ll", "mir"].map(|it| ours.with_extension(it));
+    Command::new(CLANG).args(arguments).args(["-S", "-emit-llvm", "-o"]).arg(&ir).read()?;
+    let level = build.flags.iter().filter(|it| matches!(&***it, "-O0" | "-O1" | "-O3"));
+    // gdb 13 finds nothing through LLVM's index of names.
+    let as_object = ["-filetype=obj", "-accel-tables=Disable"];
+    for (flags, output) in [(&as_object[..], peer), (&build.mode.machine.mir_flags(), &mir)] {
+        let mut llc = build.mode.machine.llc();
+        llc.args(level.clone()).args(flags);
+        llc.arg(&ir).arg("-o").arg(output).read_without_warnings()?;
+    }
+    let mut emit = Command::new(&context.varloc);
+    emit.arg("emit").arg(&mir).arg("--code").arg(peer).arg("-o").arg(ours).read().map(drop)
 }

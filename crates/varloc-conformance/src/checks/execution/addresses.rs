@@ -4,21 +4,22 @@
 //! The code must be that of the unit's object. The MIR's instructions are then matched in order with
 //! the labels.
 
-use crate::harness::corpus::{LLC_FLAGS, Unit};
+use crate::harness::contents::code;
+use crate::harness::corpus::Unit;
 use crate::harness::machine::Machine;
-use crate::harness::tools::{CommandExt, LLC, MC};
+use crate::harness::tools::{CommandExt, MC};
 use anyhow::{Context, Result, ensure};
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Object, ObjectSymbol};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::fs;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use varloc_ir::machine::MachineFunction;
 
 /// How the opcodes start that become no instruction: markers, and data among the code.
-const WITHOUT_CODE: [&str; 11] = [
+const WITHOUT_CODE: [&str; 12] = [
     "DBG_",
     "CFI_INSTRUCTION",
     "EH_LABEL",
@@ -30,7 +31,11 @@ const WITHOUT_CODE: [&str; 11] = [
     "LIFETIME_",
     "CONSTPOOL_ENTRY",
     "JUMPTABLE_",
+    "JUMP_TABLE_DEBUG_INFO",
 ];
+
+/// How the opcodes start that AArch64 prints as several instructions, and as how many.
+const SEQUENCES: [(&str, usize); 2] = [("JumpTableDest", 3), ("TLSDESC_CALLSEQ", 4)];
 
 /// What x86 prints ahead of its call of `__tls_get_addr`. The MIR has all as one instruction.
 const TLS_SEQUENCE: [&str; 4] = ["data16", "rex64", "@TLSGD", "@TLSLD"];
@@ -39,19 +44,17 @@ const TLS_SEQUENCE: [&str; 4] = ["data16", "rex64", "@TLSGD", "@TLSLD"];
 pub(super) struct Addresses(HashMap<String, Vec<Range<u64>>>);
 
 impl Addresses {
-    pub(super) fn of(unit: &Unit) -> Result<Addresses> {
-        let labelled = unit.peer.with_extension("labels.o");
-        let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
-        if modified(&labelled) < modified(&unit.peer) {
-            assemble(unit, &labelled)?;
-        }
-        let (labelled, peer) = (fs::read(labelled)?, fs::read(&unit.peer)?);
-        let (labelled, peer) = (object::File::parse(&*labelled)?, object::File::parse(&*peer)?);
-        ensure!(code(&labelled)? == code(&peer)?, "{} assembles to other code", unit.name);
+    /// In the executable if one is given, and otherwise in the object.
+    pub(super) fn of(unit: &Unit, executable: Option<&Path>) -> Result<Addresses> {
+        let relaxes = Machine::of(&unit.peer)?.linker_relaxes;
+        let labelled = fs::read(
+            executable.filter(|_| relaxes).map_or_else(|| labelled(unit), |it| Ok(twin(it)))?,
+        )?;
+        let (labelled, own) = (object::File::parse(&*labelled)?, format!("label {} ", unit.name));
 
         let mut labels = HashMap::<_, Vec<_>>::new();
         for symbol in labelled.symbols() {
-            if let Some(label) = symbol.name()?.strip_prefix("label ") {
+            if let Some(label) = symbol.name()?.strip_prefix(&own) {
                 let (number, function) = label.split_once(' ').context("an odd label")?;
                 labels.entry(function).or_default().push((number.parse()?, symbol.address()));
             }
@@ -73,7 +76,17 @@ impl Addresses {
         let placed: Option<Vec<_>> = instructions
             .map(|it| match WITHOUT_CODE.iter().any(|start| it.opcode.starts_with(start)) {
                 true => Some(0..0),
-                false => printed.next().cloned(),
+                false => {
+                    let more = SEQUENCES
+                        .iter()
+                        .find(|own| it.opcode.starts_with(own.0))
+                        .map_or(0, |it| it.1 - 1);
+                    printed
+                        .by_ref()
+                        .take(1 + more)
+                        .cloned()
+                        .reduce(|first, last| first.start..last.end)
+                }
             })
             .collect();
         let placed = placed.filter(|_| printed.next().is_none());
@@ -81,26 +94,47 @@ impl Addresses {
     }
 }
 
+/// Where the executable that has labels is, beside the one that is judged.
+pub(super) fn twin(executable: &Path) -> PathBuf {
+    executable.with_extension("labels")
+}
+
+/// An object that has the unit's code, with labels.
+pub(super) fn labelled(unit: &Unit) -> Result<PathBuf> {
+    let labelled = unit.peer.with_extension("labels.o");
+    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    if modified(&labelled) < modified(&unit.peer) {
+        assemble(unit, &labelled)?;
+    }
+    ensure!(code(&labelled)? == code(&unit.peer)?, "{} assembles to other code", unit.name);
+    Ok(labelled)
+}
+
 fn assemble(unit: &Unit, output: &Path) -> Result<()> {
     let machine = Machine::of(&unit.peer)?;
     let [_, without_analysis @ ..] = machine.mir_flags();
-    let mut llc = Command::new(LLC);
-    llc.args(LLC_FLAGS).args(without_analysis).arg(&unit.ir).args(["-o", "-"]);
+    let mut llc = machine.llc();
+    llc.args(without_analysis).arg(&unit.ir).args(["-o", "-"]);
     // Two checks may want one unit's labels at once.
     let directory = tempfile::tempdir_in(output.parent().context("an object has no directory")?)?;
     let [text, object] = ["labels.s", "labels.o"].map(|name| directory.path().join(name));
-    fs::write(&text, with_labels(&llc.read()?)?)?;
-    let triple = format!("--triple={}", machine.triple());
-    Command::new(MC).args([&triple, "--filetype=obj"]).arg(text).arg("-o").arg(&object).read()?;
+    fs::write(&text, with_labels(&llc.read()?, &unit.name)?)?;
+    Command::new(MC)
+        .args(machine.assembler_flags())
+        .arg("--filetype=obj")
+        .arg(text)
+        .arg("-o")
+        .arg(&object)
+        .read()?;
     Ok(fs::rename(object, output)?)
 }
 
-/// Labels each function's start, and both ends of its instructions, as `label NUMBER FUNCTION`.
-fn with_labels(listing: &str) -> Result<String> {
+/// Labels each function's start, and both ends of its instructions, as `label UNIT NUMBER FUNCTION`.
+fn with_labels(listing: &str, unit: &str) -> Result<String> {
     let (mut text, mut count) = (String::new(), 0);
     let mut label = |text: &mut String, function: &str| {
         count += 1;
-        writeln!(text, "\"label {count} {function}\":")
+        writeln!(text, "\"label {unit} {count} {function}\":")
     };
     let (mut function, mut in_assembly, mut in_sequence) = (None, false, false);
     for line in listing.lines() {
@@ -112,8 +146,8 @@ fn with_labels(listing: &str) -> Result<String> {
         let is_instruction = statement.starts_with(|it: char| it.is_ascii_alphabetic())
             || statement.starts_with(".inst");
         let (before, after) = match statement {
-            "#APP" | "@APP" => (true, false),
-            "#NO_APP" | "@NO_APP" => (false, true),
+            "#APP" | "@APP" | "//APP" => (true, false),
+            "#NO_APP" | "@NO_APP" | "//NO_APP" => (false, true),
             _ if in_assembly => (false, false),
             _ if is_instruction => {
                 let goes_on = TLS_SEQUENCE.iter().any(|it| statement.contains(it));
@@ -121,7 +155,7 @@ fn with_labels(listing: &str) -> Result<String> {
             }
             _ => (line.starts_with(".Lfunc_begin"), false),
         };
-        in_assembly = matches!(statement, "#APP" | "@APP") || in_assembly && !after;
+        in_assembly = matches!(statement, "#APP" | "@APP" | "//APP") || in_assembly && !after;
         if let Some(function) = function.filter(|_| before) {
             label(&mut text, function)?;
         }
@@ -131,9 +165,4 @@ fn with_labels(listing: &str) -> Result<String> {
         }
     }
     Ok(text)
-}
-
-fn code<'a>(file: &object::File<'a>) -> Result<Vec<&'a [u8]>> {
-    let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
-    sections.map(|section| Ok(section.data()?)).collect()
 }

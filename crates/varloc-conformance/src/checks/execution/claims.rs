@@ -26,11 +26,21 @@ pub(crate) struct Claims<'a> {
 pub(crate) struct FunctionClaims<'a> {
     pub(crate) code: Range<u64>,
     pub(crate) variables: Vec<VariableClaims<'a>>,
-    /// By return address: the argument registers, and how to compute what they held.
-    pub(super) calls: HashMap<u64, Vec<(u16, Expression<'a>)>>,
+    /// The argument registers, and how to compute what they held.
+    pub(super) calls: HashMap<CallSite, Vec<(u16, Expression<'a>)>>,
     frame_base: Vec<(Range<u64>, Claim<'a>)>,
     pub(crate) encoding: gimli::Encoding,
     base_types: HashMap<gimli::UnitOffset, ValueType>,
+    /// The table that `DW_OP_addrx` indexes, and where the unit's part of it starts.
+    addresses: (gimli::DebugAddr<Reader<'a>>, gimli::DebugAddrBase),
+}
+
+/// How the DWARF names a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum CallSite {
+    ReturningTo(u64),
+    /// LLVM's way for a tail call.
+    At(u64),
 }
 
 pub(crate) struct VariableClaims<'a> {
@@ -51,6 +61,7 @@ pub(super) struct View<'r> {
     pub(super) remote: &'r mut Remote,
     pub(super) pc: u64,
     pub(super) entry_registers: &'r HashMap<u16, u64>,
+    pub(super) entry_stack_pointer: u64,
     /// Whether it is a caller's frame, whose scratch registers cannot be recovered.
     pub(super) is_caller: bool,
     /// The bytes by which a call has since moved the stack pointer.
@@ -98,17 +109,24 @@ pub(crate) fn read(image: &[u8]) -> Result<Claims<'_>> {
 struct Nesting {
     scope: Vec<Range<u64>>,
     calls: Vec<(u64, u64)>,
-    return_address: Option<u64>,
+    call_site: Option<CallSite>,
+    /// How many parameters have been seen directly under it.
+    parameters: u64,
 }
 
 fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
     let mut functions = Vec::<FunctionClaims>::new();
     let mut base_types = HashMap::new();
-    let mut outer = Vec::<Nesting>::new();
+    let (mut outer, mut positions) = (Vec::<Nesting>::new(), HashMap::new());
     let mut entries = unit.entries();
     while let Some(entry) = entries.next_dfs()? {
         outer.truncate(entry.depth() as usize);
         let mut nesting = outer.last().filter(|_| entry.depth() > 1).cloned().unwrap_or_default();
+        nesting.parameters = 0;
+        if let (gimli::DW_TAG_formal_parameter, Some(parent)) = (entry.tag(), outer.last_mut()) {
+            parent.parameters += 1;
+            positions.insert(entry.offset(), parent.parameters);
+        }
         let number = |name| entry.attr_value(name).and_then(|it| it.udata_value()).unwrap_or(0);
         match (entry.tag(), functions.last_mut().filter(|_| !nesting.scope.is_empty())) {
             (gimli::DW_TAG_base_type, _) => {
@@ -124,6 +142,7 @@ fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
                         frame_base: locations(unit, entry, gimli::DW_AT_frame_base)?,
                         encoding: unit.encoding(),
                         base_types: base_types.clone(),
+                        addresses: (unit.dwarf.debug_addr, unit.addr_base),
                     });
                 }
             }
@@ -135,25 +154,23 @@ fn functions<'a>(unit: Unit<'_, 'a>) -> Result<Vec<FunctionClaims<'a>>> {
                     .push((number(gimli::DW_AT_call_line), number(gimli::DW_AT_call_column)));
             }
             (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter, Some(function)) => {
-                function.variables.push(variable(unit, entry, &nesting)?);
+                function.variables.push(variable(unit, entry, &nesting, &positions)?);
             }
             (gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site, _) => {
-                if let Some(AttributeValue::Addr(at)) = entry
-                    .attr_value(gimli::DW_AT_call_return_pc)
-                    .or(entry.attr_value(gimli::DW_AT_low_pc))
-                {
-                    nesting.return_address = Some(at);
+                let names = [gimli::DW_AT_call_return_pc, gimli::DW_AT_low_pc];
+                if let Some(at) = names.into_iter().find_map(|name| entry.attr_value(name)) {
+                    nesting.call_site = unit.attr_address(at)?.map(CallSite::ReturningTo);
+                } else if let Some(at) = entry.attr_value(gimli::DW_AT_call_pc) {
+                    nesting.call_site = unit.attr_address(at)?.map(CallSite::At);
                 }
             }
             (
                 gimli::DW_TAG_call_site_parameter | gimli::DW_TAG_GNU_call_site_parameter,
                 Some(function),
             ) => {
-                if let Some(at) = nesting.return_address {
-                    let argument =
-                        argument(unit, entry).context("a call's argument is malformed")?;
-                    function.calls.entry(at).or_default().push(argument);
-                }
+                let at = nesting.call_site.context("a call has no address")?;
+                let argument = argument(unit, entry).context("a call's argument is malformed")?;
+                function.calls.entry(at).or_default().push(argument);
             }
             _ => {}
         }
@@ -170,7 +187,12 @@ fn ranges<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>) -> Result<Vec<Range<u64>>> 
     Ok(all)
 }
 
-fn variable<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>, at: &Nesting) -> Result<VariableClaims<'a>> {
+fn variable<'a>(
+    unit: Unit<'_, 'a>,
+    entry: &Entry<'a>,
+    at: &Nesting,
+    positions: &HashMap<gimli::UnitOffset, u64>,
+) -> Result<VariableClaims<'a>> {
     let origin = match entry.attr_value(gimli::DW_AT_abstract_origin) {
         Some(AttributeValue::UnitRef(offset)) => unit.entry(offset)?,
         _ => entry.clone(),
@@ -178,7 +200,10 @@ fn variable<'a>(unit: Unit<'_, 'a>, entry: &Entry<'a>, at: &Nesting) -> Result<V
     let name =
         origin.attr_value(gimli::DW_AT_name).map(|name| unit.attr_string(name)).transpose()?;
     let name = Name {
-        name: name.map(|name| name.to_string_lossy().into_owned()).unwrap_or_default(),
+        name: Name::spell(
+            name.map(|it| it.to_string_lossy()),
+            positions.get(&origin.offset()).copied(),
+        ),
         line: origin
             .attr_value(gimli::DW_AT_decl_line)
             .and_then(|it| it.udata_value())
@@ -354,6 +379,10 @@ impl<'a> FunctionClaims<'a> {
                     }
                     _ => bail!("no frame base"),
                 },
+                EvaluationResult::RequiresCallFrameCfa => {
+                    let pushed = view.remote.machine.registers.return_address_bytes();
+                    evaluation.resume_with_call_frame_cfa(view.entry_stack_pointer + pushed)?
+                }
                 EvaluationResult::RequiresEntryValue(inner) => {
                     let number = register_of(inner, self.encoding).context("an odd entry value")?;
                     let content =
@@ -365,6 +394,11 @@ impl<'a> FunctionClaims<'a> {
                 }
                 EvaluationResult::RequiresRelocatedAddress(address) => {
                     evaluation.resume_with_relocated_address(address)?
+                }
+                EvaluationResult::RequiresIndexedAddress { index, .. } => {
+                    let (table, base) = self.addresses;
+                    let address = table.get_address(self.encoding.address_size, base, index)?;
+                    evaluation.resume_with_indexed_address(address)?
                 }
                 EvaluationResult::RequiresBaseType(offset) => {
                     evaluation.resume_with_base_type(type_of(offset))?

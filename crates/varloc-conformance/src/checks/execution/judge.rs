@@ -1,6 +1,6 @@
 //! Records the value that each debug value assigns, and compares what our DWARF shows with it.
 
-use super::claims::{FunctionClaims, Shown, View};
+use super::claims::{CallSite, FunctionClaims, Reader, Shown, View};
 use super::names;
 use super::references::{Capture, Reference, Source};
 use super::remote::Remote;
@@ -307,13 +307,7 @@ impl<'f, 'a> Activation<'f, 'a> {
     pub(super) fn judge(&self, pc: u64, remote: &mut Remote, tally: &mut Tally) -> Result<()> {
         let Function { script, claims, partners } = self.function;
         let is_caller = pc != remote.pc();
-        let mut view = View {
-            remote,
-            pc,
-            entry_registers: &self.entry_registers,
-            is_caller,
-            pushed: self.pushed,
-        };
+        let mut view = self.view(pc, is_caller, remote);
         let in_prologue = matches!(self.line.map(|it| &script.lines[it]), Some(Line::Code(code)) if code.is_prologue);
         if !in_prologue {
             for (index, shown) in self.foreseen.take() {
@@ -370,8 +364,21 @@ impl<'f, 'a> Activation<'f, 'a> {
 
     /// The registers, as they are now, that the call which returns to an address has call-site values for.
     pub(super) fn arguments(&self, return_address: u64, remote: &mut Remote) -> Result<Vec<u64>> {
-        let claimed = self.function.claims.calls.get(&return_address).into_iter().flatten();
+        let claimed = self.claimed_arguments(return_address).iter();
         claimed.map(|(number, _)| Ok(remote.register(*number)? as u64)).collect()
+    }
+
+    fn claimed_arguments(&self, return_address: u64) -> &[(u16, gimli::Expression<Reader<'a>>)] {
+        let Function { script, claims, .. } = self.function;
+        let call = self.line.and_then(|it| script.lines[it].code());
+        let start = call.map(|it| CallSite::At(claims.code.start + it.bytes.start));
+        let mut names = start.into_iter().chain([CallSite::ReturningTo(return_address)]);
+        names.find_map(|it| claims.calls.get(&it)).map_or(&[], Vec::as_slice)
+    }
+
+    fn view<'v>(&'v self, pc: u64, is_caller: bool, remote: &'v mut Remote) -> View<'v> {
+        let Activation { ref entry_registers, entry_stack_pointer, pushed, .. } = *self;
+        View { remote, pc, entry_registers, entry_stack_pointer, is_caller, pushed }
     }
 
     fn argument_bits(&self, number: u16) -> Option<u32> {
@@ -388,9 +395,8 @@ impl<'f, 'a> Activation<'f, 'a> {
         tally: &mut Tally,
     ) {
         let Function { script, claims, .. } = self.function;
-        let (pc, entry_registers) = (return_address - 1, &self.entry_registers);
-        let mut view = View { remote, pc, entry_registers, is_caller: true, pushed: self.pushed };
-        let claimed = claims.calls.get(&return_address).into_iter().flatten();
+        let mut view = self.view(return_address - 1, true, remote);
+        let claimed = self.claimed_arguments(return_address).iter();
         for (&(number, expression), &passed) in claimed.zip(arguments) {
             // An argument may be only the low part of its register.
             let unused = 64 - self.argument_bits(number).unwrap_or(64).min(64);

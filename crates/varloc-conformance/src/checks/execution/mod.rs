@@ -21,9 +21,11 @@ mod remote;
 pub(super) mod script;
 mod trace;
 
+use crate::harness::contents;
 use crate::harness::context::{Context, Emitted};
 use crate::harness::corpus::{Program, Unit};
 use crate::harness::machine::{Machine, Mode};
+use crate::harness::plugin::Route;
 use crate::harness::tools::CommandExt;
 use crate::harness::workspace;
 use anyhow::{Result, ensure};
@@ -38,15 +40,16 @@ use std::path::Path;
 /// The fewest steps that each program must be judged at, in each instruction set.
 const MIN_STEPS: u64 = 20_000;
 
-pub(super) fn check(context: &Context) -> Result<()> {
+pub(super) fn check(context: &Context, route: Route) -> Result<()> {
     let mut runs = Vec::new();
-    for mode in Mode::all() {
+    for mode in route.modes() {
         for program in [Program::Lua, Program::Lz4] {
-            runs.push((program, mode, context.corpus(program, mode)?));
+            runs.push((program, mode, context.corpus_by(route, program, mode)?));
         }
     }
     let judge = |(program, mode, files): &(Program, Mode, Vec<Emitted>)| {
-        let directory = context.scratch(&format!("execution/{program:?}-{}", mode.name()))?;
+        let directory =
+            context.scratch(&format!("execution/{route}-{program:?}-{}", mode.name()))?;
         let tally = run(context, *program, files, &directory, usize::MAX)?;
         println!("{program:?}, {}: {tally}", mode.name());
         Ok(tally)
@@ -58,7 +61,7 @@ pub(super) fn check(context: &Context) -> Result<()> {
 /// Hides from `varloc emit` that some instructions write their registers, and expects the judge to
 /// notice.
 pub(super) fn sabotage(context: &Context) -> Result<()> {
-    Machine::all().try_for_each(|machine| notices_hidden_defs(context, machine))
+    Machine::for_emit().try_for_each(|machine| notices_hidden_defs(context, machine))
 }
 
 fn notices_hidden_defs(context: &Context, machine: Machine) -> Result<()> {
@@ -101,7 +104,26 @@ fn run(
     let budget_factor = if program == Program::Lz4 { 2 } else { 1 };
     let script = workspace::testdata("programs/workout.lua");
     let arguments = (program == Program::Lua).then_some(script.as_os_str());
+    link_twin(context, program, files, &executable)?;
     judge(&executable, arguments.as_slice(), files, budget_factor, max_wrong)
+}
+
+/// If the linker has moved an executable's instructions, links the same code with a label on each.
+pub(super) fn link_twin(
+    context: &Context,
+    program: Program,
+    files: &[Emitted],
+    executable: &Path,
+) -> Result<()> {
+    if !Machine::of(executable)?.linker_relaxes {
+        return Ok(());
+    }
+    let labelled: Vec<_> =
+        files.par_iter().map(|it| addresses::labelled(&it.unit)).collect::<Result<_>>()?;
+    let twin = addresses::twin(executable);
+    context.link(program, labelled.iter().map(|it| &**it), &twin)?;
+    ensure!(contents::code(&twin)? == contents::code(executable)?, "the labels change the code");
+    Ok(())
 }
 
 /// Judges a program that was linked from these files.
@@ -113,7 +135,7 @@ pub(super) fn judge(
     max_wrong: usize,
 ) -> Result<Tally> {
     let image = fs::read(executable)?;
-    let (functions, long_jumps) = read_functions(&image, files)?;
+    let (functions, long_jumps) = read_functions(executable, &image, files)?;
     let mut remote = remote::Remote::launch(executable, arguments)?;
     trace::run(&mut remote, &functions, &long_jumps, budget_factor, max_wrong)
 }
@@ -138,7 +160,7 @@ pub(super) fn evidence(
     addresses: &BTreeSet<u64>,
 ) -> Result<Evidence> {
     let image = fs::read(executable)?;
-    let (mut functions, long_jumps) = read_functions(&image, files)?;
+    let (mut functions, long_jumps) = read_functions(executable, &image, files)?;
     let mut without_frame = BTreeSet::new();
     for judge::Function { script, claims, .. } in &functions {
         without_frame.extend(script.lines.iter().filter_map(|line| match line {
@@ -158,13 +180,16 @@ pub(super) fn evidence(
 
 /// Each function of a program, and the addresses of the C library's long jumps.
 fn read_functions<'a>(
+    executable: &Path,
     image: &'a [u8],
     files: &[Emitted],
 ) -> Result<(Vec<judge::Function<'a>>, Vec<u64>)> {
     let mut claims = claims::read(image)?;
     let mut functions = Vec::new();
-    let scripts: Vec<_> =
-        files.par_iter().map(|file| script::read(&file.unit)).collect::<Result<_>>()?;
+    let scripts: Vec<_> = files
+        .par_iter()
+        .map(|file| script::read_linked(&file.unit, Some(executable)))
+        .collect::<Result<_>>()?;
     for (Emitted { unit, .. }, scripts) in files.iter().zip(scripts) {
         for script in scripts {
             let claims = claims.functions.remove(&(unit.name.clone(), script.name.clone()));

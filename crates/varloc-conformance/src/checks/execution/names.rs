@@ -1,5 +1,6 @@
 //! Matches the variables of two descriptions of a function, such as its MIR and its DWARF.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 /// What both MIR and DWARF know of a variable. Macros and unrolling can give several the same.
@@ -9,6 +10,13 @@ pub(crate) struct Name {
     pub(crate) line: u64,
     /// The line and column of each call that it was inlined through, outermost first.
     pub(crate) calls: Vec<(u64, u64)>,
+}
+
+impl Name {
+    /// A parameter that has no name goes by its number.
+    pub(super) fn spell(name: Option<Cow<'_, str>>, parameter: Option<u64>) -> String {
+        name.map_or_else(|| format!("#{}", parameter.unwrap_or(0)), Cow::into_owned)
+    }
 }
 
 /// For each variable on the left, the one on the right that it is. None is taken twice.

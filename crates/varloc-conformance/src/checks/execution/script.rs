@@ -9,6 +9,7 @@ use crate::harness::registers::Register;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::Path;
 use varloc_expr::Expr;
 use varloc_ir::machine::{
     InstId, InstructionFlags, MachineFunction, MemoryBase, Operand, StackKind,
@@ -123,7 +124,12 @@ pub(super) enum Input {
 }
 
 pub(crate) fn read(unit: &Unit) -> Result<Vec<Script>> {
-    let (machine, addresses) = (Machine::of(&unit.peer)?, Addresses::of(unit)?);
+    read_linked(unit, None)
+}
+
+/// With the addresses that the unit has in an executable.
+pub(super) fn read_linked(unit: &Unit, executable: Option<&Path>) -> Result<Vec<Script>> {
+    let (machine, addresses) = (Machine::of(&unit.peer)?, Addresses::of(unit, executable)?);
     let text = std::fs::read_to_string(&unit.mir)?;
     let file = varloc_text::read_mir(&text)?;
     let script = |function: &MachineFunction| {
@@ -286,7 +292,7 @@ fn instruction_code(
     bytes: Range<u64>,
 ) -> Code {
     let opcode = function.instructions[id].opcode;
-    let is_return = opcode.ends_with("_RET") || opcode == "RET64";
+    let is_return = opcode.ends_with("RET") || opcode == "RET64";
     let registers = function.operands(id).iter().filter_map(|operand| operand.as_register());
     let own =
         function.blocks.values().iter().find(|it| it.instructions.range().contains(&id.index()));
@@ -312,7 +318,7 @@ fn instruction_code(
             .filter(|it| it.is_def())
             .filter_map(|it| Some(machine.registers.named(it.name())?.number))
             .collect(),
-        slots: if machine == Machine::ARM { slots(function, id) } else { Vec::new() },
+        slots: if machine != Machine::X86 { slots(function, machine, id) } else { Vec::new() },
         ends_block: rest
             .all(|it| function.instructions[InstId::new(it)].opcode.starts_with("DBG_")),
         targets: Vec::new(),
@@ -333,7 +339,7 @@ fn instruction_code(
     code
 }
 
-fn slots(function: &MachineFunction, id: InstId) -> Vec<SlotAccess> {
+fn slots(function: &MachineFunction, machine: Machine, id: InstId) -> Vec<SlotAccess> {
     let accesses = function.memory_operands(id);
     let offsets = accesses.iter().filter_map(|access| match access.base {
         MemoryBase::Object(object) => Some(function.stack[object].offset + access.offset),
@@ -344,9 +350,9 @@ fn slots(function: &MachineFunction, id: InstId) -> Vec<SlotAccess> {
     let named = function.operands(id).iter().filter_map(|operand| operand.as_register());
     let named = named.filter(|it| !it.is_implicit() && !it.is_def());
     let mut stored: Vec<_> =
-        named.filter_map(|it| Some(Machine::ARM.registers.named(it.name())?.number)).collect();
+        named.filter_map(|it| Some(machine.registers.named(it.name())?.number)).collect();
     // A store of two registers names its base last, and one of a list names it first.
-    if function.instructions[id].opcode.contains("STRD") {
+    if ["STRD", "STP"].iter().any(|it| function.instructions[id].opcode.contains(it)) {
         stored.pop();
     } else if !stored.is_empty() {
         stored.remove(0);
@@ -386,6 +392,9 @@ fn input(operand: Operand, machine: Machine) -> Input {
             .float_encoding()
             .or(constant.as_int().map(|it| it as u128))
             .map(Input::Constant),
+        Operand::Register(register) if machine.registers.is_zero(register.name()) => {
+            Some(Input::Constant(0))
+        }
         Operand::Register(register) => {
             machine.registers.named(register.name()).map(Input::Register)
         }
@@ -409,7 +418,7 @@ fn describe(metadata: &Metadata, variable: MdId, inlined_at: Option<MdId>) -> Va
     let calls = std::iter::successors(call(inlined_at), |inner| call(inner.inlined_at));
     let mut calls: Vec<_> = calls.map(|call| (call.line.into(), call.column.into())).collect();
     calls.reverse();
-    let name = node.string(Key::Name).unwrap_or_default().into_owned();
+    let name = Name::spell(node.string(Key::Name), node.uint(Key::Arg));
     let mut types = std::iter::successors(node.child(Key::Type), |ty| ty.child(Key::BaseType));
     let bits = types.find_map(|ty| ty.uint(Key::Size)).unwrap_or(0);
     Variable {

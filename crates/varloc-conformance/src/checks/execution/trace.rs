@@ -112,6 +112,11 @@ impl<'f, 'a> Tracer<'_, 'f, 'a> {
             if !self.remote.step()? {
                 return Ok(false);
             }
+            // A far call is two instructions.
+            let call = line.and_then(|it| script.lines[it].code()).filter(|it| it.is_call);
+            if call.is_some_and(|it| (pc + 1..entry + it.bytes.end).contains(&self.remote.pc())) {
+                self.remote.step()?;
+            }
             if exhausted {
                 if self.watched.remove(&entry).is_some() {
                     self.remove_breakpoint(entry)?;

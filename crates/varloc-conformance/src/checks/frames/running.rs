@@ -37,7 +37,7 @@ const BUILDS: [(&str, &[&str]); 3] = [
 
 pub(crate) fn check(context: &Context) -> Result<()> {
     let mut faults = Vec::new();
-    for (mode, (build, flags)) in Mode::all().flat_map(|mode| BUILDS.map(|it| (mode, it))) {
+    for (mode, (build, flags)) in Mode::for_emit().flat_map(|mode| BUILDS.map(|it| (mode, it))) {
         let name = format!("frames-{}-{build}", mode.name());
         let directory = context.scratch(&name)?;
         let unit = Unit::compile(
@@ -56,7 +56,10 @@ pub(crate) fn check(context: &Context) -> Result<()> {
             let frame =
                 frames.iter().find(|it| it.name == function).context("a frame is missing")?;
             // `varloc frame` must lead to the same places, from the registers as they really are.
-            let references = frame.variables().map(|(variable, it)| {
+            // On AArch64, the object of a large parameter holds only a pointer to it.
+            let is_direct = |name| name != "copy" || mode.name() != "aarch64";
+            let direct = frame.variables().filter(|it| is_direct(&it.0.name));
+            let references = direct.map(|(variable, it)| {
                 (format!("(int)&{} - (int)${}", variable.name, it.base), it.offset.to_string())
             });
             let values = values.iter().map(|&(asked, value)| (asked.into(), value.into()));
@@ -67,6 +70,13 @@ pub(crate) fn check(context: &Context) -> Result<()> {
                     "<optimized out>".into()
                 } else {
                     value
+                };
+                // llc drops the length there, and gdb 13 then shows one element.
+                let lacks_length = mode.name() == "aarch64" && build == "O2-untracked";
+                let asked = if lacks_length && asked == "array" {
+                    format!("array[0]@{}", value.split(',').count())
+                } else {
+                    asked
                 };
                 let label = format!("{function}: {asked} =");
                 commands.extend([format!("echo \\n{label}"), format!("output {asked}")]);

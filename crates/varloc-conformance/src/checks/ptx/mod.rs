@@ -1,6 +1,7 @@
 //! Our PTX and llc's, each through NVIDIA's assembler.
 
 mod cubin;
+pub(super) mod device;
 
 use crate::harness::context::Context;
 use crate::harness::tools::{CLANG, CommandExt, LLC};
@@ -18,6 +19,13 @@ const NARROW_PTXAS_PACKAGE: &str = "nvidia-cuda-nvcc-cu11==11.8.89";
 const WIDE: &str = "nvptx64-nvidia-cuda";
 /// The first version whose sections may hold all the labels that llc puts in them.
 const NEW_PTX: &str = "+ptx75";
+
+const CUDA: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_70 --cuda-feature=+ptx75 \
+                    --cuda-noopt-device-debug -nocudainc -nocudalib";
+
+/// The one variable that only llc may locate. It is a kernel's parameter, whose address in parameter
+/// space llc gives as if it were a generic one.
+const MISPLACED_BY_LLC: &str = "fold/box:72";
 
 /// IR, and how llc compiles it.
 struct Build {
@@ -49,12 +57,7 @@ struct Tools<'c> {
 }
 
 pub(super) fn check(context: &Context) -> Result<()> {
-    let tools = Tools {
-        varloc: &context.varloc,
-        ptxas: ptxas(context, PTXAS_PACKAGE)?,
-        narrow_ptxas: ptxas(context, NARROW_PTXAS_PACKAGE)?,
-        directory: context.scratch("ptx")?,
-    };
+    let tools = Tools::new(context, "ptx")?;
     let mut builds = samples(&tools.directory)?;
     for ir in files_under(&context.shared("upstream/DebugInfo/NVPTX")?, "ll")? {
         for (level, version) in [("-O0", ""), ("-O2", ""), ("-O0", NEW_PTX), ("-O2", NEW_PTX)] {
@@ -104,8 +107,6 @@ fn ptxas(context: &Context, package: &str) -> Result<PathBuf> {
 }
 
 fn samples(directory: &Path) -> Result<Vec<Build>> {
-    const CUDA: &str = "-x cuda --cuda-device-only --cuda-gpu-arch=sm_70 --cuda-feature=+ptx75 \
-                        --cuda-noopt-device-debug -nocudainc -nocudalib";
     const NO_OPTNONE: &str = "-O0 -Xclang -disable-O0-optnone";
     let sources = [
         ("CUDA", "ptx/kernels.cu", WIDE, CUDA),
@@ -131,7 +132,16 @@ fn code_of(ptx: &Path) -> Result<String> {
     Ok(fs::read_to_string(ptx)?.split("\t.section").next().unwrap_or_default().to_owned())
 }
 
-impl Tools<'_> {
+impl<'c> Tools<'c> {
+    fn new(context: &'c Context, scratch: &str) -> Result<Self> {
+        Ok(Tools {
+            varloc: &context.varloc,
+            ptxas: ptxas(context, PTXAS_PACKAGE)?,
+            narrow_ptxas: ptxas(context, NARROW_PTXAS_PACKAGE)?,
+            directory: context.scratch(scratch)?,
+        })
+    }
+
     fn llc(&self, build: &Build) -> Result<PathBuf> {
         let stem = build.ir.file_stem().unwrap_or_default().display();
         let ptx = self.directory.join(format!("{stem}{}{}.ptx", build.level, build.version));
@@ -186,6 +196,9 @@ impl Tools<'_> {
             let may_lack = found.is_none() && !wanted.has_home() && key.contains('@');
             ensure!(has_same_type || may_lack, "{key} is {found:?}, not {wanted:?}");
             tally.llc_located += usize::from(wanted.place != Place::Nowhere);
+            let is_located = found.is_some_and(|it| it.place != Place::Nowhere);
+            let may_be_lost = wanted.place == Place::Nowhere || key == MISPLACED_BY_LLC;
+            ensure!(is_located || may_be_lost, "only llc locates {key}");
             if !wanted.has_home() {
                 continue;
             }

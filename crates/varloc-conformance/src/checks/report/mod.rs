@@ -44,7 +44,7 @@ struct ObjectCoverage {
 pub(super) fn object_coverage(context: &Context) -> Result<()> {
     let lua = ["lvm.c", "lstrlib.c", "lparser.c"].map(|name| context.sources.lua.join(name));
     let mut units = Vec::new();
-    for mode in Mode::all() {
+    for mode in Mode::for_emit() {
         units.extend(Unit::compile_all(&lua, mode, &context.cache)?);
     }
     // C++ has a section for each inline function, all at address 0.

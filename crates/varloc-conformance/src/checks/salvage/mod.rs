@@ -5,10 +5,10 @@ pub(super) mod cases;
 pub(super) mod sweep;
 
 use super::Context;
-use crate::harness::corpus::LLC_FLAGS;
 use crate::harness::debugger::Debugger;
 use crate::harness::machine::Machine;
-use crate::harness::tools::{CommandExt, LLC};
+use crate::harness::plugin::Route;
+use crate::harness::tools::CommandExt;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -81,16 +81,12 @@ pub(super) fn build(
             .read_without_warnings()?;
     }
     let llc = |flags: &[&str], output: &Path| {
-        Command::new(LLC)
-            .args(LLC_FLAGS)
-            .args(flags)
-            .arg(&ir)
-            .arg("-o")
-            .arg(output)
-            .read_without_warnings()
+        machine.llc().args(flags).arg(&ir).arg("-o").arg(output).read_without_warnings()
     };
     llc(&["-filetype=obj"], &object)?;
-    if writer == Writer::Varloc {
+    if writer == Writer::Varloc && machine.route() == Route::Plugin {
+        context.plugin()?.compile_ir(&ir, machine, &object)?;
+    } else if writer == Writer::Varloc {
         llc(&machine.mir_flags(), &mir)?;
         let mut emit = Command::new(&context.varloc);
         emit.arg("emit").arg(&mir).arg("--code").arg(&object).arg("-o").arg(&object);

@@ -162,7 +162,7 @@ pub(super) fn corpus(context: &Context) -> Result<()> {
     let mut pairs = Vec::new();
     for (program, mode) in [Program::Lua, Program::Lz4]
         .into_iter()
-        .flat_map(|it| Mode::all().map(move |mode| (it, mode)))
+        .flat_map(|it| Mode::for_emit().map(move |mode| (it, mode)))
     {
         let objects = context.corpus(program, mode)?;
         let path = |side| directory.join(format!("{program:?}-{}-{side}", mode.name()));

@@ -83,7 +83,7 @@ struct Shortfall {
 
 pub(super) fn check(context: &Context) -> Result<()> {
     let mut untraced = 0;
-    for mode in Mode::all() {
+    for mode in Mode::for_emit() {
         let cache = context.cache.join(format!("variables-{}", mode.name()));
         let compile = |source: &Source| {
             let flags = source.flags.iter().map(String::as_str).chain([mode.flag()]);

@@ -2,16 +2,25 @@
 //!
 //! A register goes by its DWARF number throughout.
 
+mod aarch64;
 mod arm;
+mod riscv;
 mod x86;
 
+pub(crate) use aarch64::AArch64;
 pub(crate) use arm::Arm;
+pub(crate) use riscv::RiscV;
 pub(crate) use x86::X86;
 
 /// What a judge needs to read and overwrite the registers of a running program.
 pub(crate) trait Registers: Sync {
     /// The register that has this name in MIR.
     fn named(&self, name: &str) -> Option<Register>;
+
+    /// Whether the register of this name always reads as zero.
+    fn is_zero(&self, _name: &str) -> bool {
+        false
+    }
 
     fn bytes(&self, number: u16) -> usize;
 

@@ -21,7 +21,7 @@ pub(super) enum Likeness {
 
 impl Comparison<'_, '_> {
     pub(super) fn likeness(&self, value: Value, event: usize) -> Likeness {
-        let metadata = &self.function.context.file.module.metadata;
+        let metadata = &self.function.context.module.metadata;
         let ours = DebugValue::read(self.function.mir, value.inst);
         let (Some(ours), EventKind::Record(record)) = (ours, &self.ir.events[event].kind) else {
             return Likeness::Possible;
@@ -67,7 +67,7 @@ impl Comparison<'_, '_> {
             _ => return None,
         };
         // A def that was sunk has line 0, as phis do, so that says nothing of which it is.
-        let metadata = &function.context.file.module.metadata;
+        let metadata = &function.context.module.metadata;
         let location = function.mir.instructions[def].debug_location;
         location.filter(|&at| metadata.location(at).is_some_and(|it| it.line > 0))
     }

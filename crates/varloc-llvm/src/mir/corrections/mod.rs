@@ -63,7 +63,7 @@ pub(super) struct Moved {
 struct Comparison<'c, 'a> {
     function: &'c Function<'a>,
     references: &'c References,
-    ir: Outline<'a>,
+    ir: &'c Outline<'a>,
     anchors: Anchors,
     assignments: Assignments,
     /// Where each source location first appears in the IR's text.
@@ -75,9 +75,9 @@ pub(super) fn find(function: &Function<'_>, references: &References) -> Correcti
     if function.variable_of.values().iter().all(Option::is_none) {
         return found;
     }
-    let ir = function.context.file.outline(function.mir);
-    let anchors = Anchors::pair(function.mir, &calls::machine_calls(function), &ir);
-    let assignments = Assignments::list(function, &ir);
+    let ir = &*function.context.bodies.outline(function.mir);
+    let anchors = Anchors::pair(function.mir, &calls::machine_calls(function), ir);
+    let assignments = Assignments::list(function, ir);
     let comparison =
         Comparison { function, references, ir, anchors, assignments, offsets: OnceCell::new() };
     comparison.find_crossings(&mut found);
@@ -100,7 +100,7 @@ impl Comparison<'_, '_> {
         let since = record.map_or(block.offset, |event| self.ir.events[event].offset);
         let between = since..=self.ir.events[anchor.event].offset;
         let offsets = self.offsets.get_or_init(|| {
-            context.file.locations(mir).into_iter().rev().map(|(at, id)| (id, at)).collect()
+            context.bodies.locations(mir).into_iter().rev().map(|(at, id)| (id, at)).collect()
         });
         let is_between = |inst: &InstId| {
             let offset = mir.instructions[*inst].debug_location.and_then(|it| offsets.get(&it));
@@ -122,13 +122,13 @@ impl Comparison<'_, '_> {
             [EventKind::Record(a), EventKind::Record(b)] => {
                 let is_sum_in = |sum: &Record<'_>, other: &Record<'_>| {
                     sum.sum.is_some_and(|(pointer, bytes)| {
-                        other.operand_text.ends_with(pointer)
+                        other.spelling.ends_with(pointer)
                             && other.expression.ops() == [Op::PlusUconst(bytes), Op::StackValue]
                             && sum.expression.ops().is_empty()
                             && sum.expression.fragment() == other.expression.fragment()
                     })
                 };
-                a.operand_text == b.operand_text && a.expression == b.expression
+                a.spelling == b.spelling && a.expression == b.expression
                     || is_sum_in(a, b)
                     || is_sum_in(b, a)
             }

@@ -79,7 +79,7 @@ impl Cuts {
 
 impl Assignments {
     pub(super) fn list(function: &Function<'_>, ir: &Outline<'_>) -> Assignments {
-        let (instances, metadata) = (&function.instances, &function.context.file.module.metadata);
+        let (instances, metadata) = (&function.instances, &function.context.module.metadata);
         let inlined_at = |location| metadata.location(location)?.inlined_at;
         let variables = instances.variables.iter();
         let variables: FxHashMap<_, _> =
@@ -91,7 +91,7 @@ impl Assignments {
             let EventKind::Record(record) = &event.kind else { return None };
             let variable = *variables.get(&(record.variable, inlined_at(event.location?)))?;
             let (fragment, value) =
-                (record.expression.fragment(), (record.operand_text, &record.expression));
+                (record.expression.fragment(), (record.spelling, &record.expression));
             cuts[variable].has_memory |= record.kind != RecordKind::Value;
             cuts[variable].note(fragment);
             Some((index, variable, fragment, value))

@@ -1,0 +1,145 @@
+// Gives the entries that LLVM has made for call sites our values of their
+// arguments. LLVM's own are wrong at times, and missing for Thumb.
+#ifndef VARLOC_CALLSITES_H
+#define VARLOC_CALLSITES_H
+
+#include "DwarfWriter.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+
+namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
+
+class CallSites {
+public:
+  /// Notes a call of the function that is about to be printed.
+  void take(const MachineInstr &Call, MCSymbol *After, Reader &In) {
+    Site &New = Sites.emplace_back();
+    New.Function = Call.getMF()->getFunction().getSubprogram();
+    New.After = After;
+    In.takeEach([&] {
+      const StringRef Register = In.takeText().copy(Memory);
+      New.Arguments.push_back({Register, In.takeText().copy(Memory)});
+    });
+    Printing.push_back(&Call);
+  }
+
+  /// Runs before the DWARF writer makes the function's entries.
+  void endFunction(AsmPrinter &Printer, const MachineFunction &MF) {
+    for (const auto &[Call, Info] : MF.getCallSitesInfo())
+      const_cast<MachineFunction::CallSiteInfo &>(Info).ArgRegPairs.clear();
+    for (auto [Call, It] :
+         zip(Printing, MutableArrayRef(Sites).take_back(Printing.size())))
+      It.Labels = {DwarfWriter::labelsAfter(Printer).lookup(Call),
+                   DwarfWriter::labelsBefore(Printer).lookup(Call)};
+    Printing.clear();
+  }
+
+  /// Runs before it lays out the units.
+  void endModule(AsmPrinter &Printer) {
+    const DISubprogram *Function = nullptr;
+    DwarfCompileUnit *Unit = nullptr;
+    DenseMap<uint64_t, DIE *> ByReturn, ByJump;
+    for (const Site &It : Sites) {
+      if (std::exchange(Function, It.Function) != It.Function) {
+        Unit = &DwarfWriter::unit(Printer, *Function->getUnit());
+        ByReturn.clear();
+        ByJump.clear();
+        if (DIE *Entry = Unit->getDIE(Function))
+          index(*Entry, ByReturn, ByJump);
+      }
+      DIE *Entry = It.After ? find(*Unit, ByJump, It.Labels.second) : nullptr;
+      // gdb ignores a tail call that has no address after it.
+      if (Entry && Entry->getTag() == dwarf::DW_TAG_call_site)
+        Unit->addLabelAddress(*Entry, dwarf::DW_AT_call_return_pc, It.After);
+      if (!Entry)
+        Entry = find(*Unit, ByReturn, It.Labels.first);
+      if (Entry)
+        for (const Argument &Arg : It.Arguments)
+          add(*Entry, Arg);
+    }
+    Sites.clear();
+  }
+
+private:
+  /// Two DWARF expressions.
+  struct Argument {
+    StringRef Register, Value;
+  };
+
+  struct Site {
+    const DISubprogram *Function;
+    /// Ours, for a tail call.
+    MCSymbol *After;
+    /// The writer's, after the call and before it.
+    std::pair<MCSymbol *, MCSymbol *> Labels;
+    SmallVector<Argument, 0> Arguments;
+  };
+
+  /// An address is a label or an index. 0 if it has another form.
+  static uint64_t key(const DIEValue &Address) {
+    if (Address.getType() == DIEValue::isLabel)
+      return reinterpret_cast<uintptr_t>(Address.getDIELabel().getValue());
+    return Address.getType() == DIEValue::isInteger
+               ? Address.getDIEInteger().getValue() + 1
+               : 0;
+  }
+
+  static void index(DIE &Scope, DenseMap<uint64_t, DIE *> &ByReturn,
+                    DenseMap<uint64_t, DIE *> &ByJump) {
+    for (DIE &Entry : Scope.children()) {
+      const bool IsGNU = Entry.getTag() == dwarf::DW_TAG_GNU_call_site;
+      if (!IsGNU && Entry.getTag() != dwarf::DW_TAG_call_site)
+        continue;
+      if (const uint64_t Return = key(Entry.findAttribute(
+              IsGNU ? dwarf::DW_AT_low_pc : dwarf::DW_AT_call_return_pc)))
+        ByReturn[Return] = &Entry;
+      else if (const uint64_t Jump =
+                   key(Entry.findAttribute(dwarf::DW_AT_call_pc)))
+        ByJump[Jump] = &Entry;
+    }
+  }
+
+  /// Each entry is found once, since two calls may share a label.
+  DIE *find(DwarfCompileUnit &Unit, DenseMap<uint64_t, DIE *> &Entries,
+            const MCSymbol *Label) {
+    if (Entries.empty() || !Label)
+      return nullptr;
+    DIE &Probe = *DIE::get(Memory, dwarf::DW_TAG_label);
+    Unit.addLabelAddress(Probe, dwarf::DW_AT_low_pc, Label);
+    const auto Found = Entries.find(key(*Probe.values().begin()));
+    return Found == Entries.end() ? nullptr
+                                  : std::exchange(Found->second, nullptr);
+  }
+
+  void add(DIE &Call, const Argument &Arg) {
+    const bool IsGNU = Call.getTag() == dwarf::DW_TAG_GNU_call_site;
+    DIE &Entry = Call.addChild(
+        DIE::get(Memory, IsGNU ? dwarf::DW_TAG_GNU_call_site_parameter
+                               : dwarf::DW_TAG_call_site_parameter));
+    addExpression(Entry, dwarf::DW_AT_location, Arg.Register);
+    addExpression(Entry,
+                  IsGNU ? dwarf::DW_AT_GNU_call_site_value
+                        : dwarf::DW_AT_call_value,
+                  Arg.Value);
+  }
+
+  void addExpression(DIE &Entry, dwarf::Attribute Name, StringRef Bytes) {
+    DIELoc *&Block = Expressions[Bytes];
+    if (!Block) {
+      Block = new (Memory) DIELoc;
+      for (const uint8_t Byte : Bytes.bytes())
+        Block->addValue(Memory, Name, dwarf::DW_FORM_data1, DIEInteger(Byte));
+      Block->setSize(Bytes.size());
+    }
+    Entry.addValue(Memory, Name, dwarf::DW_FORM_exprloc, Block);
+  }
+
+  BumpPtrAllocator Memory;
+  std::vector<Site> Sites;
+  /// The instructions of the last of those.
+  std::vector<const MachineInstr *> Printing;
+  DenseMap<StringRef, DIELoc *> Expressions;
+};
+
+} // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc
+
+#endif

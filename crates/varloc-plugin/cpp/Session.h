@@ -1,0 +1,182 @@
+// One module's requests, and what is said when one fails. `src/session.rs`
+// answers them.
+#ifndef VARLOC_SESSION_H
+#define VARLOC_SESSION_H
+
+#include "CopyMachine.h"
+#include "History.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+#include <atomic>
+#include <memory>
+
+namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
+
+/// Defined once for each way of reaching the Rust code. Null if it cannot be.
+inline std::unique_ptr<Channel> openChannel();
+
+inline bool hasVariables(const DICompileUnit *Unit) {
+  return Unit && Unit->getEmissionKind() == DICompileUnit::FullDebug;
+}
+
+class Session {
+public:
+  explicit Session(const TargetMachine &TM) : TM(TM) {}
+
+  /// Whether there is a target for the module's machine.
+  static bool supports(const Module &M) {
+    Writer Message;
+    Message.put(WireVersion, Request::Machine, 0);
+    putEscaped(Message, M.getTargetTriple().str());
+    Words Reply;
+    const auto Peer = openChannel();
+    return !M.getCodeViewFlag() && Peer &&
+           Peer->exchange(Message.words(), Reply) &&
+           static_cast<Status>(Reader(Reply).take()) == Status::Done;
+  }
+
+  /// Decides whether varloc makes this module's locations, and marks it if so.
+  void begin(Module &M) {
+    IsActive = false;
+    if (none_of(M.debug_compile_units(), hasVariables))
+      return;
+    std::string Text;
+    const Status Outcome = open(M, Text);
+    IsActive = Outcome == Status::Done;
+    if (!IsActive) {
+      end();
+      static std::atomic<bool> IsSaid;
+      if (!IsSaid.exchange(true))
+        say(Outcome == Status::Failed ? "warning" : "note",
+            Text + "; variables keep LLVM's locations");
+      return;
+    }
+    constexpr unsigned ProducerOperand = 1;
+    for (DICompileUnit *Unit : M.debug_compile_units())
+      if (hasVariables(Unit) && !Unit->getProducer().ends_with(Text))
+        Unit->replaceOperandWith(
+            ProducerOperand,
+            MDString::get(M.getContext(), Unit->getProducer().str() + Text));
+  }
+
+  void end() {
+    Peer.reset();
+    Prepared.clear();
+  }
+
+  bool takes(const Function &F) const {
+    const DISubprogram *Subprogram = F.getSubprogram();
+    return IsActive && Subprogram && hasVariables(Subprogram->getUnit());
+  }
+
+  /// Has a marked function compared with its source. No mark is left in it.
+  void prepare(Function &F) {
+    bool IsMarked = false;
+    forEachRecord(F, [&](const auto &It) {
+      IsMarked = IsMarked || (isMark(It) && !It.getDebugLoc().getInlinedAt());
+    });
+    if (IsMarked && takes(F)) {
+      Traces &Kept = Prepared[&F];
+      Kept.Plan = Plans++;
+      Handover Both(F, Names, Kept);
+      const auto Copy = [&] { Both.copy(Body); };
+      Both.apply(ask(F, Request::Source, Kept.Nodes, Copy),
+                 !TM.Options.EnableFastISel && !TM.Options.EnableGlobalISel);
+    }
+    for (const Instruction &I : instructions(F))
+      for (DbgRecord &It : make_early_inc_range(I.getDbgRecordRange()))
+        if (isMark(It))
+          It.eraseFromParent();
+  }
+
+  void locate(MachineFunction &MF, uint16_t DwarfVersion, History &Into) {
+    const Function &F = MF.getFunction();
+    Traces &Kept = Prepared[&F];
+    const Reader Answer = ask(F, Request::Function, Kept.Nodes, [&] {
+      const BlockNumbers Blocks =
+          Kept.HasOwnRecords ? numberBlocks(F) : BlockNumbers();
+      Body.put(DwarfVersion, Kept.Plan, Blocks.size());
+      MachineCopier(Body, Names, Kept, MF).copy(Blocks);
+      IRCopier(Body, Names, Kept.Nodes).copy(F, Blocks);
+    });
+    Kept.restore(MF);
+    Into.replace(MF, Answer, Kept.Nodes);
+    Prepared.erase(&F);
+  }
+
+private:
+  /// Not through LLVM's diagnostics, which `-Werror` would make fatal.
+  static void say(const std::string &Level, const std::string &Text) {
+    errs() << "varloc: " + Level + ": " + Text + "\n";
+  }
+
+  Status open(const Module &M, std::string &Text) {
+    Peer = openChannel();
+    Names = NameTable();
+    Body.clear();
+    putEscaped(Body, TM.getTargetTriple().str());
+    putEscaped(Body, TM.getTargetCPU());
+    putEscaped(Body, TM.getTargetFeatureString());
+    Body.put(M.getCodeViewFlag() != 0, TM.Options.ShouldEmitDebugEntryValues(),
+             M.getOverrideStackAlignment());
+    const MCRegisterInfo &Registers = *TM.getMCRegisterInfo();
+    Body.putEach(seq(0U, Registers.getNumRegs()), [&](unsigned Reg) {
+      const int64_t Number = Registers.getDwarfRegNum(Reg, false);
+      Body.putText(Registers.getName(Reg));
+      Body.put(Number < 0 ? None : Number);
+    });
+    copyTailCalls(Body, Names, M);
+    Reader Answer({});
+    return send(Request::Module, nullptr, Answer, Text);
+  }
+
+  /// The reply is empty if the request fails.
+  Reader ask(const Function &F, Request Kind, NodeTable &Nodes,
+             function_ref<void()> Copy) {
+    std::string Text;
+    Reader Answer({});
+    if (Peer || open(*F.getParent(), Text) == Status::Done) {
+      Body.clear();
+      Copy();
+      if (send(Kind, &Nodes, Answer, Text) == Status::Done)
+        return Answer;
+    }
+    say("warning", "the variables of `" + demangle(F.getName()) +
+                       "` have no locations: " + Text);
+    return Reader({});
+  }
+
+  /// Sends the body, after the names and nodes that it mentions.
+  Status send(Request Kind, NodeTable *Nodes, Reader &Answer,
+              std::string &Text) {
+    Message.clear();
+    Message.put(WireVersion, Kind);
+    Names.flush(Message);
+    if (Nodes)
+      Nodes->flush(Message);
+    Message.append(Body);
+    if (!Peer || !Peer->exchange(Message.words(), Reply)) {
+      Text = Peer ? "varloc's server stopped" : "cannot start varloc's server";
+      Peer.reset();
+      return Status::Failed;
+    }
+    Answer = Reader(Reply);
+    const auto Outcome = static_cast<Status>(Answer.take());
+    Text = Answer.takeText();
+    return Outcome;
+  }
+
+  const TargetMachine &TM;
+  bool IsActive = false;
+  std::unique_ptr<Channel> Peer;
+  NameTable Names;
+  DenseMap<const Function *, Traces> Prepared;
+  uint32_t Plans = 0;
+  Writer Body, Message;
+  Words Reply;
+};
+
+} // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc
+
+#endif

@@ -1,0 +1,441 @@
+//! Each variable in terms of optimized values, at each position of the optimized IR.
+
+use super::belief::Believer;
+use super::body::ValueId;
+use super::follow::{Follower, State};
+use super::frames::{self, Frames};
+use super::model::{Event, Model};
+use super::objects::{Access, Object, Objects};
+use super::optimized::{Code, Optimized, Step};
+use super::pointers::Pointer;
+use super::request::{Orders, Request, Watch};
+use super::stale::{Matches, Staleness};
+use super::translate::Translator;
+use super::values::Origin;
+use super::variables::{Variable, Variables, real_scope};
+use super::watches;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::ops::Range;
+use varloc_core::{IdVec, define_id};
+use varloc_expr::Fragment;
+use varloc_ir::{Key, MdId};
+use varloc_salvage::Binary;
+use varloc_source::{Block, Flow, Graph, Node, Point};
+use varloc_target::Abi;
+
+define_id! {
+    /// Instructions of the optimized IR that have one location and are between the same calls.
+    /// Those of a block are in order.
+    pub(super) struct Position;
+}
+
+/// What is kept of a function while LLVM makes its code.
+pub(crate) struct Plan {
+    pub(super) graph: Graph,
+    pub(super) flow: Flow,
+    pub(super) positions: IdVec<Position, PositionData>,
+    pub(super) variables: Vec<Instance>,
+    /// The node that each watch is for. Their variables are the next nodes of the metadata.
+    pub(super) watched: Vec<(Node, Watch)>,
+    pub(super) first_watch: usize,
+    /// The objects that are written by stores that have no position, as a parameter's has not.
+    pub(super) written_on_entry: SmallVec<[Object; 2]>,
+}
+
+pub(super) struct PositionData {
+    pub(super) block: Block,
+    /// If it is a call: the number of its callee's name, unless that is computed.
+    pub(super) callee: Option<Option<u32>>,
+    pub(super) written: SmallVec<[Object; 2]>,
+}
+
+/// A variable, or an inlined copy of one.
+pub(super) struct Instance {
+    pub(super) node: MdId,
+    pub(super) scope: MdId,
+    pub(super) inlined_at: Option<MdId>,
+    variable: Variable,
+    /// In order.
+    pub(super) runs: Vec<(Range<u32>, Parts)>,
+}
+
+pub(super) type Parts = SmallVec<[Part; 1]>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Part {
+    pub(super) fragment: Fragment,
+    pub(super) node: Node,
+    pub(super) is_address: bool,
+    /// The object that it is in, or points to.
+    pub(super) object: Option<Object>,
+}
+
+pub(super) struct Analysis<'a> {
+    pub(super) request: &'a Request<'a>,
+    pub(super) model: &'a Model,
+    pub(super) optimized: &'a Optimized<'a>,
+    pub(super) objects: &'a Objects,
+    pub(super) variables: &'a Variables,
+    pub(super) matches: &'a Matches,
+    pub(super) staleness: &'a Staleness,
+}
+
+/// The points that an instruction may be at. A variable is shown only as it is at all of them.
+struct Site {
+    points: SmallVec<[Point; 2]>,
+    /// The first key whose binding may be of another trip than the instruction is.
+    doubtful: u32,
+}
+
+pub(super) fn make(
+    analysis: &Analysis<'_>,
+    frames: &mut Frames<'_>,
+    mut believer: Believer<'_>,
+    (follower, states): (Follower<'_, '_>, IdVec<Block, Option<State>>),
+    abi: &Abi,
+) -> (Plan, Orders) {
+    let Analysis { optimized, model, .. } = *analysis;
+    let mut planner = Planner {
+        analysis,
+        positions: IdVec::default(),
+        instances: Vec::new(),
+        scopes: Vec::new(),
+        known_scopes: FxHashMap::default(),
+        written_on_entry: SmallVec::new(),
+    };
+    let mut orders =
+        Orders { kept_records: optimized.foreign_records.clone(), ..Orders::default() };
+    for (block, state) in optimized.flow.blocks().zip(states.into_values()) {
+        let Some(mut state) = state else { continue };
+        let (mut known, mut reached) = (FxHashMap::default(), None);
+        for step in &optimized.blocks[block].steps {
+            if let Step::Marker(_) = step {
+                reached = None;
+            }
+            if let Step::Code(code) = step {
+                let own = &optimized.body.values[code.value];
+                let written = planner.written(code.value);
+                if own.place.is_none() && block.index() == 0 {
+                    planner.written_on_entry.extend(written.iter().copied());
+                }
+                let callee =
+                    optimized.body.call(code.value).filter(|it| it.is_real()).map(|it| it.name());
+                let is_shared = callee.is_none() && written.is_empty();
+                let position = match known.get(&own.place).filter(|_| is_shared) {
+                    Some(&position) => Some(position),
+                    None => frames::node(own.place).and_then(|location| {
+                        let site = site(
+                            model,
+                            &believer.translator,
+                            &state,
+                            code,
+                            callee.map(|_| follower.calls(&state, code)),
+                            &mut reached,
+                        )?;
+                        let position =
+                            planner.positions.push(PositionData { block, callee, written });
+                        planner.describe(
+                            position,
+                            location,
+                            &site,
+                            &mut state,
+                            frames,
+                            &mut believer.translator,
+                        );
+                        Some(position)
+                    }),
+                };
+                if callee.is_some() {
+                    known.clear();
+                }
+                known.extend(position.filter(|_| is_shared).map(|it| (own.place, it)));
+                orders.tags.extend(position.map(|it| (code.value, it.index() as u32)));
+            }
+            follower.step(&mut state, block, step, &mut believer);
+        }
+    }
+    let Planner { positions, instances: mut variables, written_on_entry, .. } = planner;
+    variables.retain(|it| !it.runs.is_empty());
+    let Believer { translator: Translator { mut values, .. }, demand, .. } = believer;
+    let parts = variables.iter().flat_map(|it| &it.runs).flat_map(|it| &it.1);
+    let watched = watches::choose(optimized, parts.map(|it| it.node), &mut values, &demand, abi);
+    orders.watches = watched.iter().map(|it| it.1).collect();
+    let edges = optimized
+        .flow
+        .blocks()
+        .flat_map(|it| optimized.flow.successors(it).iter().map(move |&to| (it, to)));
+    let (flow, first_watch) =
+        (Flow::new(optimized.blocks.len(), edges), analysis.request.metadata.len());
+    (
+        Plan {
+            graph: values.graph,
+            flow,
+            positions,
+            variables,
+            watched,
+            first_watch,
+            written_on_entry,
+        },
+        orders,
+    )
+}
+
+/// `reached` is the last point since the marker that an instruction was found at.
+fn site(
+    model: &Model,
+    translator: &Translator<'_>,
+    state: &State,
+    code: &Code,
+    calls: Option<SmallVec<[Point; 2]>>,
+    reached: &mut Option<Point>,
+) -> Option<Site> {
+    let (flow, at, block) = (&model.flow, state.at, model.block(state.at));
+    // While a callee runs, it may have written all that it writes.
+    let during = |it: Point| {
+        if let Event::Call { .. } = model.points[it].event {
+            Point::new(it.index() + 1)
+        } else {
+            it
+        }
+    };
+    let certain = |point| Some(Site { points: [during(point)][..].into(), doubtful: u32::MAX });
+    let last = reached.unwrap_or(at).max(at);
+    let is_near = |&it: &Point| {
+        state.is_exact() && model.block(it) == block && !model.has_call(it.min(at)..it.max(at))
+    };
+    let (is_call, candidates) = (calls.is_some(), calls.as_ref().unwrap_or(&code.candidates));
+    let near = candidates.iter().copied().filter(is_near);
+    if code.is_marked {
+        return certain(code.candidates[0]);
+    }
+    if let Some(point) = near
+        .clone()
+        .find(|&it| it >= at)
+        .or(near.last())
+        .filter(|_| !is_call || candidates.len() == 1)
+    {
+        *reached = Some(last.max(point));
+        return certain(point);
+    }
+    if candidates.is_empty() {
+        return match is_call {
+            true => Some(Site { points: SmallVec::new(), doubtful: 0 }),
+            false => certain(last).filter(|_| state.is_exact()),
+        };
+    }
+    let own = if is_call { &candidates[..] } else { &candidates[..1] };
+    let doubtful = own.iter().filter_map(|&point| {
+        // A point before all the last markers is on a loop's next trip.
+        if is_call && point < at {
+            return flow.loops(model.block(point)).find(|&it| flow.contains(it, block));
+        }
+        let is_ahead = |it: &varloc_source::Loop| {
+            !flow.contains(*it, block) || it.header == block && model.block(point) != block
+        };
+        flow.loops(model.block(point)).take_while(is_ahead).last()
+    });
+    let doubtful = doubtful
+        .map(|it| translator.first_key(model.blocks[it.header].start))
+        .min()
+        .unwrap_or(u32::MAX);
+    let mut points: SmallVec<_> = own.iter().map(|&it| during(it)).collect();
+    points.extend((!is_call).then_some(last));
+    Some(Site { points, doubtful })
+}
+
+struct Planner<'a> {
+    analysis: &'a Analysis<'a>,
+    positions: IdVec<Position, PositionData>,
+    instances: Vec<Instance>,
+    /// The instances of a scope, and the next scope around it that has any.
+    scopes: Vec<(Range<usize>, Option<usize>)>,
+    known_scopes: FxHashMap<(MdId, Option<MdId>), Option<usize>>,
+    written_on_entry: SmallVec<[Object; 2]>,
+}
+
+impl Planner<'_> {
+    fn written(&self, value: ValueId) -> SmallVec<[Object; 2]> {
+        let Analysis { objects, matches, staleness, .. } = *self.analysis;
+        let Some(&pointer) = matches.written.get(&value) else { return SmallVec::new() };
+        staleness
+            .watched()
+            .filter(|&it| matches.reaches(pointer, objects.all[it].address))
+            .collect()
+    }
+
+    /// The innermost scope that has variables, from this one outwards.
+    fn scope(
+        &mut self,
+        scope: MdId,
+        inlined_at: Option<MdId>,
+        frames: &mut Frames<'_>,
+    ) -> Option<usize> {
+        let Analysis { request, variables, .. } = *self.analysis;
+        let (metadata, mut next, mut path) =
+            (&request.metadata, Some((scope, inlined_at)), Vec::new());
+        let mut outer = loop {
+            let Some(key @ (scope, inlined_at)) = next else { break None };
+            if let Some(&known) = self.known_scopes.get(&key) {
+                break known;
+            }
+            self.known_scopes.insert(key, None);
+            path.push(key);
+            let caller = || metadata.location(inlined_at?).map(|it| (it.scope, it.inlined_at));
+            next = metadata
+                .node(scope)
+                .reference(Key::Scope)
+                .map(|it| (it, inlined_at))
+                .or_else(caller);
+        };
+        for key @ (scope, inlined_at) in path.into_iter().rev() {
+            let own = frames.context(inlined_at).filter(|_| real_scope(metadata, scope) == scope);
+            let (own, first) =
+                (own.map_or(&[][..], |it| variables.of_scope(it, scope)), self.instances.len());
+            let instance = |&variable: &Variable| Instance {
+                node: variables.all[variable].node,
+                scope,
+                inlined_at,
+                variable,
+                runs: Vec::new(),
+            };
+            self.instances.extend(own.iter().map(instance));
+            if !own.is_empty() {
+                self.scopes.push((first..self.instances.len(), outer));
+                outer = Some(self.scopes.len() - 1);
+            }
+            self.known_scopes.insert(key, outer);
+        }
+        outer
+    }
+
+    fn describe(
+        &mut self,
+        position: Position,
+        location: MdId,
+        site: &Site,
+        state: &mut State,
+        frames: &mut Frames<'_>,
+        translator: &mut Translator<'_>,
+    ) {
+        let location =
+            self.analysis.request.metadata.location(location).filter(|_| !site.points.is_empty());
+        let mut scope = location.and_then(|it| self.scope(it.scope, it.inlined_at, frames));
+        let (number, mut parts, mut other) = (position.index() as u32, Parts::new(), Parts::new());
+        let mut reader =
+            Reader { analysis: self.analysis, state, translator, doubtful: site.doubtful };
+        while let Some((instances, outer)) = scope.map(|it| self.scopes[it].clone()) {
+            scope = outer;
+            for instance in &mut self.instances[instances] {
+                reader.read(instance.variable, site.points[0], &mut parts);
+                for &point in &site.points[1..] {
+                    reader.read(instance.variable, point, &mut other);
+                    parts.retain(|it| other.contains(it));
+                }
+                match instance.runs.last_mut() {
+                    Some((run, last)) if run.end == number && *last == parts => run.end += 1,
+                    _ => instance
+                        .runs
+                        .extend((!parts.is_empty()).then(|| (number..number + 1, parts.clone()))),
+                }
+            }
+        }
+    }
+}
+
+/// Reads variables in one state.
+struct Reader<'r, 'a> {
+    analysis: &'r Analysis<'r>,
+    state: &'r mut State,
+    translator: &'r mut Translator<'a>,
+    doubtful: u32,
+}
+
+impl Reader<'_, '_> {
+    fn read(&mut self, variable: Variable, point: Point, parts: &mut Parts) {
+        let Analysis { model, variables, .. } = *self.analysis;
+        parts.clear();
+        for piece in &variables.all[variable].pieces {
+            let Some(node) = piece.history.before(&model.flow, model.block(point), point) else {
+                continue;
+            };
+            let node = self.translator.values.resolve(node);
+            match self.translator.values.origin(node) {
+                Origin::Memory(address) => self.in_memory(address, piece.fragment, point, parts),
+                _ => parts.extend(self.value(node, piece.fragment, point)),
+            }
+        }
+    }
+
+    fn translate(&mut self, node: Node) -> Option<Node> {
+        let node = self.translator.values.resolve(node);
+        let key = self.translator.key(node);
+        key.is_none_or(|it| it < self.doubtful).then_some(())?;
+        self.translator
+            .translate(&self.state.bindings, node)
+            .filter(|&it| self.translator.values.graph.bits(it) > 0)
+    }
+
+    fn value(&mut self, node: Node, mut fragment: Fragment, point: Point) -> Option<Part> {
+        let Analysis { objects, staleness, .. } = *self.analysis;
+        // A debugger would follow a pointer to stale memory.
+        let is_stale = |object: Object, bytes| {
+            staleness.is_watched(object)
+                && objects.all[object].parts(bytes).any(staleness.at(object, point))
+        };
+        let access = objects.access(Some(node), Some(1));
+        let misleads = match (&access, objects.pointers.of(Some(node))) {
+            // Of memory outside the frame, only the part at the pointer is sure to be meant.
+            (Some(Access { object, bytes }), _) => {
+                is_stale(*object, bytes.as_ref().filter(|_| !objects.all[*object].has_size()))
+            }
+            (_, Pointer::Several) => {
+                staleness.watched().any(|it| objects.all[it].is_escaped() && is_stale(it, None))
+            }
+            _ => false,
+        };
+        let node = self.translate(node).filter(|_| !misleads)?;
+        fragment.bits = fragment.bits.min(self.translator.values.graph.bits(node).into());
+        Some(Part { fragment, node, is_address: false, object: access.map(|it| it.object) })
+    }
+
+    /// Each part is in memory if that is right, and otherwise is the value that should be there.
+    fn in_memory(&mut self, address: Node, fragment: Fragment, point: Point, parts: &mut Parts) {
+        let Analysis { model, objects, staleness, .. } = *self.analysis;
+        let (place, size) =
+            (self.translate(address), u32::try_from(fragment.bits.div_ceil(8)).ok());
+        let Some(access) = objects.access(Some(address), size) else {
+            return parts.extend(place.map(|node| Part {
+                fragment,
+                node,
+                is_address: true,
+                object: None,
+            }));
+        };
+        let (data, is_stale, object) =
+            (&objects.all[access.object], staleness.at(access.object, point), Some(access.object));
+        let own = data.parts(access.bytes.as_ref());
+        if let Some(node) = place.filter(|_| !own.clone().any(&is_stale)) {
+            return parts.push(Part { fragment, node, is_address: true, object });
+        }
+        let Some(bytes) = access.bytes else { return };
+        for index in own {
+            let whole = data.part(index);
+            let (start, end) = (whole.start.max(bytes.start), whole.end.min(bytes.end));
+            let offset = start - bytes.start;
+            let fragment = Fragment {
+                offset: fragment.offset + u64::from(offset) * 8,
+                bits: u64::from(end - start) * 8,
+            };
+            if let Some(place) = place.filter(|_| !is_stale(index)) {
+                let node =
+                    self.translator.values.graph.with_constant(Binary::Add, place, offset.into());
+                parts.push(Part { fragment, node, is_address: true, object });
+            } else if let Some(value) =
+                data.value(model, index, point).filter(|_| start == whole.start && end == whole.end)
+            {
+                parts.extend(self.value(value, fragment, point));
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Finds a location for a value at an address: a place that holds it, or an expression that
+//! recomputes it from other values.
+
+use crate::{Graph, Node, Op, Places, Term};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use varloc_core::{Location, Operand, Source};
+use varloc_expr::Expr;
+use varloc_salvage::{self as salvage, Consumer, DebugUse, Step};
+
+/// The most nodes that one search tries to compute.
+const MAX_VISITS: usize = 48;
+/// The most operations that one location repeats.
+const MAX_STEPS: usize = 24;
+
+/// The nodes to compute, operands first.
+type Plan = Vec<(Node, Term)>;
+
+/// What a [`Recomputer`] finds.
+#[derive(Debug)]
+pub struct Found {
+    /// One for each fragment of the value; none if it cannot be had.
+    pub locations: SmallVec<[Location; 1]>,
+    /// The first later address at which the answer may be another.
+    pub end: u64,
+}
+
+/// Searches the graph of one function. It keeps the expressions that it has built, since a plan
+/// stays valid while its operands move.
+pub struct Recomputer {
+    /// Whether an entry value may be used. gdb misreads one in the frame of an inlined call.
+    pub takes_entry_values: bool,
+    options: salvage::Options,
+    /// By the plan, and whether its result is an address.
+    built: FxHashMap<(Plan, bool), Vec<DebugUse<Node, ()>>>,
+}
+
+impl Recomputer {
+    /// For a machine with addresses of this width.
+    pub fn new(address_bits: u32, big_endian: bool) -> Recomputer {
+        let mut options = salvage::Options::new(address_bits);
+        (options.consumer, options.big_endian) = (Consumer::Exact, big_endian);
+        Recomputer { takes_entry_values: true, options, built: FxHashMap::default() }
+    }
+
+    /// The location of a variable that equals each of these nodes.
+    pub fn value(&mut self, graph: &Graph, places: &Places, nodes: &[Node], address: u64) -> Found {
+        self.find(graph, places, nodes, address, false)
+    }
+
+    /// The location of a variable that is in memory where this node points.
+    pub fn memory(&mut self, graph: &Graph, places: &Places, node: Node, address: u64) -> Found {
+        self.find(graph, places, &[node], address, true)
+    }
+
+    fn find(
+        &mut self,
+        graph: &Graph,
+        places: &Places,
+        nodes: &[Node],
+        address: u64,
+        is_address: bool,
+    ) -> Found {
+        let mut change = u64::MAX;
+        // A caller may not know the entry values, so they come last.
+        let last = self.takes_entry_values.then_some((true, MAX_VISITS));
+        for (on_entry, visits) in [(false, 0), (false, MAX_VISITS)].into_iter().chain(last) {
+            for &node in nodes {
+                let (seen, plan) = Default::default();
+                let mut search =
+                    Search { graph, places, address, on_entry, visits, seen, plan, change };
+                let is_found = search.derive(node);
+                change = search.change;
+                if is_found && let Some(mut found) = self.build(node, search, is_address) {
+                    // A recomputed location ends where the value gets a place of its own.
+                    let starts = nodes.iter().filter_map(|&it| places.next(it, address, false));
+                    let starts = starts.map(|it| it.code.start).filter(|&start| start > address);
+                    found.end = found.end.min(if on_entry {
+                        change
+                    } else {
+                        starts.min().unwrap_or(u64::MAX)
+                    });
+                    return found;
+                }
+            }
+        }
+        Found { locations: SmallVec::new(), end: change }
+    }
+
+    fn build(&mut self, node: Node, mut search: Search<'_>, is_address: bool) -> Option<Found> {
+        let (graph, plan, mut end) = (search.graph, std::mem::take(&mut search.plan), u64::MAX);
+        let mut operand = |operand: &salvage::Operand<Node>| match *operand {
+            salvage::Operand::Value { value, .. } => {
+                let (operand, until) = search.place(value)?;
+                end = end.min(until);
+                Some(operand.clone())
+            }
+            salvage::Operand::Constant { value, bits } => Some(constant(value, bits)),
+            _ => None,
+        };
+        let plain = if is_address { Expr::default().indirect() } else { Expr::default() };
+        let locations = if plan.is_empty() {
+            smallvec![Location { expr: plain, operands: smallvec![operand(&graph.operand(node))?] }]
+        } else {
+            let uses = self.built.entry((plan, is_address)).or_insert_with_key(|(plan, _)| {
+                let step = |&(value, term)| Step {
+                    value,
+                    bits: graph.bits(value),
+                    definition: graph.definition(term),
+                };
+                let steps: Vec<_> = plan.iter().map(step).collect();
+                salvage::compute(&steps, is_address, &self.options)
+            });
+            let location = |it: &DebugUse<Node, ()>| {
+                Some(Location {
+                    expr: it.expr.clone(),
+                    operands: it.operands.iter().map(&mut operand).collect::<Option<_>>()?,
+                })
+            };
+            uses.first()?;
+            uses.iter().map(location).collect::<Option<_>>()?
+        };
+        Some(Found { locations, end })
+    }
+}
+
+fn constant(value: u128, bits: u32) -> Operand {
+    match u64::try_from(value) {
+        Ok(value) => Operand::new(Source::Constant(value), bits),
+        Err(_) => Operand::new(Source::WideConstant(value.to_le_bytes().into()), bits),
+    }
+}
+
+/// A depth-first search for formulas that compute a node from nodes that have places.
+struct Search<'a> {
+    graph: &'a Graph,
+    places: &'a Places,
+    address: u64,
+    on_entry: bool,
+    /// How many more nodes may be tried.
+    visits: usize,
+    /// The nodes that were tried, or are being tried, and are not in the plan.
+    seen: SmallVec<[Node; 16]>,
+    plan: Plan,
+    /// The first address at which a visited node gains or loses a place.
+    change: u64,
+}
+
+impl<'a> Search<'a> {
+    /// The node's place, and the address at which that ends.
+    fn place(&mut self, node: Node) -> Option<(&'a Operand, u64)> {
+        let (places, address) = (self.places, self.address);
+        [false, true].into_iter().take(1 + usize::from(self.on_entry)).find_map(|on_entry| {
+            let place = places.next(node, address, on_entry)?;
+            let is_here = place.code.start <= address;
+            self.change = self.change.min(if is_here { place.code.end } else { place.code.start });
+            is_here.then_some((&place.operand, place.code.end))
+        })
+    }
+
+    fn is_available(&mut self, node: Node) -> bool {
+        self.graph.as_constant(node).is_some()
+            || self.plan.iter().any(|&(step, _)| step == node)
+            || self.place(node).is_some()
+    }
+
+    fn derive(&mut self, node: Node) -> bool {
+        if self.is_available(node) {
+            return true;
+        }
+        if self.visits == 0 || self.seen.contains(&node) {
+            return false;
+        }
+        self.visits -= 1;
+        self.seen.push(node);
+        let steps = self.plan.len();
+        for get in [Self::is_available, Self::derive] {
+            for formula in
+                self.graph.formulas(node).filter(|it| !matches!(it.term.op, Op::Other(_)))
+            {
+                if formula.user.is_some_and(|user| self.place(user).is_none()) {
+                    continue;
+                }
+                if formula.term.operands().iter().all(|&it| get(self, it))
+                    && self.plan.len() < MAX_STEPS
+                {
+                    self.seen.retain(|it| *it != node);
+                    self.plan.push((node, formula.term));
+                    return true;
+                }
+                self.plan.truncate(steps);
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,8 @@
+void stop(void);
+int out, in = 6;
+__attribute__((noinline)) int f(int count) {
+  out = count;
+  stop();
+  return out;
+}
+int main(void) { int n = in; return f(2 + (n & 3)) + n != 10; }
