@@ -133,8 +133,12 @@ impl<'a> Session<'a> {
             (None, Debugger::Lldb) => vec!["process launch --stop-at-entry -A false".into()],
         };
         let (program, command_flag, before_program) = match self.debugger {
-            Debugger::Gdb => ([GDB, "-batch", "-nx"], "-ex", "--args"),
-            Debugger::Lldb => ([LLDB, "--batch", "--no-lldbinit"], "-o", "--"),
+            Debugger::Gdb => (
+                &[GDB, "-batch", "-nx", "-ex", "maint set internal-error corefile no"][..],
+                "-ex",
+                "--args",
+            ),
+            Debugger::Lldb => (&[LLDB, "--batch", "--no-lldbinit"][..], "-o", "--"),
         };
         let mut debugger = Command::new("timeout");
         debugger.args(["--signal=KILL", TIME_LIMIT_SECONDS]).args(program);
