@@ -42,6 +42,11 @@ pub enum Source {
     FrameBase,
     /// What a register held when the function was entered.
     EntryValue(Reg),
+    /// The address of the symbol that the host knows by this number.
+    Symbol(u32),
+    /// The address that the variable with this number of the host's would have in memory. A debugger
+    /// can follow such an implicit pointer, but nothing can be computed from it.
+    Variable(u32),
     /// A constant, zero-extended to the operand's width.
     Constant(u64),
     /// A constant of any width, least significant byte first.
@@ -125,6 +130,8 @@ fn write_list(
             Source::Frame(offset) => write!(f, "[frame{offset:+}]")?,
             Source::FrameBase => f.write_str("frame")?,
             Source::EntryValue(reg) => write!(f, "entry({})", registers.name(*reg))?,
+            Source::Symbol(number) => write!(f, "symbol {number}")?,
+            Source::Variable(number) => write!(f, "&variable {number}")?,
             Source::Constant(value) => write!(f, "{value}")?,
             Source::WideConstant(bytes) => {
                 f.write_str("0x")?;

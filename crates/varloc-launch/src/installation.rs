@@ -42,9 +42,13 @@ pub struct Installation {
 impl Installation {
     /// Finds it in the cache. The first call builds it, while any others wait.
     pub fn prepare(clang: &Clang) -> Result<Installation, Error> {
-        let executable = env::current_exe().doing("find", "varloc")?;
-        let key = Key::default().with_stamp(&executable)?.with_stamp(clang.path())?.finish();
-        let directory = cache::entry(&key, |cache, it| install(clang, &executable, cache, it))?;
+        Installation::prepare_for(&env::current_exe().doing("find", "varloc")?, clang)
+    }
+
+    /// The same for another `varloc` executable, of this version.
+    pub fn prepare_for(executable: &Path, clang: &Clang) -> Result<Installation, Error> {
+        let key = Key::default().with_stamp(executable)?.with_stamp(clang.path())?.finish();
+        let directory = cache::entry(&key, |cache, it| install(clang, executable, cache, it))?;
         Ok(Installation { directory })
     }
 

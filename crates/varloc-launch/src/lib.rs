@@ -27,3 +27,12 @@ const LLVM_VERSION: &str = "22";
 fn is_supported(version: &str) -> bool {
     version.split('.').next() == Some(LLVM_VERSION)
 }
+
+/// Lets the main thread's stack grow to this size, as far as the system allows. Linux leaves room for
+/// 128 MB.
+pub fn allow_stack(bytes: u64) {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Stack);
+    limit.current = limit.current.map(|it| it.max(bytes).min(limit.maximum.unwrap_or(u64::MAX)));
+    setrlimit(Resource::Stack, limit).ok();
+}

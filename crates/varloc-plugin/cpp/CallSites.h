@@ -3,38 +3,38 @@
 #ifndef VARLOC_CALLSITES_H
 #define VARLOC_CALLSITES_H
 
-#include "DwarfWriter.h"
-#include "llvm/IR/DebugInfoMetadata.h"
+#include "Expressions.h"
 
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
 
 class CallSites {
 public:
-  /// Notes a call of the function that is about to be printed.
-  void take(const MachineInstr &Call, MCSymbol *After, Reader &In) {
+  CallSites(AsmPrinter &Printer, BumpPtrAllocator &Memory,
+            const Expressions &Values)
+      : Printer(Printer), Memory(Memory), Values(Values) {}
+
+  /// Notes a call of the function that has just been printed.
+  void take(const MachineInstr &Call, MCSymbol *After, Reader &In,
+            ArrayRef<DIELoc *> Taken) {
     Site &New = Sites.emplace_back();
     New.Function = Call.getMF()->getFunction().getSubprogram();
     New.After = After;
+    New.Labels = {DwarfWriter::labelsAfter(Printer).lookup(&Call),
+                  DwarfWriter::labelsBefore(Printer).lookup(&Call)};
     In.takeEach([&] {
-      const StringRef Register = In.takeText().copy(Memory);
-      New.Arguments.push_back({Register, In.takeText().copy(Memory)});
+      DIELoc *Register = Taken[In.take()];
+      New.Arguments.push_back({Register, Taken[In.take()]});
     });
-    Printing.push_back(&Call);
   }
 
   /// Runs before the DWARF writer makes the function's entries.
-  void endFunction(AsmPrinter &Printer, const MachineFunction &MF) {
+  static void endFunction(const MachineFunction &MF) {
     for (const auto &[Call, Info] : MF.getCallSitesInfo())
       const_cast<MachineFunction::CallSiteInfo &>(Info).ArgRegPairs.clear();
-    for (auto [Call, It] :
-         zip(Printing, MutableArrayRef(Sites).take_back(Printing.size())))
-      It.Labels = {DwarfWriter::labelsAfter(Printer).lookup(Call),
-                   DwarfWriter::labelsBefore(Printer).lookup(Call)};
-    Printing.clear();
   }
 
   /// Runs before it lays out the units.
-  void endModule(AsmPrinter &Printer) {
+  void endModule() {
     const DISubprogram *Function = nullptr;
     DwarfCompileUnit *Unit = nullptr;
     DenseMap<uint64_t, DIE *> ByReturn, ByJump;
@@ -60,9 +60,8 @@ public:
   }
 
 private:
-  /// Two DWARF expressions.
   struct Argument {
-    StringRef Register, Value;
+    DIELoc *Register, *Value;
   };
 
   struct Site {
@@ -115,29 +114,17 @@ private:
     DIE &Entry = Call.addChild(
         DIE::get(Memory, IsGNU ? dwarf::DW_TAG_GNU_call_site_parameter
                                : dwarf::DW_TAG_call_site_parameter));
-    addExpression(Entry, dwarf::DW_AT_location, Arg.Register);
-    addExpression(Entry,
+    Values.attach(Entry, dwarf::DW_AT_location, *Arg.Register);
+    Values.attach(Entry,
                   IsGNU ? dwarf::DW_AT_GNU_call_site_value
                         : dwarf::DW_AT_call_value,
-                  Arg.Value);
+                  *Arg.Value);
   }
 
-  void addExpression(DIE &Entry, dwarf::Attribute Name, StringRef Bytes) {
-    DIELoc *&Block = Expressions[Bytes];
-    if (!Block) {
-      Block = new (Memory) DIELoc;
-      for (const uint8_t Byte : Bytes.bytes())
-        Block->addValue(Memory, Name, dwarf::DW_FORM_data1, DIEInteger(Byte));
-      Block->setSize(Bytes.size());
-    }
-    Entry.addValue(Memory, Name, dwarf::DW_FORM_exprloc, Block);
-  }
-
-  BumpPtrAllocator Memory;
+  AsmPrinter &Printer;
+  BumpPtrAllocator &Memory;
+  const Expressions &Values;
   std::vector<Site> Sites;
-  /// The instructions of the last of those.
-  std::vector<const MachineInstr *> Printing;
-  DenseMap<StringRef, DIELoc *> Expressions;
 };
 
 } // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc

@@ -11,9 +11,16 @@
 
 namespace llvm {
 
-class DwarfUnit {
+class DwarfUnit : public DIEUnit {
 public:
   DIE *getDIE(const DINode *) const;
+  void addString(DIE &, dwarf::Attribute, StringRef);
+  void addOpAddress(DIELoc &, const MCSymbol *);
+  void addPoolOpAddress(DIEValueList &, const MCSymbol *);
+  void addSectionDelta(DIE &, dwarf::Attribute, const MCSymbol *,
+                       const MCSymbol *);
+  void addSectionLabel(DIE &, dwarf::Attribute, const MCSymbol *,
+                       const MCSymbol *);
 };
 
 class DwarfCompileUnit : public DwarfUnit {
@@ -52,7 +59,19 @@ public:
     return Printer.getDwarfDebug()->getOrCreateDwarfCompileUnit(&Of);
   }
 
+  /// Adds a handler that runs after the writer, until the module ends.
+  static void runAfter(AsmPrinter &Printer,
+                       std::unique_ptr<AsmPrinterHandler> Handler) {
+    (Printer.*Access::handlers()).push_back(std::move(Handler));
+  }
+
 private:
+  struct Access : AsmPrinter {
+    static decltype(Handlers) AsmPrinter::*handlers() {
+      return &Access::Handlers;
+    }
+  };
+
   /// That is the only base of `DwarfDebug`.
   static DebugHandlerBase &of(AsmPrinter &Printer) {
     return *reinterpret_cast<DebugHandlerBase *>(Printer.getDwarfDebug());

@@ -7,6 +7,7 @@
 #include "llvm/Support/Path.h"
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,6 +15,36 @@
 
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
 namespace {
+
+/// While this exists, the thread stays on its processor and the server joins it
+/// there. The two only take turns, and waking another processor for each would
+/// cost more than most requests do.
+class Together {
+public:
+  Together(pid_t Other, int &OthersProcessor) {
+    const int Own = sched_getcpu();
+    IsPinned = Own >= 0 && Own < CPU_SETSIZE &&
+               sched_getaffinity(0, sizeof Allowed, &Allowed) == 0;
+    if (!IsPinned)
+      return;
+    cpu_set_t One{};
+    CPU_SET(Own, &One);
+    sched_setaffinity(0, sizeof One, &One);
+    if (std::exchange(OthersProcessor, Own) != Own)
+      sched_setaffinity(Other, sizeof One, &One);
+  }
+
+  Together(const Together &) = delete;
+
+  ~Together() {
+    if (IsPinned)
+      sched_setaffinity(0, sizeof Allowed, &Allowed);
+  }
+
+private:
+  cpu_set_t Allowed{};
+  bool IsPinned;
+};
 
 class Server : public Channel {
 public:
@@ -28,6 +59,7 @@ public:
 
   /// Each message has its number of words before it.
   bool exchange(ArrayRef<uint32_t> Message, Words &Reply) override {
+    const Together Both(Process, Processor);
     Reply.assign(1, Message.size());
     Reply.insert(Reply.end(), Message.begin(), Message.end());
     uint32_t Length = 0;
@@ -55,6 +87,7 @@ private:
 
   int Socket;
   pid_t Process;
+  int Processor = -1;
 };
 
 const bool IsInstalled = (Hooks::install(), true);

@@ -93,8 +93,8 @@ class Locate : public MachineFunctionPass {
 public:
   Locate(std::shared_ptr<Session> Shared, AsmPrinter &Printer)
       : MachineFunctionPass(ID), Shared(std::move(Shared)), Printer(Printer) {
-    auto Handler = std::make_unique<History>(Printer);
-    Locations = Handler.get();
+    auto Handler = std::make_unique<Locations>(Printer);
+    Output = Handler.get();
     Printer.addAsmPrinterHandler(std::move(Handler));
   }
 
@@ -115,7 +115,7 @@ public:
         MF.empty())
       return false;
     for_each(MF, dropDetachedWatches);
-    Shared->locate(MF, Printer.getDwarfVersion(), *Locations);
+    Shared->locate(MF, Printer.getDwarfVersion(), *Output);
     return true;
   }
 
@@ -128,7 +128,7 @@ private:
   static inline char ID;
   std::shared_ptr<Session> Shared;
   AsmPrinter &Printer;
-  History *Locations;
+  Locations *Output;
 };
 
 /// LLVM has no hook at the end of a pipeline, but it asks the target's registry

@@ -4,12 +4,13 @@
 #define VARLOC_SESSION_H
 
 #include "CopyMachine.h"
-#include "History.h"
+#include "Locations.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
 
@@ -30,9 +31,12 @@ public:
     Message.put(WireVersion, Request::Machine, 0);
     putEscaped(Message, M.getTargetTriple().str());
     Words Reply;
-    const auto Peer = openChannel();
-    return !M.getCodeViewFlag() && Peer &&
-           Peer->exchange(Message.words(), Reply) &&
+    auto Peer = connect();
+    if (!Peer || !Peer->exchange(Message.words(), Reply))
+      return false;
+    const std::lock_guard<std::mutex> Guard(Lock);
+    Spare = std::move(Peer);
+    return !M.getCodeViewFlag() &&
            static_cast<Status>(Reader(Reply).take()) == Status::Done;
   }
 
@@ -90,7 +94,7 @@ public:
           It.eraseFromParent();
   }
 
-  void locate(MachineFunction &MF, uint16_t DwarfVersion, History &Into) {
+  void locate(MachineFunction &MF, uint16_t DwarfVersion, Locations &Into) {
     const Function &F = MF.getFunction();
     Traces &Kept = Prepared[&F];
     const Reader Answer = ask(F, Request::Function, Kept.Nodes, [&] {
@@ -101,7 +105,7 @@ public:
       IRCopier(Body, Names, Kept.Nodes).copy(F, Blocks);
     });
     Kept.restore(MF);
-    Into.replace(MF, Answer, Kept.Nodes);
+    Into.replace(MF, Answer, std::move(Kept.Nodes), Names);
     Prepared.erase(&F);
   }
 
@@ -111,8 +115,15 @@ private:
     errs() << "varloc: " + Level + ": " + Text + "\n";
   }
 
+  static std::unique_ptr<Channel> connect() {
+    std::unique_lock<std::mutex> Guard(Lock);
+    auto Peer = std::move(Spare);
+    Guard.unlock();
+    return Peer ? std::move(Peer) : openChannel();
+  }
+
   Status open(const Module &M, std::string &Text) {
-    Peer = openChannel();
+    Peer = connect();
     Names = NameTable();
     Body.clear();
     putEscaped(Body, TM.getTargetTriple().str());
@@ -120,12 +131,15 @@ private:
     putEscaped(Body, TM.getTargetFeatureString());
     Body.put(M.getCodeViewFlag() != 0, TM.Options.ShouldEmitDebugEntryValues(),
              M.getOverrideStackAlignment());
+    const DebuggerKind Tuning = TM.Options.DebuggerTuning;
+    Body.put(
+        TM.Options.DebugStrictDwarf, !isSplit(TM),
+        TM.getTargetTriple().isOSBinFormatELF() &&
+            (Tuning == DebuggerKind::Default || Tuning == DebuggerKind::GDB),
+        TM.getRelocationModel() == Reloc::Static);
     const MCRegisterInfo &Registers = *TM.getMCRegisterInfo();
-    Body.putEach(seq(0U, Registers.getNumRegs()), [&](unsigned Reg) {
-      const int64_t Number = Registers.getDwarfRegNum(Reg, false);
-      Body.putText(Registers.getName(Reg));
-      Body.put(Number < 0 ? None : Number);
-    });
+    Body.putEach(seq(0U, Registers.getNumRegs()),
+                 [&](unsigned Reg) { Body.putText(Registers.getName(Reg)); });
     copyTailCalls(Body, Names, M);
     Reader Answer({});
     return send(Request::Module, nullptr, Answer, Text);
@@ -167,6 +181,10 @@ private:
     return Outcome;
   }
 
+  static inline std::mutex Lock;
+  /// One that has been asked only about machines, and can serve the next
+  /// module.
+  static inline std::unique_ptr<Channel> Spare;
   const TargetMachine &TM;
   bool IsActive = false;
   std::unique_ptr<Channel> Peer;

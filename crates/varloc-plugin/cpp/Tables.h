@@ -34,6 +34,11 @@ public:
     return number(&Global, [&] { putEscaped(New, Global.getName()); });
   }
 
+  /// The number must be that of a global's name.
+  const GlobalValue &global(uint32_t Number) const {
+    return *static_cast<const GlobalValue *>(Keys[Number]);
+  }
+
   uint32_t attributesOf(const Function &F) {
     const AttributeSet Set = F.getAttributes().getFnAttrs();
     return number(Set.begin(), [&] { New.putText(Set.getAsString()); });
@@ -50,12 +55,15 @@ public:
 private:
   template <typename Action> uint32_t number(const void *Key, Action Put) {
     const auto [Entry, IsNew] = Numbers.try_emplace(Key, Numbers.size());
-    if (IsNew)
+    if (IsNew) {
+      Keys.push_back(Key);
       Put();
+    }
     return Entry->second;
   }
 
   DenseMap<const void *, uint32_t> Numbers;
+  std::vector<const void *> Keys;
   Writer New;
   size_t Sent = 0;
 };

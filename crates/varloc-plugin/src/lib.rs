@@ -1,7 +1,7 @@
 //! Variable locations from varloc, inside an unmodified LLVM 22.
 //!
 //! The C++ in `cpp/` copies each machine function out of LLVM just before it is printed. This crate
-//! finds its variables' locations, and the C++ hands those to LLVM's own DWARF writer.
+//! finds its variables' locations, and the C++ puts those into the entries that LLVM's DWARF writer makes.
 //!
 //! A compiler that is built on `inkwell` or `llvm-sys` turns on the feature `llvm22-1`, and makes one
 //! call before it generates code:
@@ -14,19 +14,17 @@
 //! `examples/inkwell.rs` is such a compiler. For clang, lld and rustc, the `varloc` command builds the
 //! [`SOURCES`] into a shared library, and calls [`serve`].
 
-mod calls;
+mod expression;
 #[cfg(feature = "llvm22-1")]
 mod linked;
+mod lists;
 mod loadable;
 mod locate;
 mod points;
-mod programs;
-mod registers;
 mod reply;
 mod request;
 mod session;
 mod source;
-mod values;
 mod wire;
 
 #[cfg(feature = "llvm22-1")]

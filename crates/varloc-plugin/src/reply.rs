@@ -1,16 +1,18 @@
-//! A function's locations, and the message in which `cpp/History.h` gets them.
+//! A function's locations, and the message in which `cpp/Locations.h` gets them.
 
-use crate::calls::CallSite;
+use crate::expression::Expression;
 use crate::points::Point;
-use crate::values::{DebugValues, Operand};
 use crate::wire::{NONE, Writer};
 use rustc_hash::FxHashMap;
+use std::hash::Hash;
 use varloc_core::InstId;
 use varloc_ir::MdId;
 
-#[derive(Default)]
 pub(crate) struct Reply {
     pub(crate) lost_registers: Vec<LostRegister>,
+    /// With an empty list, LLVM's own stays.
+    pub(crate) frame_base: Location,
+    /// An implicit pointer names one by its position.
     pub(crate) variables: Vec<Variable>,
     pub(crate) calls: Vec<CallSite>,
     /// The stack variables that keep LLVM's own location, by their positions in its list.
@@ -26,66 +28,105 @@ pub(crate) struct LostRegister {
 pub(crate) struct Variable {
     pub(crate) node: MdId,
     pub(crate) inlined_at: Option<MdId>,
-    /// Whether its one debug value holds in all of its scope, so that it needs no list.
-    pub(crate) holds_throughout: bool,
-    /// In code order; never empty.
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) location: Location,
+}
+
+pub(crate) enum Location {
+    /// It holds in all of the scope.
+    Single(Expression),
+    /// In code order.
+    List(Vec<Entry>),
 }
 
 pub(crate) struct Entry {
     pub(crate) start: Point,
     pub(crate) end: Point,
-    /// Never empty.
-    pub(crate) values: DebugValues,
+    pub(crate) value: Expression,
+}
+
+pub(crate) struct CallSite {
+    pub(crate) inst: InstId,
+    /// The end of a tail call.
+    pub(crate) after_jump: Option<Point>,
+    pub(crate) arguments: Vec<Argument>,
+}
+
+pub(crate) struct Argument {
+    pub(crate) register: Expression,
+    pub(crate) value: Expression,
+}
+
+/// Numbers things in the order in which they are first met.
+struct Table<T> {
+    numbers: FxHashMap<T, u32>,
+    all: Vec<T>,
+}
+
+impl<T: Copy + Eq + Hash> Table<T> {
+    fn new() -> Self {
+        Table { numbers: FxHashMap::default(), all: Vec::new() }
+    }
+
+    fn number(&mut self, item: T) -> u32 {
+        *self.numbers.entry(item).or_insert_with(|| {
+            self.all.push(item);
+            self.all.len() as u32 - 1
+        })
+    }
+}
+
+impl Location {
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(self, Location::List(entries) if entries.is_empty())
+    }
+
+    fn write<'a>(
+        &'a self,
+        points: &mut Table<Point>,
+        values: &mut Table<&'a Expression>,
+        out: &mut Writer,
+    ) {
+        out.word(matches!(self, Location::Single(_)).into());
+        match self {
+            Location::Single(value) => out.word(values.number(value)),
+            Location::List(entries) => out.list(entries, |out, entry| {
+                out.word(points.number(entry.start));
+                out.word(points.number(entry.end));
+                out.word(values.number(&entry.value));
+            }),
+        }
+    }
 }
 
 impl Reply {
     pub(crate) fn write(&self, out: &mut Writer) {
+        let (mut points, mut values, mut rest) = (Table::new(), Table::new(), Writer::default());
+        self.frame_base.write(&mut points, &mut values, &mut rest);
+        rest.list(&self.variables, |out, variable| {
+            out.word(variable.node.index() as u32);
+            out.word(variable.inlined_at.map_or(NONE, |it| it.index() as u32));
+            variable.location.write(&mut points, &mut values, out);
+        });
+        for call in &self.calls {
+            rest.word(call.after_jump.map_or(NONE, |it| points.number(it)));
+            rest.list(&call.arguments, |out, argument| {
+                out.word(values.number(&argument.register));
+                out.word(values.number(&argument.value));
+            });
+        }
+        rest.list(&self.kept_homes, |out, &position| out.word(position as u32));
+
         out.list(&self.lost_registers, |out, lost| {
             out.word(lost.from.index() as u32);
             out.word(lost.dwarf_number.into());
         });
-        let (mut points, mut numbers, mut rest) =
-            (Vec::new(), FxHashMap::default(), Writer::default());
-        let mut number = |point: Point| {
-            *numbers.entry(point).or_insert_with(|| {
-                points.push(point);
-                points.len() as u32 - 1
-            })
-        };
-        rest.list(&self.variables, |out, variable| {
-            out.word(variable.node.index() as u32);
-            out.word(variable.inlined_at.map_or(NONE, |it| it.index() as u32));
-            out.word(variable.holds_throughout.into());
-            out.list(&variable.entries, |out, entry| {
-                out.word(number(entry.start));
-                out.word(number(entry.end));
-                out.list(&entry.values, |out, value| {
-                    let (kind, content) = match value.operand {
-                        Operand::Register(register) => (0, register.0.into()),
-                        Operand::Constant(value) => (1, value),
-                        Operand::Absent => (2, 0),
-                    };
-                    out.word(kind);
-                    out.wide(content);
-                    out.list(&value.elements, |out, &element| out.wide(element));
-                });
-            });
-        });
-        rest.list(&self.calls, |out, call| {
-            out.word(call.inst.index() as u32);
-            out.word(call.after_jump.map_or(NONE, &mut number));
-            out.list(&call.arguments, |out, argument| {
-                out.bytes(&argument.register);
-                out.bytes(&argument.value);
-            });
-        });
-        out.list(&points, |out, point| {
+        out.list(&points.all, |out, point| {
             out.word(point.inst.index() as u32);
             out.word(point.is_after.into());
             out.word(i32::from(point.bytes).cast_unsigned());
         });
+        out.list(&self.calls, |out, call| out.word(call.inst.index() as u32));
+        out.list(&values.all, |out, value| value.write(out));
         out.0.extend(rest.0);
-        out.list(&self.kept_homes, |out, &position| out.word(position as u32));
     }
 }

@@ -1,8 +1,8 @@
 //! Answers the requests that `cpp/Session.h` makes for one module.
 
+use crate::expression::Format;
 use crate::locate::{Settings, locate};
-use crate::registers::Registers;
-use crate::request::{BlockNames, Names, Request};
+use crate::request::{BlockNames, Names, Registers, Request};
 use crate::source::{self, Plan};
 use crate::wire::{Malformed, Reader, VERSION, Writer};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,6 +28,8 @@ struct Module {
     target: Box<dyn Target>,
     registers: Registers,
     has_entry_values: bool,
+    /// Its version comes with each function.
+    format: Format,
     stack_alignment: u32,
     reentered: FxHashSet<String>,
 }
@@ -109,7 +111,7 @@ impl Session {
             plan: plan.as_ref(),
             names: &self.names,
             target: &*module.target,
-            registers: &module.registers,
+            format: Format { version: request.dwarf_version, ..module.format },
             has_entry_values: module.has_entry_values,
             is_reentered,
         };
@@ -119,7 +121,7 @@ impl Session {
     }
 
     fn target(&self, machine: &Machine<'_>) -> Result<Box<dyn Target>, Error> {
-        // LLVM's writer has no way to name one lane of a GPU's register.
+        // The plugin's expressions cannot name one lane of a GPU's register.
         let fits = |it: &dyn Target| it.describes_instructions() && it.abi().lane_mask.is_none();
         let target = self.targets.find(machine).filter(|it| fits(&**it));
         target.ok_or_else(|| Error::Unsupported(format!("`{}`", machine.triple)))
@@ -133,6 +135,13 @@ impl Session {
             return Err(Error::Unsupported("CodeView".into()));
         }
         let (has_entry_values, stack_alignment) = (from.flag()?, from.word()?);
+        let format = Format {
+            version: 0,
+            is_strict: from.flag()?,
+            has_references: from.flag()?,
+            is_for_gdb: from.flag()?,
+            is_static: from.flag()?,
+        };
         let registers = Registers::read(from)?;
         let name = |number| self.names.get(number).map(|it| Escaped(it).decode());
         let calls: Vec<_> = from.list(|from| {
@@ -145,6 +154,7 @@ impl Session {
             target,
             registers,
             has_entry_values,
+            format,
             stack_alignment,
             reentered: reentered(&calls),
         })
@@ -167,11 +177,8 @@ mod tests {
         let mut out = Writer::default();
         [VERSION, 0, 0].into_iter().for_each(|it| out.word(it));
         [triple, "", ""].into_iter().for_each(|it| out.text(it));
-        [0, 1, 0].into_iter().for_each(|it| out.word(it));
-        out.list(&["NoRegister"], |out, name| {
-            out.text(name);
-            out.word(crate::wire::NONE);
-        });
+        [0, 1, 0, 0, 1, 1, 0].into_iter().for_each(|it| out.word(it));
+        out.list(&["NoRegister"], |out, name| out.text(name));
         out.word(0);
         out.0
     }

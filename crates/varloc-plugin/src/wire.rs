@@ -1,7 +1,7 @@
 //! Messages are lists of 32-bit words in the host's byte order. `cpp/Wire.h` is the other end.
 
 /// Changes with the layout of any message.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// Stands for no node, name, block or object.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -72,13 +72,7 @@ impl Writer {
         self.0.extend(word.to_ne_bytes());
     }
 
-    #[inline]
-    pub(crate) fn wide(&mut self, value: u64) {
-        self.word(value as u32);
-        self.word((value >> 32) as u32);
-    }
-
-    pub(crate) fn list<T>(&mut self, items: &[T], mut item: impl FnMut(&mut Self, &T)) {
+    pub(crate) fn list<'a, T>(&mut self, items: &'a [T], mut item: impl FnMut(&mut Self, &'a T)) {
         self.word(items.len() as u32);
         items.iter().for_each(|it| item(self, it));
     }

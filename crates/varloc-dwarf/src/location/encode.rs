@@ -2,13 +2,13 @@
 
 use super::Storage;
 use super::piece::{Piece, Place, integer};
+use super::steps::{self, Step, in_memory_order, signed};
 use crate::Assembler;
 use gimli::leb128::write::Leb128;
 use gimli::write::{Address, AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
-use smallvec::SmallVec;
 use varloc_core::RegisterFile;
-use varloc_expr::{BaseType, DwarfOp};
+use varloc_expr::{BaseType, Dialect, DwarfOp};
 
 /// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 24
 /// bytes, but for a constant's own.
@@ -27,7 +27,7 @@ pub(super) struct Encoder<'a> {
     pub(super) assembler: Option<&'a dyn Assembler>,
     pub(super) frame_symbol: Option<Address>,
     /// The entry of each [`BaseType`], once it has been needed.
-    pub(super) base_types: [Option<UnitEntryId>; 3],
+    pub(super) base_types: [Option<UnitEntryId>; 5],
 }
 
 impl<'a> Encoder<'a> {
@@ -37,7 +37,7 @@ impl<'a> Encoder<'a> {
             big_endian,
             assembler: None,
             frame_symbol: None,
-            base_types: [None; 3],
+            base_types: [None; 5],
         }
     }
 
@@ -48,69 +48,27 @@ impl<'a> Encoder<'a> {
         pieces: &[Piece],
         size: Option<u64>,
     ) -> Option<Expression> {
-        if pieces.is_empty() || unit.version() < 5 && size_bound(pieces) > MAX_BYTES {
+        if unit.version() < 5 && size_bound(pieces) > MAX_BYTES {
             return None;
         }
+        let dialect =
+            Dialect::new(u32::from(unit.address_size()) * 8, unit.version(), self.big_endian);
         let mut expression = Expression::new();
-        let mut done = 0;
-        for piece in pieces {
-            end_piece(&mut expression, piece.offset - done, 0);
-            done = piece.end();
-            if let Place::Constant(bytes) = &piece.place
-                && !piece.is_whole(size)
-            {
-                self.constant_pieces(unit, &mut expression, bytes, piece.bits);
-                continue;
+        steps::describe(pieces, size, dialect, |step| {
+            match step {
+                Step::Register(number) => self.register(&mut expression, number),
+                Step::Program(ops, storage) => self.program(unit, &mut expression, ops, storage)?,
+                Step::StackValue => expression.op(gimli::DW_OP_stack_value),
+                Step::ImplicitValue(bytes) => expression.op_implicit_value(bytes.into()),
+                Step::ImplicitPointer { .. } => return None,
+                Step::Piece { bits, offset: 0 } if bits.is_multiple_of(8) => {
+                    expression.op_piece(bits / 8)
+                }
+                Step::Piece { bits, offset } => expression.op_bit_piece(bits, offset.into()),
             }
-            let offset = self.place(unit, &mut expression, piece)?;
-            if offset == 0 && piece.is_whole(size) {
-                return Some(expression);
-            }
-            end_piece(&mut expression, piece.bits, offset);
-        }
-        // gdb 13 shows zeros for the bits after the last piece.
-        end_piece(&mut expression, size.map_or(0, |size| size - done), 0);
+            Some(())
+        })?;
         Some(expression)
-    }
-
-    /// Writes where a piece is, and returns its offset in bits there.
-    fn place(
-        &mut self,
-        unit: &mut Unit,
-        expression: &mut Expression,
-        piece: &Piece,
-    ) -> Option<u32> {
-        match &piece.place {
-            Place::Register { number, offset } => {
-                self.register(expression, *number);
-                return Some(*offset);
-            }
-            Place::Memory(program, storage) => self.program(unit, expression, program, *storage)?,
-            Place::Value(program, storage) => {
-                self.program(unit, expression, program, *storage)?;
-                expression.op(gimli::DW_OP_stack_value);
-            }
-            Place::Constant(bytes) if bytes.len() > unit.address_size().into() => {
-                expression.op_implicit_value(self.in_memory_order(bytes).into());
-            }
-            Place::Constant(bytes) => push_constant(expression, bytes, piece.bits),
-        }
-        Some(0)
-    }
-
-    /// A piece for each word of a constant, since lldb reads no piece of `DW_OP_implicit_value`.
-    fn constant_pieces(&self, unit: &Unit, expression: &mut Expression, bytes: &[u8], bits: u64) {
-        let word = usize::from(unit.address_size());
-        let words = bytes.chunks(word).zip((0..bits).step_by(word * 8));
-        let mut words: SmallVec<[_; 2]> = words.collect();
-        if self.big_endian {
-            words.reverse();
-        }
-        for (bytes, low) in words {
-            let bits = (bits - low).min(word as u64 * 8);
-            push_constant(expression, bytes, bits);
-            end_piece(expression, bits, 0);
-        }
     }
 
     pub(super) fn program(
@@ -144,19 +102,24 @@ impl<'a> Encoder<'a> {
                     inner.op_reg(Register(number));
                     expression.op_entry_value(inner);
                 }
-                DwarfOp::WideRegister(number) => {
-                    let base = self.base_type(unit, BaseType::U64);
+                DwarfOp::TypedRegister(number, ty) => {
+                    let base = self.base_type(unit, ty);
                     expression.op_regval_type(Register(number), base);
                 }
                 DwarfOp::WideEntryValue(number) => {
                     let mut inner = Expression::new();
-                    self.program(unit, &mut inner, &[DwarfOp::WideRegister(number)], storage)?;
+                    self.program(
+                        unit,
+                        &mut inner,
+                        &[DwarfOp::TypedRegister(number, BaseType::U64)],
+                        storage,
+                    )?;
                     expression.op_entry_value(inner);
                 }
                 DwarfOp::Convert(to) => {
                     expression.op_convert(to.map(|to| self.base_type(unit, to)))
                 }
-                DwarfOp::Symbol => match storage {
+                DwarfOp::Symbol(_) => match storage {
                     Storage::None => return None,
                     Storage::Static(address) => expression.op_addr(address),
                     // gdb leaves the address unrelocated only if the GNU operation follows it.
@@ -209,21 +172,15 @@ impl<'a> Encoder<'a> {
 
     pub(super) fn const_value(&self, bytes: &[u8], bits: u64, is_signed: bool) -> AttributeValue {
         match bits {
-            65.. => AttributeValue::Block(self.in_memory_order(bytes)),
+            65.. => AttributeValue::Block(in_memory_order(bytes, self.big_endian)),
             _ if is_signed => AttributeValue::Sdata(signed(bytes, bits)),
             _ => AttributeValue::Udata(integer(bytes) as u64),
         }
     }
 
-    fn in_memory_order(&self, bytes: &[u8]) -> Vec<u8> {
-        if self.big_endian { bytes.iter().rev().copied().collect() } else { bytes.to_vec() }
-    }
-
     fn base_type(&mut self, unit: &mut Unit, ty: BaseType) -> UnitEntryId {
         *self.base_types[ty as usize].get_or_insert_with(|| {
-            let encoding =
-                if ty == BaseType::I64 { gimli::DW_ATE_signed } else { gimli::DW_ATE_unsigned };
-            let bytes = if ty == BaseType::Word { unit.address_size() } else { 8 };
+            let (encoding, bytes) = steps::base_type(ty, unit.address_size());
             let name = format!("{encoding}_{}", bytes * 8);
             let id = unit.add(unit.root(), gimli::DW_TAG_base_type);
             let entry = unit.get_mut(id);
@@ -241,31 +198,9 @@ fn write_raw(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
     operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
 }
 
-/// The location of a constant that is no wider than an address.
-fn push_constant(expression: &mut Expression, bytes: &[u8], bits: u64) {
-    match (integer(bytes) as u64, signed(bytes, bits)) {
-        (128.., negative @ ..0) => expression.op_consts(negative),
-        (value, _) => expression.op_constu(value),
-    }
-    expression.op(gimli::DW_OP_stack_value);
-}
-
-fn end_piece(expression: &mut Expression, bits: u64, offset: u32) {
-    match (bits, offset) {
-        (0, _) => {}
-        (_, 0) if bits.is_multiple_of(8) => expression.op_piece(bits / 8),
-        _ => expression.op_bit_piece(bits, offset.into()),
-    }
-}
-
-/// The signed reading of a constant of 1 to 64 bits.
-fn signed(bytes: &[u8], bits: u64) -> i64 {
-    (integer(bytes) as i64) << (64 - bits) >> (64 - bits)
-}
-
 fn size_bound(pieces: &[Piece]) -> usize {
     let place_bound = |piece: &Piece| match &piece.place {
-        Place::Register { .. } => 0,
+        Place::Register { .. } | Place::Pointer { .. } => 0,
         Place::Memory(program, _) | Place::Value(program, _) => program.len() * MAX_OP_BYTES,
         // A word of four bytes takes at most nine.
         Place::Constant(bytes) => bytes.len().div_ceil(4) * 9,

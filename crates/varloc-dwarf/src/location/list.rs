@@ -57,7 +57,7 @@ fn disjoint(sorted: &[Entry]) -> Vec<Entry> {
 }
 
 /// The single location description that merged entries give throughout a scope, if there is one.
-pub(super) fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Option<&'a Pieces> {
+pub fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Option<&'a Pieces> {
     let mut covering = scope.iter().filter(|range| !range.is_empty()).map(|range| {
         let entry = entries.get(entries.partition_point(|entry| entry.code.end < range.end))?;
         (entry.code.start <= range.start).then_some(&entry.pieces)

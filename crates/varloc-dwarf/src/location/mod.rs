@@ -32,11 +32,14 @@
 mod encode;
 mod list;
 mod piece;
+mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use list::Entry;
+pub use list::{Entry, throughout};
 pub use piece::{Bytes, Piece, Pieces, Place};
+
+pub use steps::{Step, base_type, describe};
 
 use crate::Assembler;
 use encode::Encoder;
@@ -134,6 +137,19 @@ pub fn entries(
     shape: Shape,
 ) -> Vec<Entry> {
     Describer { registers, dialect, spaces_left_out: false }.entries(variable, shape)
+}
+
+/// The same for a function's frame base, from ranges whose value is the base.
+pub fn frame_base_entries(
+    registers: &RegisterFile,
+    dialect: Dialect,
+    ranges: &[LocationRange],
+) -> Vec<Entry> {
+    let describer = Describer { registers, dialect, spaces_left_out: false };
+    list::merge(ranges.iter().map(|range| Entry {
+        code: range.start..range.end,
+        pieces: describer.frame_base(&range.location).into_iter().collect(),
+    }))
 }
 
 /// The program that computes a location's value, such as a call's argument, for the same host.
@@ -250,10 +266,7 @@ impl<'a> Locations<'a> {
         ranges: &[LocationRange],
     ) -> Option<AttributeValue> {
         let describer = self.describer(unit);
-        let entries = list::merge(ranges.iter().map(|range| Entry {
-            code: range.start..range.end,
-            pieces: describer.frame_base(&range.location).into_iter().collect(),
-        }));
+        let entries = frame_base_entries(describer.registers, describer.dialect, ranges);
         let whole = 0..ranges.iter().map(|range| range.end).max()?;
         if let Some(pieces) = list::throughout(&entries, &[whole]) {
             return self.encoder.pieces(unit, pieces, None).map(AttributeValue::Exprloc);

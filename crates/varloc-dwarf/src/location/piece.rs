@@ -48,6 +48,13 @@ pub enum Place {
     Value(Program, Storage),
     /// Nowhere, but it has this value.
     Constant(Bytes),
+    /// Nowhere, and it points into a variable that is not in memory.
+    Pointer {
+        /// The host's number for that variable.
+        variable: u32,
+        /// The distance in bytes.
+        offset: i64,
+    },
 }
 
 pub(super) struct Describer<'a> {
@@ -87,7 +94,7 @@ fn drop_entry_values(pieces: &mut Pieces) {
         |op: &DwarfOp| matches!(op, DwarfOp::EntryValue(_) | DwarfOp::WideEntryValue(_));
     let is_certain = |piece: &Piece| match &piece.place {
         Place::Memory(program, _) | Place::Value(program, _) => !program.iter().any(is_entry_value),
-        Place::Register { .. } | Place::Constant(_) => true,
+        _ => true,
     };
     if pieces.iter().any(is_certain) {
         pieces.retain(|piece| is_certain(piece));
@@ -141,8 +148,11 @@ impl Describer<'_> {
 
     pub(super) fn global(&self, part: &GlobalPart, size: Option<u64>) -> Pieces {
         self.placed(&part.expr, size, |bits, pieces| {
-            let address =
-                [Input { source: InputSource::Symbol, bits: self.dialect.address_bits, addend: 0 }];
+            let address = [Input {
+                source: InputSource::Symbol(0),
+                bits: self.dialect.address_bits,
+                addend: 0,
+            }];
             let inputs = if part.storage == Storage::None { &[][..] } else { &address };
             // Without a size, a constant keeps all its 64 bits.
             let bits = bits.or(part.expr.as_constant().map(|_| 64));
@@ -219,7 +229,7 @@ impl Describer<'_> {
         };
         pieces.retain(|piece| match &piece.place {
             Place::Memory(program, _) | Place::Value(program, _) => self.may_write(program),
-            Place::Register { .. } | Place::Constant(_) => true,
+            _ => true,
         });
         if self.dialect.big_endian {
             pieces.reverse();
@@ -240,6 +250,9 @@ impl Describer<'_> {
         };
         match &operand.source {
             _ if bits == 0 => {}
+            &Source::Variable(variable) if bits == self.dialect.address_bits => {
+                push(0, bits, Place::Pointer { variable, offset: operand.addend })
+            }
             _ if operand.addend != 0 || bits > operand.bits => {
                 self.computed(operand, at, bits, pieces)?
             }
@@ -321,6 +334,7 @@ impl Describer<'_> {
             Source::EntryValue(reg) => self.register(*reg, true)?,
             Source::Frame(offset) => InputSource::Frame(*offset),
             Source::FrameBase => InputSource::FrameBase,
+            Source::Symbol(number) => InputSource::Symbol(*number),
             Source::Constant(value) => InputSource::Constant((*value).into()),
             Source::WideConstant(bytes) => InputSource::Constant(integer(bytes)),
             Source::Parts(parts) => InputSource::Parts(self.inputs(parts)?.into_vec()),

@@ -92,11 +92,11 @@ impl Emitter<'_> {
                 (false, false) if bits == self.word => (DwarfOp::BaseRegister(number, 0), bits),
                 (false, false) => (DwarfOp::BaseRegister(number, 0), DIRTY),
                 (true, false) => (DwarfOp::EntryValue(number), DIRTY),
-                (false, true) => (DwarfOp::WideRegister(number), DIRTY),
+                (false, true) => (DwarfOp::TypedRegister(number, BaseType::U64), DIRTY),
                 (true, true) => (DwarfOp::WideEntryValue(number), DIRTY),
             },
             Term::FrameBase => (DwarfOp::FrameBase(0), bits),
-            Term::Symbol => (DwarfOp::Symbol, bits),
+            Term::Symbol(number) => (DwarfOp::Symbol(number), bits),
             Term::ObjectAddress => (DwarfOp::simple(Op::PushObjectAddress), bits),
             Term::Load(address) => {
                 self.emit(address);

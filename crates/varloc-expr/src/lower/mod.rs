@@ -65,8 +65,8 @@ pub enum InputSource {
     Frame(i64),
     /// The frame base itself.
     FrameBase,
-    /// An address that the caller writes itself: see [`DwarfOp::Symbol`].
-    Symbol,
+    /// An address that the caller writes itself, by its number for that: see [`DwarfOp::Symbol`].
+    Symbol(u32),
     /// A constant.
     Constant(u128),
     /// Several inputs side by side, least significant first.
@@ -96,14 +96,14 @@ pub enum DwarfOp {
     FrameBase(i64),
     /// `DW_OP_entry_value` of a register.
     EntryValue(u16),
-    /// `DW_OP_regval_type` with [`BaseType::U64`].
-    WideRegister(u16),
-    /// `DW_OP_entry_value` of a [`DwarfOp::WideRegister`].
+    /// `DW_OP_regval_type`.
+    TypedRegister(u16, BaseType),
+    /// `DW_OP_entry_value` of a [`DwarfOp::TypedRegister`] with [`BaseType::U64`].
     WideEntryValue(u16),
     /// `DW_OP_convert` to a base type, or to the generic one.
     Convert(Option<BaseType>),
     /// Pushes the address that [`InputSource::Symbol`] stands for.
-    Symbol,
+    Symbol(u32),
 }
 
 /// A base type that typed operations refer to, and that the caller adds to the unit.
@@ -115,6 +115,10 @@ pub enum BaseType {
     U64,
     /// Signed, of 64 bits.
     I64,
+    /// An IEEE float of 32 bits.
+    F32,
+    /// An IEEE float of 64 bits.
+    F64,
 }
 
 /// A run of DWARF operations that leaves one entry on the stack.

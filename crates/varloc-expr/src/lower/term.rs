@@ -21,7 +21,7 @@ pub(super) enum Term {
         on_entry: bool,
     },
     FrameBase,
-    Symbol,
+    Symbol(u32),
     ObjectAddress,
     /// The memory at an address, no wider than one.
     Load(TermId),

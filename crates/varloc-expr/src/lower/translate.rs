@@ -78,7 +78,7 @@ fn input(terms: &mut Terms, given: &Input, entry: bool) -> Result<TermId, LowerE
             }
         }
         InputSource::FrameBase => (terms.add(Term::FrameBase, word), 0),
-        InputSource::Symbol => (terms.add(Term::Symbol, word), 0),
+        InputSource::Symbol(number) => (terms.add(Term::Symbol(number), word), 0),
         InputSource::Constant(value) => (terms.constant(value, bits), 0),
         InputSource::Parts(ref parts) => {
             let (first, rest) = parts.split_first().ok_or(LowerError::Widths)?;

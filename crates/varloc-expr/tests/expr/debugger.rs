@@ -62,7 +62,7 @@ fn encode(program: &[DwarfOp]) -> Vec<u8> {
             DwarfOp::BaseRegister(number, offset) => {
                 (gimli::DW_OP_bregx, [unsigned(number.into()), signed(offset)].concat())
             }
-            DwarfOp::WideRegister(number) => {
+            DwarfOp::TypedRegister(number, _) => {
                 (gimli::DW_OP_regval_type, vec![number as u8, UNSIGNED_TYPE])
             }
             DwarfOp::Convert(None) => (gimli::DW_OP_convert, vec![0]),

@@ -7,7 +7,6 @@ mod nodes;
 pub(crate) use ir::Body;
 pub(crate) use nodes::read as read_nodes;
 
-use crate::registers::Registers;
 use crate::source::Tags;
 use crate::wire::{Malformed, Reader, Result};
 use std::cell::OnceCell;
@@ -42,6 +41,21 @@ impl Names {
 
     pub(crate) fn get(&self, number: u32) -> Result<&str> {
         self.0.get(number as usize).map(|it| &**it).ok_or(Malformed)
+    }
+}
+
+/// The names of a machine's registers as MIR spells them, by LLVM's numbers.
+pub(crate) struct Registers(Names);
+
+impl Registers {
+    pub(crate) fn read(from: &mut Reader<'_>) -> Result<Registers> {
+        from.list(|from| Ok(from.text()?.to_ascii_lowercase().into_boxed_str()))
+            .map(|it| Registers(Names(it)))
+    }
+
+    #[inline]
+    pub(crate) fn name(&self, number: u32) -> Result<&str> {
+        self.0.get(number)
     }
 }
 

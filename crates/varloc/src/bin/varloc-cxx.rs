@@ -4,5 +4,5 @@
 mod launcher;
 
 fn main() -> std::process::ExitCode {
-    launcher::run("varloc-cxx")
+    launcher::run(true)
 }

@@ -4,7 +4,7 @@
 
 use super::{FlagsFor, Launch};
 use crate::Targets;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -13,7 +13,7 @@ use std::process::{Command, ExitCode};
 use varloc_launch::{Clang, Installation, Language, WRAPPER_NAME};
 
 /// The analysis recurses on expressions and scopes. Only the pages that it touches cost memory.
-const SERVER_STACK: usize = 256 << 20;
+const SERVER_STACK: u64 = 120 << 20;
 
 /// Runs a call whose arguments are not ours to parse. `arguments` starts with the program's name.
 pub(super) fn run_early(arguments: &[OsString], targets: &Targets) -> Option<Result<ExitCode>> {
@@ -93,11 +93,8 @@ fn rustc(wrapper: &Path, arguments: &[OsString]) -> Result<ExitCode> {
 fn serve(targets: &Targets) -> Result<ExitCode> {
     // Standard output would look for line endings in the replies.
     let output = std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
-    std::thread::scope(|scope| {
-        let serve = || varloc_plugin::serve(targets, io::stdin().lock(), output);
-        let thread =
-            std::thread::Builder::new().stack_size(SERVER_STACK).spawn_scoped(scope, serve)?;
-        thread.join().map_err(|_| anyhow!("the plugin's server has panicked"))??;
-        Ok(ExitCode::SUCCESS)
-    })
+    // The plugin keeps this thread on the compiler's processor, so the work stays here.
+    varloc_launch::allow_stack(SERVER_STACK);
+    varloc_plugin::serve(targets, io::stdin().lock(), output)?;
+    Ok(ExitCode::SUCCESS)
 }

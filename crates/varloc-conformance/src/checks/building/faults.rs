@@ -71,8 +71,8 @@ fn unknown_machine(plugin: &Plugin, directory: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A copy of the plugin gets a server that ends after one request, the first time that it is
-/// given a module. Before that, one is asked about the machine.
+/// A copy of the plugin gets a server that, the first time, ends after two requests: those about the
+/// machine and the module.
 fn failed_function(context: &Context, directory: &Path) -> Result<()> {
     let flag = context.plugin()?.subcommand("flags").read()?;
     let library = flag.trim().split_once('=').context("`flags` names no file")?.1;
@@ -80,10 +80,12 @@ fn failed_function(context: &Context, directory: &Path) -> Result<()> {
     std::os::unix::fs::symlink(&context.varloc, directory.join("varloc"))?;
     write_script(
         directory.join("varloc-server"),
-        "mkdir asked 2>/dev/null && exec ./varloc serve
-         mkdir started 2>/dev/null || exec ./varloc serve
-         dd bs=4 count=1 of=length
-         { cat length; dd bs=4 iflag=fullblock count=$(od -An -tu4 length | tr -d ' '); } | ./varloc serve",
+        "mkdir started 2>/dev/null || exec ./varloc serve
+         for _ in 1 2; do
+           dd bs=4 count=1 of=length
+           cat length
+           dd bs=4 iflag=fullblock count=$(od -An -tu4 length | tr -d ' ')
+         done | ./varloc serve",
     )?;
     let clang = |object| {
         let mut clang = Command::new(CLANG);
