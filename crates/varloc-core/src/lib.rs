@@ -19,5 +19,5 @@ mod register;
 pub mod source;
 
 pub use id::{BlockId, Id, IdVec, InstId, NodeId, ScopeId, StackId, VariableId};
-pub use location::{Location, LocationRange, Operand, Source};
+pub use location::{Location, LocationRange, Operand, Real, Source};
 pub use register::{DwarfPart, Reg, RegisterFile, RegisterSet, Unit};

@@ -4,7 +4,7 @@
 use crate::{Reg, RegisterFile};
 use smallvec::{SmallVec, smallvec};
 use std::fmt;
-use varloc_expr::Expr;
+use varloc_expr::{BinaryOp, Expr};
 
 /// How a debugger gets a variable, or the fragment of it that the expression names.
 ///
@@ -47,12 +47,75 @@ pub enum Source {
     /// The address that the variable with this number of the host's would have in memory. A debugger
     /// can follow such an implicit pointer, but nothing can be computed from it.
     Variable(u32),
+    /// What the caller says that it has passed in the register with this DWARF number, which the
+    /// machine need not have.
+    Passed(u16),
+    /// The content of memory at the address that is this location's value.
+    Memory(Box<Location>),
+    /// The result of floating-point operations. Nothing can be computed from one that is a float.
+    Real(Box<Real>),
     /// A constant, zero-extended to the operand's width.
     Constant(u64),
     /// A constant of any width, least significant byte first.
     WideConstant(Box<[u8]>),
     /// Several operands side by side, least significant first.
     Parts(Box<[Operand]>),
+}
+
+/// A computation on IEEE floats of 32 or 64 bits, each rounded to the nearest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Real {
+    /// The float whose encoding is a location's value.
+    Encoded {
+        /// The encoding.
+        value: Location,
+        /// Its width.
+        bits: u32,
+    },
+    /// The float nearest to an integer.
+    FromInteger {
+        /// The integer.
+        value: Location,
+        /// Its width.
+        from: u32,
+        /// Whether it is signed.
+        is_signed: bool,
+        /// The float's width.
+        bits: u32,
+    },
+    /// A float at another width.
+    Resized(Box<Real>, u32),
+    /// A float with the other sign.
+    Negated(Box<Real>),
+    /// A sum, difference, product or quotient. `Lt` and `Eq` give an integer, which is 0 for a NaN.
+    Binary(BinaryOp, Box<Real>, Box<Real>),
+    /// A float as an integer, rounded towards zero.
+    ToSigned(Box<Real>),
+}
+
+impl Real {
+    /// The width of the result, if that is a float.
+    pub fn bits(&self) -> Option<u32> {
+        match self {
+            Real::Encoded { bits, .. }
+            | Real::FromInteger { bits, .. }
+            | Real::Resized(_, bits) => Some(*bits),
+            Real::Binary(BinaryOp::Lt | BinaryOp::Eq, ..) | Real::ToSigned(_) => None,
+            Real::Negated(first) | Real::Binary(_, first, _) => first.bits(),
+        }
+    }
+
+    fn has_entry_value(&self) -> bool {
+        match self {
+            Real::Encoded { value, .. } | Real::FromInteger { value, .. } => {
+                value.operands.iter().any(Operand::is_entry_value)
+            }
+            Real::Resized(only, _) | Real::Negated(only) | Real::ToSigned(only) => {
+                only.has_entry_value()
+            }
+            Real::Binary(_, left, right) => left.has_entry_value() || right.has_entry_value(),
+        }
+    }
 }
 
 /// A location, and the half-open run of code over which it holds.
@@ -99,7 +162,9 @@ impl Operand {
     pub fn is_entry_value(&self) -> bool {
         match &self.source {
             Source::Parts(parts) => parts.iter().any(Operand::is_entry_value),
-            source => matches!(source, Source::EntryValue(_)),
+            Source::Memory(address) => address.operands.iter().any(Operand::is_entry_value),
+            Source::Real(real) => real.has_entry_value(),
+            source => matches!(source, Source::EntryValue(_) | Source::Passed(_)),
         }
     }
 
@@ -132,6 +197,9 @@ fn write_list(
             Source::EntryValue(reg) => write!(f, "entry({})", registers.name(*reg))?,
             Source::Symbol(number) => write!(f, "symbol {number}")?,
             Source::Variable(number) => write!(f, "&variable {number}")?,
+            Source::Passed(number) => write!(f, "entry({number})")?,
+            Source::Memory(address) => write!(f, "[{}]", address.display(registers))?,
+            Source::Real(_) => f.write_str("a computed float")?,
             Source::Constant(value) => write!(f, "{value}")?,
             Source::WideConstant(bytes) => {
                 f.write_str("0x")?;

@@ -52,6 +52,9 @@ public:
       Out.putEach(Block.instrs(),
                   [&](const MachineInstr &MI) { instruction(MI); });
     });
+    Out.putEach(Arguments, [&](const auto &It) {
+      Out.put(It.first, It.second.ArgNo, It.second.Reg.id());
+    });
   }
 
 private:
@@ -110,6 +113,12 @@ private:
   }
 
   void instruction(const MachineInstr &MI) {
+    if (MI.isCall())
+      if (const auto Known = MF.getCallSitesInfo().find(&MI);
+          Known != MF.getCallSitesInfo().end())
+        for (const auto &It : Known->second.ArgRegPairs)
+          Arguments.emplace_back(Count, It);
+    ++Count;
     const auto Bit = [](bool IsSet, int At) { return IsSet ? 1U << At : 0; };
     const DILocation *At = MI.getDebugLoc().get();
     const auto Position = Kept.Positions.lookup_or(
@@ -223,6 +232,9 @@ private:
   const TargetRegisterInfo &Registers;
   /// Of each block in the layout, by its number.
   std::vector<uint32_t> Positions;
+  uint32_t Count = 0;
+  /// By the position of the call.
+  std::vector<std::pair<uint32_t, MachineFunction::ArgRegPair>> Arguments;
 };
 
 } // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc

@@ -5,6 +5,8 @@
 
 #include "Tables.h"
 #include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -56,10 +58,12 @@ struct RecordNote {
 
 class ValueCopier {
 public:
-  ValueCopier(Writer &Out, const Function &F, const Numbering &All)
-      : Out(Out), F(F), All(All), Layout(F.getDataLayout()) {}
+  /// A source is kept in bitcode, so it has no table of names.
+  ValueCopier(Writer &Out, const Function &F, const Numbering &All,
+              NameTable *Names)
+      : Out(Out), F(F), All(All), Names(Names), Layout(F.getDataLayout()) {}
 
-  /// `Host` numbers each location, record and callee.
+  /// `Host` numbers each location and record.
   template <typename Notes> void copy(Notes &Host) {
     Out.putEach(F.args(), [&](const Argument &Arg) {
       Out.put(type(*Arg.getType()),
@@ -80,7 +84,7 @@ public:
         });
         Out.put(type(*I.getType()), Host.place(I.getDebugLoc().get()));
         Extra.clear();
-        instruction(I, Host);
+        instruction(I);
         Out.putEach(Extra, [&](uint32_t It) { Out.put(It); });
       });
     });
@@ -106,8 +110,10 @@ private:
     Return,
     Resume,
   };
-  enum class Tag : uint8_t { Value, Constant, Global, Unknown };
+  enum class Tag : uint8_t { Value, Constant, Global, Undefined, Unknown };
   enum class Class : uint8_t { Integer, Pointer, Float, Vector };
+
+  static constexpr size_t MaxContent = 128;
 
   static uint32_t bits(std::initializer_list<bool> Flags) {
     uint32_t Word = 0;
@@ -137,6 +143,11 @@ private:
         Of.isIntOrPtrTy() || Of.isFloatingPointTy() || isa<FixedVectorType>(Of);
     const uint64_t Bits = IsPlain ? Layout.getTypeSizeInBits(&Of) : 0ULL;
     return (Bits <= UINT16_MAX ? Bits : 0) << 2 | static_cast<uint32_t>(Which);
+  }
+
+  bool isWord(Type &Of) const {
+    return (Of.isIntOrPtrTy() || Of.isFloatingPointTy()) &&
+           type(Of) >> 2 <= Layout.getPointerSizeInBits();
   }
 
   uint32_t bytes(TypeSize Size) const {
@@ -170,6 +181,8 @@ private:
     const uint32_t Bits = Fixed ? type(*V->getType()) >> 2 : 0;
     if (Bits == 0)
       return Out.put(Tag::Unknown);
+    if (isa<UndefValue>(V))
+      return Out.put(Tag::Undefined, Bits);
     if (APInt Whole(Bits, 0); Fixed->isNullValue() || pack(*Fixed, Whole))
       return constant(Whole);
     APInt Offset(V->getType()->isPointerTy()
@@ -178,11 +191,66 @@ private:
                  0);
     if (V->getType()->isPointerTy())
       V = V->stripAndAccumulateConstantOffsets(Layout, Offset, true);
-    if (!isa<GlobalValue>(V))
+    const auto *Global = dyn_cast<GlobalValue>(V);
+    if (!Global || !Global->hasName())
       return Out.put(Tag::Unknown);
     Out.put(Tag::Global, Bits);
     Out.putWide(xxh3_64bits(V->getName()));
     Out.putWide(Offset.getSExtValue());
+    Out.put(identity(*Global),
+            Names && hasOwnAddress(*Global) ? Names->of(*Global) : None,
+            constantAt(Global) != nullptr);
+  }
+
+  /// A pass may give a name to a global of another size or content, and a link
+  /// brings together those of several units.
+  uint64_t identity(const GlobalValue &Global) const {
+    const auto *Var = dyn_cast<GlobalVariable>(&Global);
+    const auto *Text =
+        constantAt(Var) && Var->hasPrivateLinkage()
+            ? dyn_cast<ConstantDataSequential>(Var->getInitializer())
+            : nullptr;
+    return (Global.hasLocalLinkage()
+                ? xxh3_64bits(F.getParent()->getSourceFileName())
+                : 0) +
+           (Var && Var->getValueType()->isSized()
+                ? bytes(Layout.getTypeAllocSize(Var->getValueType()))
+                : 0) +
+           (Text ? xxh3_64bits(Text->getRawDataValues().take_front(MaxContent))
+                 : 0);
+  }
+
+  /// Whether the program's address for it is the one that the linker puts in
+  /// this object.
+  static bool hasOwnAddress(const GlobalValue &Global) {
+    return isa<GlobalVariable, Function>(Global) && Global.isDSOLocal() &&
+           !Global.isDeclarationForLinker() && !Global.isInterposable() &&
+           !Global.isThreadLocal() && !Global.isTagged() &&
+           Global.getAddressSpace() == 0;
+  }
+
+  static const GlobalVariable *constantAt(const Value *Address) {
+    const auto *Var = dyn_cast_or_null<GlobalVariable>(Address);
+    return Var && Var->isConstant() && Var->hasDefinitiveInitializer()
+               ? Var
+               : nullptr;
+  }
+
+  /// The source keeps the small constants that it reads, which the optimizer
+  /// may delete.
+  void addContent(const Value &Address) {
+    const GlobalVariable *Var =
+        Names ? nullptr : constantAt(getUnderlyingObject(&Address));
+    const uint32_t Size =
+        Var ? bytes(Layout.getTypeAllocSize(Var->getValueType())) : None;
+    const Constant *Bytes =
+        Size <= MaxContent ? ReadByteArrayFromGlobal(Var, 0) : nullptr;
+    if (!Bytes)
+      return;
+    Extra.assign(divideCeil(Size, 4), 0);
+    if (const auto *Data = dyn_cast<ConstantDataArray>(Bytes))
+      for (const auto [At, Byte] : enumerate(Data->getRawDataValues().bytes()))
+        Extra[At / 4] |= uint32_t{Byte} << At % 4 * 8;
   }
 
   /// The bits of a number, or of a vector of them as memory has it.
@@ -208,7 +276,7 @@ private:
     Out.putEach(Of, [&](const Value *It) { operand(It); });
   }
 
-  template <typename Notes> void instruction(Instruction &I, Notes &Host) {
+  void instruction(Instruction &I) {
     using List = std::initializer_list<const Value *>;
     switch (I.getOpcode()) {
     case Instruction::PHI:
@@ -221,6 +289,8 @@ private:
       return put(Kind::Alloca, Size ? bytes(*Size) : None, List{});
     }
     case Instruction::Load:
+      addContent(*I.getOperand(0));
+      [[fallthrough]];
     case Instruction::Store:
       return put(isa<LoadInst>(I) ? Kind::Load : Kind::Store,
                  bytes(Layout.getTypeStoreSize(getLoadStoreType(&I))),
@@ -242,7 +312,7 @@ private:
       break;
     }
     if (const auto *Call = dyn_cast<CallBase>(&I))
-      return call(*Call, Host);
+      return call(*Call);
     if (I.isTerminator())
       return put(Kind::Inert, 0, List{});
     if (I.mayReadOrWriteMemory()) {
@@ -253,11 +323,20 @@ private:
     }
     if (isa<ExtractValueInst, InsertValueInst>(I) || I.isEHPad())
       return put(Kind::Opaque, 0, I.operand_values());
+    addLanes(I);
     if (const auto *Compare = dyn_cast<CmpInst>(&I))
       Extra.push_back(Compare->getPredicate());
     if (const auto *Shuffle = dyn_cast<ShuffleVectorInst>(&I))
       append_range(Extra, Shuffle->getShuffleMask());
     put(Kind::Computed, I.getOpcode(), I.operand_values());
+  }
+
+  void addLanes(const Instruction &I) {
+    const auto *Vector =
+        I.getNumOperands() > 0
+            ? dyn_cast<FixedVectorType>(I.getOperand(0)->getType())
+            : nullptr;
+    Extra.push_back(Vector ? Vector->getNumElements() : 0);
   }
 
   /// The base and a constant, and then each index with its scale.
@@ -287,8 +366,10 @@ private:
     return At < std::size(Known) ? 100 + At : 200 + Which;
   }
 
-  template <typename Notes> void call(const CallBase &Call, Notes &Host) {
+  void call(const CallBase &Call) {
     const Intrinsic::ID Which = Call.getIntrinsicID();
+    if (const auto *Copy = dyn_cast<MemTransferInst>(&Call))
+      addContent(*Copy->getRawSource());
     if (isa<MemTransferInst, MemSetInst>(Call))
       return put(isa<MemSetInst>(Call) ? Kind::Fill : Kind::Copy, 0,
                  Call.args());
@@ -299,35 +380,47 @@ private:
     if (const auto *Known = dyn_cast<IntrinsicInst>(&Call)) {
       if (Known->isAssumeLikeIntrinsic())
         return put(Kind::Inert, 0, ArrayRef<Use>());
-      if (Call.doesNotAccessMemory() && !Call.getType()->isStructTy())
+      if (Call.doesNotAccessMemory() && !Call.getType()->isStructTy()) {
+        addLanes(Call);
         return put(Kind::Computed, intrinsic(Which), Call.args());
+      }
     }
     const auto *Callee = dyn_cast<GlobalValue>(Call.getCalledOperand());
     const uint64_t Name = Callee ? xxh3_64bits(Callee->getName()) : 0;
-    Extra.assign(
-        {Lo_32(Name), Hi_32(Name), Callee ? Host.name(*Callee) : None});
+    Extra.assign({Lo_32(Name), Hi_32(Name),
+                  Callee && Names ? Names->of(*Callee) : None});
     const MemoryEffects Effects = Call.getMemoryEffects();
     const ModRefInfo Own = Effects.getModRef(IRMemLocation::ArgMem);
+    // A large result may get a pointer ahead of the arguments.
+    const bool HasNoHidden =
+        Call.getType()->isVoidTy() || isWord(*Call.getType());
     for (const unsigned At : seq(Call.arg_size())) {
       const bool IsCopied = Call.isByValArgument(At);
       const bool Reads = isRefSet(Own) && !Call.onlyWritesMemory(At) &&
                          !Call.paramHasAttr(At, Attribute::Initializes) &&
                          !Call.paramHasAttr(At, Attribute::StructRet);
-      Extra.push_back(bits({!Call.doesNotCapture(At), IsCopied || Reads,
-                            isModSet(Own) && !Call.onlyReadsMemory(At),
-                            Call.paramHasAttr(At, Attribute::NoAlias) ||
-                                Call.paramHasAttr(At, Attribute::StructRet)}));
+      Extra.push_back(
+          bits({!Call.doesNotCapture(At), IsCopied || Reads,
+                isModSet(Own) && !Call.onlyReadsMemory(At),
+                Call.paramHasAttr(At, Attribute::NoAlias) ||
+                    Call.paramHasAttr(At, Attribute::StructRet),
+                HasNoHidden && isWord(*Call.getArgOperand(At)->getType()) &&
+                    !Call.isPassPointeeByValueArgument(At),
+                Call.paramHasAttr(At, Attribute::SExt),
+                Call.paramHasAttr(At, Attribute::ZExt)}));
     }
     const ModRefInfo Other = Effects.getModRef(IRMemLocation::Other);
     put(Kind::Call,
         bits({!Which && !Call.isInlineAsm(), isRefSet(Other), isModSet(Other),
-              !Call.doesNotThrow()}),
+              !Call.doesNotThrow(),
+              isa_and_nonnull<Function>(Callee) && !Callee->isDeclaration()}),
         Call.args());
   }
 
   Writer &Out;
   const Function &F;
   const Numbering &All;
+  NameTable *Names;
   const DataLayout &Layout;
   /// What the current instruction has beside its operands.
   SmallVector<uint32_t, 16> Extra;

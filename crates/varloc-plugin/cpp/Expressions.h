@@ -14,9 +14,7 @@ public:
   Expressions(AsmPrinter &Printer, BumpPtrAllocator &Memory)
       : Printer(Printer), Memory(Memory) {}
 
-  /// The function's variables have the numbers from `FirstVariable` on.
-  DIELoc *take(Reader &In, DwarfCompileUnit &Unit, const NameTable &Names,
-               size_t FirstVariable) {
+  DIELoc *take(Reader &In, DwarfCompileUnit &Unit, const NameTable &Names) {
     const StringRef First = In.takeText();
     auto Kind = static_cast<Reference>(In.take());
     DIELoc *Unshared = nullptr;
@@ -34,9 +32,7 @@ public:
       } else if (Kind == Reference::Nothing) {
         add(*Whole, dwarf::DW_FORM_ref2, DIEEntry(helper(Unit, 0)));
       } else {
-        DIEValue &Target =
-            add(*Whole, dwarf::DW_FORM_ref_addr, DIEEntry(helper(Unit, 0)));
-        Pointers.emplace_back(&Target, FirstVariable + Number);
+        add(*Whole, dwarf::DW_FORM_ref_addr, DIEEntry(object(Unit, Number)));
       }
       addBytes(*Whole, In.takeText());
     }
@@ -50,21 +46,24 @@ public:
                    &Value);
   }
 
-  /// Leads each implicit pointer to its variable, if that has an entry.
-  void endModule(function_ref<DIE *(size_t)> EntryOf) {
-    for (const auto &[Pointer, Variable] : Pointers)
-      if (DIE *Target = EntryOf(Variable))
-        *Pointer = DIEValue({}, dwarf::DW_FORM_ref_addr, DIEEntry(*Target));
-    Pointers.clear();
-    Helpers.clear();
+  /// The entry of something that the function's implicit pointers point into.
+  /// gdb takes its size from a type.
+  DIE &object(DwarfCompileUnit &Unit, uint32_t Number, uint8_t Bytes) {
+    DIE &Entry = object(Unit, Number);
+    Entry.addValue(Memory, dwarf::DW_AT_type, dwarf::DW_FORM_ref4,
+                   DIEEntry(helper(Unit, dwarf::DW_ATE_unsigned << 8 | Bytes)));
+    return Entry;
   }
 
+  void endFunction() { Objects.clear(); }
+  void endModule() { Helpers.clear(); }
+
 private:
-  enum class Reference : uint8_t { End, Symbol, Type, Nothing, Variable };
+  enum class Reference : uint8_t { End, Symbol, Type, Nothing, Object };
 
   template <typename Kind>
-  DIEValue &add(DIELoc &To, dwarf::Form Form, Kind Value) const {
-    return *To.addValue(Memory, dwarf::Attribute{}, Form, Value);
+  void add(DIELoc &To, dwarf::Form Form, Kind Value) const {
+    To.addValue(Memory, dwarf::Attribute{}, Form, Value);
   }
 
   void addBytes(DIELoc &To, StringRef Bytes) const {
@@ -76,6 +75,14 @@ private:
           DIEInteger(support::endian::read32(Bytes.data(), Order)));
     for (const uint8_t Byte : Bytes.bytes())
       add(To, dwarf::DW_FORM_data1, DIEInteger(Byte));
+  }
+
+  DIE &object(DwarfCompileUnit &Unit, uint32_t Number) {
+    DIE *&Entry = Objects[Number];
+    if (!Entry)
+      Entry = &Unit.getUnitDie().addChild(
+          DIE::get(Memory, dwarf::DW_TAG_dwarf_procedure));
+    return *Entry;
   }
 
   /// A base type by its encoding and size, or for 0 a procedure that does
@@ -104,7 +111,8 @@ private:
   /// Those that refer to nothing, by their bytes.
   StringMap<DIELoc *> Plain;
   DenseMap<std::pair<const DwarfCompileUnit *, uint32_t>, DIE *> Helpers;
-  std::vector<std::pair<DIEValue *, size_t>> Pointers;
+  /// Those of the present function.
+  DenseMap<uint32_t, DIE *> Objects;
 };
 
 } // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc

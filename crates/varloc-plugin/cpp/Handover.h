@@ -43,7 +43,7 @@ public:
 
   void copy(Writer &Out) {
     Out.put(Kept.Plan);
-    ValueCopier(Out, F, All).copy(*this);
+    ValueCopier(Out, F, All, &Names).copy(*this);
     Out.putEach(Sources, [&](const auto &It) {
       const ArrayRef<MDOperand> Source = sourceOf(*It.first);
       Out.putText(Source.empty() ? "" : cast<MDString>(Source[0])->getString());
@@ -82,7 +82,6 @@ public:
   }
 
   // The copier asks these.
-  uint32_t name(const GlobalValue &Callee) { return Names.of(Callee); }
   uint32_t place(const DILocation *At) { return Kept.Nodes.of(At); }
 
   RecordNote note(DbgLabelRecord &Record) {

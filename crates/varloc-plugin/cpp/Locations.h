@@ -66,10 +66,14 @@ public:
       Printer.OutStreamer->emitAssignment(Symbol, Value);
     const DISubprogram *Own = Current->getFunction().getSubprogram();
     DwarfCompileUnit &Unit = DwarfWriter::unit(Printer, *Own->getUnit());
-    const size_t First = Variables.size();
-    Rest.takeEach(
-        [&] { Taken.push_back(Values.take(Rest, Unit, *Names, First)); });
+    Rest.takeEach([&] { Taken.push_back(Values.take(Rest, Unit, *Names)); });
     const Location FrameBase = takeLocation(Unit);
+    uint32_t Number = 0;
+    Rest.takeEach([&] {
+      DIE &Entry = Values.object(Unit, Number++, Rest.take());
+      set(Unit, Entry, dwarf::DW_AT_location, takeLocation(Unit));
+    });
+    Values.endFunction();
     Rest.takeEach([&] {
       const auto *Var = Nodes.get<DILocalVariable>(Rest.take());
       const auto *Call = Nodes.get<DILocation>(Rest.take());
@@ -99,7 +103,7 @@ public:
           set(*It.Unit, *Entry, dwarf::DW_AT_frame_base, It.FrameBase);
         redeem(*It.Unit, *Entry);
       }
-    Values.endModule([&](size_t Number) { return Variables[Number].Entry; });
+    Values.endModule();
     Calls.endModule();
     Functions.clear();
     Variables.clear();
@@ -134,11 +138,6 @@ private:
   struct Location {
     DIELoc *Single = nullptr;
     MCSymbol *List = nullptr;
-  };
-
-  struct Variable {
-    Location Where;
-    DIE *Entry;
   };
 
   struct Printed {
@@ -209,7 +208,7 @@ private:
     size_t Index = 0;
     DwarfWriter::history(Printer).startDbgValue({&Var, Call}, *Value, Index);
     DwarfWriter::labelsBefore(Printer)[Value] = Printer.getFunctionEnd();
-    Variables.push_back({Where, nullptr});
+    Variables.push_back(Where);
   }
 
   /// Takes away LLVM's location from each stack variable but those listed.
@@ -248,8 +247,7 @@ private:
       // A link may put a function into the unit of its class, where our
       // references to helpers would mean something else.
       if (Entry.getUnit() == &Unit)
-        set(Unit, Entry, dwarf::DW_AT_location, Variables[Number].Where);
-      Variables[Number].Entry = &Entry;
+        set(Unit, Entry, dwarf::DW_AT_location, Variables[Number]);
     }
   }
 
@@ -278,7 +276,7 @@ private:
   CallSites Calls;
   std::vector<Printed> Functions;
   /// By ticket.
-  std::vector<Variable> Variables;
+  std::vector<Location> Variables;
 
   // The rest is of the function that is being printed.
   MachineFunction *Current = nullptr;

@@ -64,7 +64,7 @@ public:
 
   void run() {
     Writer Body, Whole;
-    ValueCopier(Body, F, All).copy(*this);
+    ValueCopier(Body, F, All, nullptr).copy(*this);
     Whole.put(SourceVersion, Places.size());
     Whole.append(PlaceTable);
     Whole.append(Body);
@@ -76,7 +76,6 @@ public:
   }
 
   // The copier asks these.
-  uint32_t name(const GlobalValue &) { return None; }
 
   uint32_t place(const DILocation *At) {
     if (!At)

@@ -25,8 +25,8 @@ enum Reference {
     Type(dw::DwAte, u8),
     /// The offset of a procedure that does nothing.
     Nothing,
-    /// The offset of the function's variable with this number.
-    Variable(u32),
+    /// The offset of the function's object with this number.
+    Object(u32),
 }
 
 /// What the unit's readers take.
@@ -63,9 +63,9 @@ impl Format {
         self.is_static || self.has_extensions()
     }
 
-    /// Whether implicit pointers and floating-point operations may be used.
+    /// Whether what lldb does not read may be used, such as implicit pointers.
     pub(crate) fn has_extensions(self) -> bool {
-        self.is_for_gdb && self.has_references && self.version >= 5
+        self.is_for_gdb && self.has_references && self.version >= 4 + u16::from(self.is_strict)
     }
 }
 
@@ -94,7 +94,7 @@ impl Encoder {
             }
             Step::ImplicitPointer { variable, offset } => {
                 out.op(dw::DW_OP_implicit_pointer, []);
-                out.refer(Reference::Variable(variable));
+                out.refer(Reference::Object(variable));
                 out.bytes.extend_from_slice(Leb128::signed(offset).bytes());
             }
             Step::Piece { bits, offset: 0 } if bits.is_multiple_of(8) => {
@@ -187,7 +187,7 @@ impl Expression {
                     [2, u16::from_be_bytes([encoding.0, bytes]).into()]
                 }
                 Reference::Nothing => [3, 0],
-                Reference::Variable(number) => [4, number],
+                Reference::Object(number) => [4, number],
             };
             words.into_iter().for_each(|it| out.word(it));
         }

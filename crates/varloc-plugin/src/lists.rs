@@ -3,11 +3,12 @@
 use crate::expression::{Encoder, Expression, Format, FrameBase};
 use crate::points::Addresses;
 use crate::reply::{self, Argument, CallSite};
+use crate::source::PlacedArgument;
 use std::cell::Cell;
 use std::ops::Range;
 use varloc_core::{Location, LocationRange, RegisterFile, ScopeId, Source};
 use varloc_dwarf::location::{self, Entry, Place, Shape};
-use varloc_expr::{Dialect, DwarfOp};
+use varloc_expr::{Dialect, DwarfOp, Program};
 use varloc_ir::{Key, MdId, Metadata};
 use varloc_machine::facts::{CallFacts, FunctionFacts};
 
@@ -52,8 +53,20 @@ impl Lists<'_> {
         reply::Variable { node, inlined_at: scope.inlined_at, location }
     }
 
-    /// `computed` are values for the registers with these DWARF numbers, and take precedence.
-    pub(crate) fn call(&self, call: &CallFacts, computed: &[(u16, Location)]) -> Option<CallSite> {
+    /// Always a list, since gdb reads it in whichever frame is selected.
+    pub(crate) fn object(&self, bytes: u32, ranges: &[LocationRange]) -> reply::Object {
+        let listed = location::Variable {
+            bits: Some(u64::from(bytes) * 8),
+            signed: false,
+            ranges,
+            scope: &[],
+        };
+        let entries = location::entries(self.registers, self.dialect, &listed, Shape::Members);
+        reply::Object { bytes, location: self.list(entries, listed.bits, 0..self.addresses.size()) }
+    }
+
+    /// `computed` are for the registers that value tracking knows nothing of.
+    pub(crate) fn call(&self, call: &CallFacts, computed: &[PlacedArgument]) -> Option<CallSite> {
         let mut encoder = None;
         self.cut(call.code.end.checked_sub(1)?..call.code.end, true, |_, it| encoder = Some(it));
         // The size of a type's offset would be needed too early.
@@ -64,11 +77,19 @@ impl Lists<'_> {
         );
         let followed = call.arguments.iter().filter_map(|it| {
             let [part] = self.registers.dwarf_parts(it.register)?[..] else { return None };
-            let is_new = computed.iter().all(|own| own.0 != part.number);
-            (part.offset == 0 && is_new).then_some((part.number, &it.value))
+            (part.offset == 0)
+                .then_some((part.number, location::program(self.registers, dialect, &it.value)?))
         });
-        let argument = |(number, value)| {
-            let program = location::program(self.registers, dialect, value)?;
+        let mut arguments: Vec<_> = followed.collect();
+        for PlacedArgument { dwarf_number, bits, value } in computed {
+            if arguments.iter().all(|it| it.0 != *dwarf_number) {
+                arguments.extend(
+                    location::low_bits(self.registers, dialect, value, *bits)
+                        .map(|it| (*dwarf_number, it)),
+                );
+            }
+        }
+        let argument = |(number, program): (u16, Program)| {
             self.needs_frame_base.update(|it| it || has_frame_base(&program));
             let encoder =
                 encoder.or(Some(self.encoder(None)).filter(|_| !has_frame_base(&program)))?;
@@ -80,10 +101,7 @@ impl Lists<'_> {
         let site = CallSite {
             inst: self.addresses.instruction(call.code.start)?,
             after_jump: self.addresses.end(call.code.end).filter(|_| call.is_tail),
-            arguments: followed
-                .chain(computed.iter().map(|it| (it.0, &it.1)))
-                .filter_map(argument)
-                .collect(),
+            arguments: arguments.into_iter().filter_map(argument).collect(),
         };
         (call.is_tail || !site.arguments.is_empty()).then_some(site)
     }
@@ -94,21 +112,23 @@ impl Lists<'_> {
         bits: Option<u64>,
         scope: &[Range<u64>],
     ) -> reply::Location {
-        self.needs_frame_base
-            .update(|it| it || entries.iter().any(|it| uses_frame_base(&it.pieces)));
         let extent =
             scope.first().zip(scope.last()).map_or(0..0, |(first, last)| first.start..last.end);
         let single = location::throughout(&entries, scope)
-            .filter(|it| !self.keeps_frame_base || !uses_frame_base(it));
+            .filter(|it| !self.uses_frame_base(it) || !self.keeps_frame_base);
         if let Some(single) =
             single.and_then(|it| self.encoder(None).location(it, bits)).filter(Expression::is_plain)
         {
             return reply::Location::Single(single);
         }
+        self.list(entries, bits, extent)
+    }
+
+    fn list(&self, entries: Vec<Entry>, bits: Option<u64>, extent: Range<u64>) -> reply::Location {
         let mut list = Vec::with_capacity(entries.len());
         for Entry { code, pieces, .. } in entries {
             let code = code.start.max(extent.start)..code.end.min(extent.end);
-            self.cut(code, uses_frame_base(&pieces), |code, encoder| {
+            self.cut(code, self.uses_frame_base(&pieces), |code, encoder| {
                 let points = self.addresses.start(code.start).zip(self.addresses.end(code.end));
                 if let Some((start, end)) = points.filter(|it| it.0 != it.1) {
                     list.extend(encoder.location(&pieces, bits).map(|value| reply::Entry {
@@ -120,6 +140,12 @@ impl Lists<'_> {
             });
         }
         reply::Location::List(list)
+    }
+
+    fn uses_frame_base(&self, pieces: &[location::Piece]) -> bool {
+        let uses = pieces.iter().any(|it| matches!(&it.place, Place::Memory(ops, _) | Place::Value(ops, _) if has_frame_base(ops)));
+        self.needs_frame_base.update(|it| it || uses);
+        uses
     }
 
     fn encoder(&self, base: Option<FrameBase>) -> Encoder {
@@ -153,10 +179,6 @@ impl Lists<'_> {
 
 fn has_frame_base(program: &[DwarfOp]) -> bool {
     program.iter().any(|op| matches!(op, DwarfOp::FrameBase(_)))
-}
-
-fn uses_frame_base(pieces: &[location::Piece]) -> bool {
-    pieces.iter().any(|it| matches!(&it.place, Place::Memory(ops, _) | Place::Value(ops, _) if has_frame_base(ops)))
 }
 
 fn frame_base(location: &Location, file: &RegisterFile) -> Option<FrameBase> {

@@ -70,10 +70,10 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
         keeps_frame_base: !kept_homes.is_empty(),
         needs_frame_base: false.into(),
     };
-    let placed =
-        settings.plan.map(|it| source::place(it, &function, &facts, &request.tags, settings.names));
-    let mut variables: Vec<_> =
-        placed.iter().flatten().map(|it| lists.variable(it.node, it.scope, &it.ranges)).collect();
+    let place = |it| source::place(it, &function, &facts, &request.tags, settings.names, format);
+    let placed = settings.plan.map(place).unwrap_or_default();
+    let objects = placed.objects.iter().map(|it| lists.object(it.bytes, &it.ranges)).collect();
+    let planned = placed.variables.iter().map(|it| lists.variable(it.node, it.scope, &it.ranges));
     // Of the others, LLVM's records are all that is known.
     let is_own = |it: &&VariableFacts| {
         settings.plan.is_none_or(|plan| !plan.is_watch(it.node)) && !tagged.contains(&it.node)
@@ -83,8 +83,18 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
         let homes: Vec<_> = it.homes.iter().cloned().map(whole).collect();
         lists.variable(it.node, it.scope, if homes.is_empty() { &it.ranges } else { &homes })
     });
-    variables.extend(recorded.filter(|it| !it.location.is_empty()));
-    let calls = facts.calls.iter().filter(|_| has_call_values).filter_map(|it| lists.call(it, &[]));
+    let variables = planned.chain(recorded).filter(|it| !it.location.is_empty()).collect();
+    let calls =
+        facts.calls.iter().filter(|_| has_call_values).filter_map(|it| {
+            lists.call(it, placed.arguments.get(&it.code.start).map_or(&[], |it| it))
+        });
     let calls = calls.collect();
-    Ok(Reply { lost_registers, frame_base: lists.frame_base(), variables, calls, kept_homes })
+    Ok(Reply {
+        lost_registers,
+        frame_base: lists.frame_base(),
+        objects,
+        variables,
+        calls,
+        kept_homes,
+    })
 }

@@ -13,6 +13,7 @@ pub(crate) struct Reply {
     /// With an empty list, LLVM's own stays.
     pub(crate) frame_base: Location,
     /// An implicit pointer names one by its position.
+    pub(crate) objects: Vec<Object>,
     pub(crate) variables: Vec<Variable>,
     pub(crate) calls: Vec<CallSite>,
     /// The stack variables that keep LLVM's own location, by their positions in its list.
@@ -28,6 +29,12 @@ pub(crate) struct LostRegister {
 pub(crate) struct Variable {
     pub(crate) node: MdId,
     pub(crate) inlined_at: Option<MdId>,
+    pub(crate) location: Location,
+}
+
+/// Memory of the source that the code does not have.
+pub(crate) struct Object {
+    pub(crate) bytes: u32,
     pub(crate) location: Location,
 }
 
@@ -102,6 +109,10 @@ impl Reply {
     pub(crate) fn write(&self, out: &mut Writer) {
         let (mut points, mut values, mut rest) = (Table::new(), Table::new(), Writer::default());
         self.frame_base.write(&mut points, &mut values, &mut rest);
+        rest.list(&self.objects, |out, object| {
+            out.word(object.bytes);
+            object.location.write(&mut points, &mut values, out);
+        });
         rest.list(&self.variables, |out, variable| {
             out.word(variable.node.index() as u32);
             out.word(variable.inlined_at.map_or(NONE, |it| it.index() as u32));

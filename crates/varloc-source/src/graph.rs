@@ -1,7 +1,7 @@
 //! The value graph: a node for each value, with the formulas that compute it from other nodes.
 
 use crate::term::mask;
-use crate::{Op, Term, simplify};
+use crate::{Op, Term, reciprocal, simplify};
 use rustc_hash::FxHashMap;
 use varloc_core::{IdVec, define_id};
 use varloc_salvage::{Binary, Cast, Definition, Operand, Unary, ValueClass};
@@ -153,6 +153,11 @@ impl Graph {
             (Op::Binary(Binary::Sub), &[a, b]) => {
                 [undo(Binary::Add, &[user, b]), undo(Binary::Sub, &[a, user])]
             }
+            (Op::Binary(Binary::Mul), &[_, factor])
+                if let Some(odd) = self.as_constant(factor).filter(|it| it % 2 == 1) =>
+            {
+                [undo(Binary::Mul, &[user, self.constant(reciprocal(odd), self.bits(user))]), None]
+            }
             (Op::Same | Op::Unary(Unary::SwapBytes | Unary::FloatNeg), _) => {
                 [Term::new(term.op, &[user]), None]
             }
@@ -173,6 +178,13 @@ impl Graph {
     pub(crate) fn formulas(&self, node: Node) -> impl Iterator<Item = Formula> {
         let own = self.term(node).map(|term| Formula { term, user: None });
         own.into_iter().chain(self.formulas.get(&node).into_iter().flatten().copied())
+    }
+
+    /// The two values that a node is made of, the less significant first.
+    pub(crate) fn halves(&self, node: Node) -> Option<[Node; 2]> {
+        let same = self.formulas(node).find(|it| it.term.op == Op::Same && it.user.is_none());
+        let term = self.term(same.map_or(node, |it| it.term.operands()[0]))?;
+        term.operands().try_into().ok().filter(|_| term.op == Op::Concatenate)
     }
 
     pub(crate) fn operand(&self, node: Node) -> Operand<Node> {

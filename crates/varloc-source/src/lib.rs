@@ -31,6 +31,7 @@
 //! assert_eq!((found.locations[0].expr.as_offset(), found.end), (Some(1), 20));
 //! ```
 
+mod build;
 mod flow;
 mod graph;
 mod history;
@@ -44,5 +45,5 @@ pub use graph::{Graph, Node};
 pub use history::{Assignment, History, Point};
 pub use places::Places;
 pub use recompute::{Found, Recomputer};
-pub use term::{Op, Term};
+pub use term::{Float, Op, Term, reciprocal};
 pub use {varloc_core, varloc_salvage};

@@ -1,20 +1,17 @@
 //! Finds a location for a value at an address: a place that holds it, or an expression that
 //! recomputes it from other values.
 
-use crate::{Graph, Node, Op, Places, Term};
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
-use varloc_core::{Location, Operand, Source};
-use varloc_expr::Expr;
-use varloc_salvage::{self as salvage, Consumer, DebugUse, Step};
+use crate::build::{Builder, Built, Locations, Plan};
+use crate::{Graph, Node, Op, Places};
+use smallvec::SmallVec;
+use varloc_core::{Location, Operand};
+use varloc_expr::Fragment;
+use varloc_salvage::{self as salvage, Consumer};
 
 /// The most nodes that one search tries to compute.
 const MAX_VISITS: usize = 48;
 /// The most operations that one location repeats.
 const MAX_STEPS: usize = 24;
-
-/// The nodes to compute, operands first.
-type Plan = Vec<(Node, Term)>;
 
 /// What a [`Recomputer`] finds.
 #[derive(Debug)]
@@ -25,14 +22,14 @@ pub struct Found {
     pub end: u64,
 }
 
-/// Searches the graph of one function. It keeps the expressions that it has built, since a plan
-/// stays valid while its operands move.
+/// Searches the graph of one function.
 pub struct Recomputer {
     /// Whether an entry value may be used. gdb misreads one in the frame of an inlined call.
     pub takes_entry_values: bool,
+    /// Whether the debugger can compute with floats.
+    pub takes_floats: bool,
     options: salvage::Options,
-    /// By the plan, and whether its result is an address.
-    built: FxHashMap<(Plan, bool), Vec<DebugUse<Node, ()>>>,
+    built: Built,
 }
 
 impl Recomputer {
@@ -40,17 +37,42 @@ impl Recomputer {
     pub fn new(address_bits: u32, big_endian: bool) -> Recomputer {
         let mut options = salvage::Options::new(address_bits);
         (options.consumer, options.big_endian) = (Consumer::Exact, big_endian);
-        Recomputer { takes_entry_values: true, options, built: FxHashMap::default() }
+        Recomputer {
+            takes_entry_values: true,
+            takes_floats: false,
+            options,
+            built: Built::default(),
+        }
     }
 
-    /// The location of a variable that equals each of these nodes.
+    /// The location of a variable that equals each of these nodes. Of values side by side, each is found by itself.
     pub fn value(&mut self, graph: &Graph, places: &Places, nodes: &[Node], address: u64) -> Found {
-        self.find(graph, places, nodes, address, false)
+        let halves =
+            nodes.first().and_then(|&it| graph.halves(it)).filter(|_| !self.options.big_endian);
+        let mut whole = self.find(graph, places, nodes, address, false, halves.is_none());
+        let Some(halves) = halves.filter(|_| whole.locations.is_empty()) else { return whole };
+        let mut offset = 0;
+        for half in halves {
+            let (found, bits) =
+                (self.value(graph, places, &[half], address), graph.bits(half).into());
+            whole.end = whole.end.min(found.end);
+            whole.locations.extend(found.locations.into_iter().map(|it| {
+                let own = it.expr.fragment().unwrap_or(Fragment { offset: 0, bits });
+                Location {
+                    expr: it
+                        .expr
+                        .with_fragment(Some(Fragment { offset: offset + own.offset, ..own })),
+                    ..it
+                }
+            }));
+            offset += bits;
+        }
+        whole
     }
 
     /// The location of a variable that is in memory where this node points.
     pub fn memory(&mut self, graph: &Graph, places: &Places, node: Node, address: u64) -> Found {
-        self.find(graph, places, &[node], address, true)
+        self.find(graph, places, &[node], address, true, true)
     }
 
     fn find(
@@ -60,15 +82,27 @@ impl Recomputer {
         nodes: &[Node],
         address: u64,
         is_address: bool,
+        may_compute: bool,
     ) -> Found {
         let mut change = u64::MAX;
         // A caller may not know the entry values, so they come last.
         let last = self.takes_entry_values.then_some((true, MAX_VISITS));
-        for (on_entry, visits) in [(false, 0), (false, MAX_VISITS)].into_iter().chain(last) {
+        let takes_floats = self.takes_floats;
+        let rounds = [(false, 0), (false, MAX_VISITS)].into_iter().chain(last);
+        for (on_entry, visits) in rounds.take(if may_compute { 3 } else { 1 }) {
             for &node in nodes {
                 let (seen, plan) = Default::default();
-                let mut search =
-                    Search { graph, places, address, on_entry, visits, seen, plan, change };
+                let mut search = Search {
+                    graph,
+                    places,
+                    address,
+                    on_entry,
+                    takes_floats,
+                    visits,
+                    seen,
+                    plan,
+                    change,
+                };
                 let is_found = search.derive(node);
                 change = search.change;
                 if is_found && let Some(mut found) = self.build(node, search, is_address) {
@@ -84,50 +118,20 @@ impl Recomputer {
                 }
             }
         }
-        Found { locations: SmallVec::new(), end: change }
+        Found { locations: Locations::new(), end: change }
     }
 
     fn build(&mut self, node: Node, mut search: Search<'_>, is_address: bool) -> Option<Found> {
-        let (graph, plan, mut end) = (search.graph, std::mem::take(&mut search.plan), u64::MAX);
-        let mut operand = |operand: &salvage::Operand<Node>| match *operand {
-            salvage::Operand::Value { value, .. } => {
-                let (operand, until) = search.place(value)?;
-                end = end.min(until);
-                Some(operand.clone())
-            }
-            salvage::Operand::Constant { value, bits } => Some(constant(value, bits)),
-            _ => None,
+        let (graph, plan, mut end) = (search.graph, &std::mem::take(&mut search.plan), u64::MAX);
+        let place = |node| {
+            let (operand, until) = search.place(node)?;
+            end = end.min(until);
+            Some(operand.clone())
         };
-        let plain = if is_address { Expr::default().indirect() } else { Expr::default() };
-        let locations = if plan.is_empty() {
-            smallvec![Location { expr: plain, operands: smallvec![operand(&graph.operand(node))?] }]
-        } else {
-            let uses = self.built.entry((plan, is_address)).or_insert_with_key(|(plan, _)| {
-                let step = |&(value, term)| Step {
-                    value,
-                    bits: graph.bits(value),
-                    definition: graph.definition(term),
-                };
-                let steps: Vec<_> = plan.iter().map(step).collect();
-                salvage::compute(&steps, is_address, &self.options)
-            });
-            let location = |it: &DebugUse<Node, ()>| {
-                Some(Location {
-                    expr: it.expr.clone(),
-                    operands: it.operands.iter().map(&mut operand).collect::<Option<_>>()?,
-                })
-            };
-            uses.first()?;
-            uses.iter().map(location).collect::<Option<_>>()?
-        };
+        let Recomputer { takes_floats, ref options, ref mut built, .. } = *self;
+        let locations = Builder { graph, options, built, plan, takes_floats, place }
+            .locations(node, is_address)?;
         Some(Found { locations, end })
-    }
-}
-
-fn constant(value: u128, bits: u32) -> Operand {
-    match u64::try_from(value) {
-        Ok(value) => Operand::new(Source::Constant(value), bits),
-        Err(_) => Operand::new(Source::WideConstant(value.to_le_bytes().into()), bits),
     }
 }
 
@@ -137,6 +141,7 @@ struct Search<'a> {
     places: &'a Places,
     address: u64,
     on_entry: bool,
+    takes_floats: bool,
     /// How many more nodes may be tried.
     visits: usize,
     /// The nodes that were tried, or are being tried, and are not in the plan.
@@ -175,10 +180,13 @@ impl<'a> Search<'a> {
         self.seen.push(node);
         let steps = self.plan.len();
         for get in [Self::is_available, Self::derive] {
-            for formula in
-                self.graph.formulas(node).filter(|it| !matches!(it.term.op, Op::Other(_)))
-            {
-                if formula.user.is_some_and(|user| self.place(user).is_none()) {
+            for formula in self.graph.formulas(node) {
+                let is_known = match formula.term.op {
+                    Op::Other(_) => false,
+                    Op::Float(_) => self.takes_floats,
+                    _ => true,
+                };
+                if !is_known || formula.user.is_some_and(|user| self.place(user).is_none()) {
                     continue;
                 }
                 if formula.term.operands().iter().all(|&it| get(self, it))

@@ -48,7 +48,13 @@ fn with_constant(graph: &Graph, op: Binary, node: Node) -> Option<(Node, u128)> 
 fn binary(graph: &mut Graph, op: Binary, a: Node, b: Node) -> Option<Node> {
     let bits = Some(graph.bits(a)).filter(|&it| it <= 128)?;
     let Some(constant) = graph.as_constant(b) else {
-        return (a == b && matches!(op, Sub | Xor)).then(|| graph.constant(0, bits));
+        if op == Sub
+            && let [(Some(a), first), (Some(b), second)] = [a, b].map(|it| graph.split_sum(it))
+            && a == b
+        {
+            return Some(graph.constant(first.wrapping_sub(second), bits));
+        }
+        return (a == b && op == Xor).then(|| graph.constant(0, bits));
     };
     Some(match (op, constant) {
         (Add | Or | Xor | LogicalShiftRight | ArithmeticShiftRight, 0) => a,

@@ -26,8 +26,31 @@ pub enum Op {
     },
     /// Two values side by side, the less significant first.
     Concatenate,
+    /// An operation on IEEE floats of 32 or 64 bits.
+    Float(Float),
+    /// What memory holds at an address. The host must ask for it only where that has not changed.
+    Load,
     /// An operation that only the host knows, by its number. Equal operands give equal results.
     Other(u32),
+}
+
+/// An operation on floats, rounded to the nearest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the operation that it names")]
+pub enum Float {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// One bit, which is 0 if either is a NaN.
+    Less,
+    /// Likewise.
+    Equal,
+    /// To the other width.
+    Resize,
+    /// To a signed integer that can hold it, towards zero.
+    ToSigned,
 }
 
 /// An operation and its operands.
@@ -58,6 +81,12 @@ pub(crate) fn mask(bits: u32) -> u128 {
     u128::MAX.checked_shr(128u32.saturating_sub(bits)).unwrap_or(0)
 }
 
+/// The number whose product with an odd one is 1, at any width.
+pub fn reciprocal(odd: u128) -> u128 {
+    // Each step of Newton's method doubles the bits that are right.
+    (0..6).fold(odd, |it, _| it.wrapping_mul(2u128.wrapping_sub(odd.wrapping_mul(it))))
+}
+
 fn signed(value: u128, bits: u32) -> i128 {
     let unused = 128 - bits.clamp(1, 128);
     (value << unused).cast_signed() >> unused
@@ -84,6 +113,9 @@ impl Op {
             (Op::Cast(Cast::Signed), &[a]) => signed(a, own).cast_unsigned(),
             (Op::Cast(Cast::SignedToFloat), &[a]) => float(signed(a, own), bits)?,
             (Op::Cast(Cast::UnsignedToFloat), &[a]) => float(a.try_into().ok()?, bits)?,
+            (Op::Float(op), &[a] | &[a, _]) => {
+                real(op, [a, operands[operands.len() - 1]], own, bits)?
+            }
             (Op::Unary(op), &[a]) => unary(op, a, bits)?,
             (Op::Binary(op), &[a, b]) => binary(op, a, b, bits)?,
             (Op::Compare(op), &[a, b]) => compare(op, a, b, own)?.into(),
@@ -109,6 +141,29 @@ fn float(value: i128, bits: u32) -> Option<u128> {
         64 => Some((value as f64).to_bits().into()),
         _ => None,
     }
+}
+
+/// A double has more than twice a float's precision, so rounding its result again is exact.
+fn real(op: Float, operands: [u128; 2], own: u32, bits: u32) -> Option<u128> {
+    let [a, b] = match own {
+        32 => operands.map(|it| f64::from(f32::from_bits(it as u32))),
+        64 => operands.map(|it| f64::from_bits(it as u64)),
+        _ => return None,
+    };
+    let result = match op {
+        Float::Add => a + b,
+        Float::Sub => a - b,
+        Float::Mul => a * b,
+        Float::Div => a / b,
+        Float::Resize => a,
+        Float::Less => return Some((a < b).into()),
+        Float::Equal => return Some((a == b).into()),
+        Float::ToSigned => return Some((a as i128).cast_unsigned()),
+    };
+    // Machines differ in the NaNs that they make.
+    (!result.is_nan()).then(|| {
+        if bits == 32 { (result as f32).to_bits().into() } else { result.to_bits().into() }
+    })
 }
 
 fn unary(op: Unary, a: u128, bits: u32) -> Option<u128> {

@@ -32,6 +32,7 @@
 mod encode;
 mod list;
 mod piece;
+mod real;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -155,6 +156,16 @@ pub fn frame_base_entries(
 /// The program that computes a location's value, such as a call's argument, for the same host.
 pub fn program(registers: &RegisterFile, dialect: Dialect, location: &Location) -> Option<Program> {
     Describer { registers, dialect, spaces_left_out: false }.value(location)
+}
+
+/// A program that leaves the low `bits` of a location's value, and anything above them.
+pub fn low_bits(
+    registers: &RegisterFile,
+    dialect: Dialect,
+    location: &Location,
+    bits: u32,
+) -> Option<Program> {
+    Describer { registers, dialect, spaces_left_out: false }.low_bits(location, bits)
 }
 
 /// A variable's encoded location, not yet added to a unit.

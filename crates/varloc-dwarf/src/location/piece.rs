@@ -169,6 +169,20 @@ impl Describer<'_> {
         self.may_write(&program).then_some(program)
     }
 
+    /// The result is an untyped entry.
+    pub(super) fn low_bits(&self, location: &Location, bits: u32) -> Option<Program> {
+        (bits <= self.dialect.address_bits).then_some(())?;
+        match location
+            .expr
+            .lower(&self.inputs(&location.operands)?, Some(bits.into()), self.dialect)
+            .ok()?
+        {
+            Lowered::Constant(value) => Some(smallvec![DwarfOp::Constu(value as u64)]),
+            Lowered::Value(mut words) => words.pop().map(|it| it.program),
+            Lowered::Memory(_) => None,
+        }
+    }
+
     /// Lowers an expression, with the address space of a variable in memory after its address.
     fn lower(&self, expr: &Expr, inputs: &[Input], bits: Option<u64>) -> Option<Lowered> {
         let marked = expr.split_address_space().filter(|_| expr.kind() == Kind::Memory);
@@ -256,6 +270,9 @@ impl Describer<'_> {
             _ if operand.addend != 0 || bits > operand.bits => {
                 self.computed(operand, at, bits, pieces)?
             }
+            Source::Real(real) if real.bits() == Some(bits) => {
+                push(0, bits, Place::Value(self.real(real)?, Storage::None))
+            }
             Source::Register(reg) => {
                 let mut done = 0;
                 for part in self.registers.dwarf_parts(*reg)? {
@@ -335,6 +352,16 @@ impl Describer<'_> {
             Source::Frame(offset) => InputSource::Frame(*offset),
             Source::FrameBase => InputSource::FrameBase,
             Source::Symbol(number) => InputSource::Symbol(*number),
+            &Source::Passed(number) => InputSource::Register {
+                number,
+                register_bits: self.dialect.address_bits,
+                offset: 0,
+                on_entry: true,
+            },
+            Source::Memory(address) => {
+                InputSource::Memory(self.low_bits(address, self.dialect.address_bits)?)
+            }
+            Source::Real(real) if real.bits().is_none() => InputSource::Program(self.real(real)?),
             Source::Constant(value) => InputSource::Constant((*value).into()),
             Source::WideConstant(bytes) => InputSource::Constant(integer(bytes)),
             Source::Parts(parts) => InputSource::Parts(self.inputs(parts)?.into_vec()),

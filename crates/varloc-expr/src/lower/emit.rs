@@ -95,6 +95,10 @@ impl Emitter<'_> {
                 (false, true) => (DwarfOp::TypedRegister(number, BaseType::U64), DIRTY),
                 (true, true) => (DwarfOp::WideEntryValue(number), DIRTY),
             },
+            Term::Program(index) => {
+                self.ops.extend_from_slice(&self.terms.programs[index as usize]);
+                return DIRTY;
+            }
             Term::FrameBase => (DwarfOp::FrameBase(0), bits),
             Term::Symbol(number) => (DwarfOp::Symbol(number), bits),
             Term::ObjectAddress => (DwarfOp::simple(Op::PushObjectAddress), bits),

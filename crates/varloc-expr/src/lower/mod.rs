@@ -67,6 +67,10 @@ pub enum InputSource {
     FrameBase,
     /// An address that the caller writes itself, by its number for that: see [`DwarfOp::Symbol`].
     Symbol(u32),
+    /// The untyped entry that these operations leave.
+    Program(Program),
+    /// The memory at the address that these operations leave.
+    Memory(Program),
     /// A constant.
     Constant(u128),
     /// Several inputs side by side, least significant first.

@@ -4,7 +4,7 @@
 //! The constructors also rewrite the operations on which debuggers differ (remainder, unsigned
 //! division and order, absolute value) in terms of those on which they agree.
 
-use super::{Dialect, LowerError};
+use super::{Dialect, LowerError, Program};
 use crate::BinaryOp::{self, *};
 use crate::Signedness::{self, Signed, Unsigned};
 use crate::bits::{apply, mask, resize};
@@ -22,6 +22,8 @@ pub(super) enum Term {
     },
     FrameBase,
     Symbol(u32),
+    /// An index into [`Terms::programs`].
+    Program(u32),
     ObjectAddress,
     /// The memory at an address, no wider than one.
     Load(TermId),
@@ -48,6 +50,7 @@ pub(super) struct Terms {
     pub(super) dialect: Dialect,
     nodes: Vec<Node>,
     ids: FxHashMap<(Term, u32), TermId>,
+    pub(super) programs: Vec<Program>,
     pub(super) slices: FxHashMap<(TermId, u32, u32), TermId>,
 }
 
@@ -80,7 +83,13 @@ impl Terms {
             return Err(LowerError::Widths);
         }
         let ids = FxHashMap::with_capacity_and_hasher(14, Default::default());
-        Ok(Terms { dialect, nodes: Vec::with_capacity(16), ids, slices: FxHashMap::default() })
+        Ok(Terms {
+            dialect,
+            nodes: Vec::with_capacity(16),
+            ids,
+            programs: Vec::new(),
+            slices: FxHashMap::default(),
+        })
     }
 
     pub(super) fn term(&self, id: TermId) -> Term {
@@ -111,7 +120,9 @@ impl Terms {
     /// Adds a term as it is.
     pub(super) fn add(&mut self, term: Term, bits: u32) -> TermId {
         *self.ids.entry((term, bits)).or_insert_with(|| {
-            let mut node = Node { term, bits, depth: 1, typed: bits > self.dialect.address_bits };
+            // A program is worth computing just once.
+            let depth = if let Term::Program(_) = term { 3 } else { 1 };
+            let mut node = Node { term, bits, depth, typed: bits > self.dialect.address_bits };
             for child in term.children() {
                 node.depth = node.depth.max(self.nodes[child.index()].depth + 1);
                 node.typed |= self.nodes[child.index()].typed;
@@ -119,6 +130,15 @@ impl Terms {
             self.nodes.push(node);
             TermId::new(self.nodes.len() - 1)
         })
+    }
+
+    /// The word that some operations leave.
+    pub(super) fn program(&mut self, ops: &Program) -> TermId {
+        let index = self.programs.iter().position(|it| it == ops).unwrap_or_else(|| {
+            self.programs.push(ops.clone());
+            self.programs.len() - 1
+        });
+        self.add(Term::Program(index as u32), self.dialect.address_bits)
     }
 
     pub(super) fn constant(&mut self, value: u128, bits: u32) -> TermId {

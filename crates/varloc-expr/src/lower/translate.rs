@@ -79,6 +79,11 @@ fn input(terms: &mut Terms, given: &Input, entry: bool) -> Result<TermId, LowerE
         }
         InputSource::FrameBase => (terms.add(Term::FrameBase, word), 0),
         InputSource::Symbol(number) => (terms.add(Term::Symbol(number), word), 0),
+        InputSource::Program(ref ops) => (terms.program(ops), 0),
+        InputSource::Memory(ref ops) => {
+            let address = terms.program(ops);
+            (terms.load(address, bits.div_ceil(8)), 0)
+        }
         InputSource::Constant(value) => (terms.constant(value, bits), 0),
         InputSource::Parts(ref parts) => {
             let (first, rest) = parts.split_first().ok_or(LowerError::Widths)?;

@@ -3,6 +3,7 @@
 use super::Tables;
 use crate::source::Tags;
 use crate::wire::{Malformed, Reader, Result};
+use varloc_core::InstId;
 use varloc_ir::machine::{
     Block, BlockId, InstrRef, Instruction, InstructionFlags, MachineFunction, MemoryBase,
     MemoryOperand, Operand, Register, RegisterFlags, Run, StackId, StackKind, StackObject,
@@ -24,7 +25,7 @@ pub(super) struct Copied<'a> {
     pub(super) mir: MachineFunction<'a>,
     pub(super) section_starts: Vec<BlockId>,
     pub(super) homes: Vec<StackVariable>,
-    pub(super) tags: Tags,
+    pub(super) tags: Tags<'a>,
 }
 
 /// Also adds the function and its callees to the module.
@@ -63,6 +64,12 @@ pub(super) fn read<'a>(
         block.instructions = Run::new(first..copier.mir.instructions.len());
         copier.mir.blocks.push(block);
     }
+    copier.tags.argument_registers = from.list(|from| {
+        Ok((
+            (InstId::new(from.optional()?.ok_or(Malformed)? as usize), from.word()?),
+            tables.registers.name(from.word()?)?,
+        ))
+    })?;
     Ok(Copied { mir: copier.mir, section_starts, homes, tags: copier.tags })
 }
 
@@ -83,7 +90,7 @@ struct Copier<'c, 'a> {
     mir: MachineFunction<'a>,
     /// `None` for an object that has no place in the frame.
     objects: Vec<Option<StackId>>,
-    tags: Tags,
+    tags: Tags<'a>,
 }
 
 impl<'a> Copier<'_, 'a> {

@@ -19,7 +19,7 @@ pub(crate) struct Request<'a> {
     pub(crate) dwarf_version: u16,
     /// The number of the plan that was made from its source, if it has one.
     pub(crate) plan: Option<u32>,
-    pub(crate) tags: Tags,
+    pub(crate) tags: Tags<'a>,
     pub(crate) module: Module<'a>,
     pub(crate) mir: MachineFunction<'a>,
     pub(crate) body: Body<'a>,

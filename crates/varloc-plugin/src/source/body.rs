@@ -5,11 +5,16 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::{IdVec, define_id};
 use varloc_expr::Expr;
+use varloc_salvage::Cast;
 use varloc_source::Block;
 
 define_id! {
     /// An argument or an instruction. The arguments come first.
     pub(super) struct ValueId;
+}
+
+define_id! {
+pub(super) struct GlobalId;
 }
 
 /// Its blocks are in reverse post-order.
@@ -19,6 +24,7 @@ pub(super) struct Body {
     pub(super) values: IdVec<ValueId, Value>,
     pub(super) argument_count: usize,
     pub(super) records: Vec<Record>,
+    pub(super) globals: IdVec<GlobalId, Global>,
     operands: Vec<Operand>,
     extras: Vec<u32>,
 }
@@ -48,7 +54,8 @@ pub(super) struct Value {
 pub(super) enum Kind {
     /// It has no result, and does nothing to memory.
     Inert,
-    /// A function of its operands. The detail is LLVM's opcode, or from 100 on an intrinsic.
+    /// A function of its operands. The detail is LLVM's opcode, or from 100 on an intrinsic. The extras are
+    /// how many lanes its first operand has, or 0, and then its predicate or mask.
     Computed,
     /// Its result is not described.
     Opaque,
@@ -58,7 +65,8 @@ pub(super) enum Kind {
     Phi,
     /// The detail is its size, and the extra says whether it is allocated with the frame.
     Alloca,
-    /// The first operand is the address, and the detail the size.
+    /// The first operand is the address, and the detail the size. If it reads a small constant, as a copy
+    /// may too, the extras are all of that.
     Load,
     Store,
     /// The destination, the source and the size.
@@ -91,8 +99,21 @@ pub(super) enum Class {
 pub(super) enum Operand {
     Value(ValueId),
     Constant { words: [u64; 2], bits: u32 },
-    Global { name_hash: u64, offset: i64, bits: u32 },
+    Global(GlobalId),
+    Undefined { bits: u32 },
     Unknown,
+}
+
+/// The address of a global, plus a constant.
+pub(super) struct Global {
+    pub(super) name_hash: u64,
+    /// Tells apart the globals that different units have under one name.
+    pub(super) identity: u32,
+    pub(super) offset: i64,
+    pub(super) bits: u32,
+    /// In the optimized function, the number of its name, if the linker will give debug info its address.
+    pub(super) symbol: Option<u32>,
+    pub(super) is_constant: bool,
 }
 
 pub(super) struct Record {
@@ -128,7 +149,7 @@ pub(super) struct Call<'a> {
     extras: &'a [u32],
 }
 
-/// What a call does with a pointer that it is given.
+/// What a call does with an argument.
 #[derive(Clone, Copy)]
 pub(super) struct Use {
     pub(super) captures: bool,
@@ -137,6 +158,10 @@ pub(super) struct Use {
     pub(super) writes: bool,
     /// Whether no other pointer reaches the memory, so that the callee may delay its stores.
     pub(super) is_private: bool,
+    /// Whether the argument takes just one register or stack slot.
+    pub(super) is_plain: bool,
+    /// What the caller does to the rest of that.
+    pub(super) extension: Option<Cast>,
 }
 
 impl Call<'_> {
@@ -151,6 +176,11 @@ impl Call<'_> {
 
     pub(super) fn may_unwind(self) -> bool {
         self.flags & 8 != 0
+    }
+
+    /// Whether the callee is a function of this module.
+    pub(super) fn is_defined(self) -> bool {
+        self.flags & 16 != 0
     }
 
     /// Zero if the callee is computed.
@@ -169,6 +199,9 @@ impl Call<'_> {
             reads: it & 2 != 0,
             writes: it & 4 != 0,
             is_private: it & 8 != 0,
+            is_plain: it & 16 != 0,
+            extension: [None, Some(Cast::Signed), Some(Cast::Unsigned), None]
+                [*it as usize >> 5 & 3],
         })
     }
 }
@@ -275,11 +308,15 @@ impl Body {
                         bits,
                     }
                 }
-                2 => Operand::Global {
+                2 => Operand::Global(self.globals.push(Global {
                     bits: from.word()?,
                     name_hash: from.wide()?,
                     offset: from.wide()?.cast_signed(),
-                },
+                    identity: from.word()?,
+                    symbol: from.optional()?,
+                    is_constant: from.flag()?,
+                })),
+                3 => Operand::Undefined { bits: from.word()? },
                 _ => Operand::Unknown,
             });
         }

@@ -13,6 +13,7 @@
 //!
 //! **Termination.** After a few visits, a loop header keeps only what it had before.
 
+use super::arguments::Unpassed;
 use super::belief::Believer;
 use super::bindings::Bindings;
 use super::body::Kind;
@@ -59,15 +60,26 @@ pub(super) struct Follower<'f, 'a> {
     /// Each optimized loop, with the loops of the source whose trips it starts.
     repeats: FxHashSet<(Loop, Loop)>,
     marked_calls: FxHashSet<Point>,
+    /// The bindings on entry.
+    first: Bindings,
 }
 
 /// The state at the start of each block.
 pub(super) fn solve<'f, 'a>(
     optimized: &'f Optimized<'f>,
     model: &'a Model,
+    unpassed: &[Unpassed],
     believer: &mut Believer<'a>,
 ) -> (Follower<'f, 'a>, IdVec<Block, Option<State>>) {
-    let (flow, follower) = (&optimized.flow, Follower::new(optimized, model));
+    let mut first = believer.translator.empty();
+    for own in unpassed {
+        believer
+            .translator
+            .key(own.parameter)
+            .into_iter()
+            .for_each(|it| first.set(it, Some(own.node)));
+    }
+    let (flow, follower) = (&optimized.flow, Follower::new(optimized, model, first));
     let mut starts = IdVec::<Block, Option<State>>::from(vec![None; optimized.blocks.len()]);
     let mut ends = starts.clone();
     let mut visits = IdVec::<Block, u8>::from(vec![0; starts.len()]);
@@ -137,7 +149,7 @@ impl State {
 }
 
 impl<'f, 'a> Follower<'f, 'a> {
-    fn new(optimized: &'f Optimized<'f>, model: &'a Model) -> Self {
+    fn new(optimized: &'f Optimized<'f>, model: &'a Model, first: Bindings) -> Self {
         let (mut marked_loops, mut repeats) = <(FxHashSet<_>, FxHashSet<_>)>::default();
         for (block, data) in optimized.blocks.iter() {
             let Some(own) = optimized.flow.loops(block).next() else { continue };
@@ -151,7 +163,14 @@ impl<'f, 'a> Follower<'f, 'a> {
                 Step::Code(code) if code.is_marked => Some(code.candidates[0]),
                 _ => None,
             });
-        Follower { optimized, model, marked_loops, repeats, marked_calls: marked_calls.collect() }
+        Follower {
+            optimized,
+            model,
+            marked_loops,
+            repeats,
+            marked_calls: marked_calls.collect(),
+            first,
+        }
     }
 
     pub(super) fn step(
@@ -370,7 +389,7 @@ impl<'f, 'a> Follower<'f, 'a> {
         let Some(mut state) = edges.first().map(|it| it.1.clone()) else {
             let at = self.optimized.blocks[block].entry.unwrap_or(Point::new(0));
             return State {
-                bindings: translator.empty(),
+                bindings: self.first.clone(),
                 at,
                 latest: at,
                 markers: [at][..].into(),

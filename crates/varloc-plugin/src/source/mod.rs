@@ -8,17 +8,21 @@
 //! | Stage | Modules | Result |
 //! |---|---|---|
 //! | Read | `request`, `body`, `frames` | The optimized function, and the source of each call that was inlined |
-//! | Model | `values`, `model`, `pointers`, `objects`, `variables` | Each variable's value at each point of the source |
+//! | Model | `values`, `globals`, `model`, `pointers`, `objects`, `variables`, `counters` | Each variable's value at each point of the source |
 //! | Compare | `optimized`, `stale`, `demand`, `belief`, `follow` | The point of each optimized instruction, what each value is there, and which memory is right |
-//! | Plan | `plan`, `watches` | Each variable in terms of optimized values, at each position of the IR |
-//! | Place | `positions`, `place` | The same by address, once LLVM has made the code |
+//! | Plan | `plan`, `reader`, `translate`, `arguments`, `expand`, `watches` | Each variable in terms of optimized values, at each position of the IR |
+//! | Place | `positions`, `watched`, `place` | The same by address, once LLVM has made the code |
 
+mod arguments;
 mod belief;
 mod bindings;
 mod body;
+mod counters;
 mod demand;
+mod expand;
 mod follow;
 mod frames;
+mod globals;
 mod model;
 mod objects;
 mod optimized;
@@ -26,14 +30,16 @@ mod place;
 mod plan;
 mod pointers;
 mod positions;
+mod reader;
 mod request;
 mod stale;
 mod translate;
 mod values;
 mod variables;
+mod watched;
 mod watches;
 
-pub(crate) use place::place;
+pub(crate) use place::{PlacedArgument, place};
 pub(crate) use plan::Plan;
 pub(crate) use positions::Tags;
 pub(crate) use request::{Orders, Request};
@@ -46,20 +52,25 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
     let mut values = values::Values::new(abi);
     let mut model = model::Model::expand(&frames, &mut values);
     let optimized = optimized::Optimized::new(request, &mut frames, &model, &mut values);
+    counters::summarize_fills(&mut model, &mut values);
     let matches = stale::Matches::find(&optimized, &mut model, &mut values);
     let objects = objects::Objects::find(&mut model, &mut values, &matches);
+    globals::read_constants(&model, &mut values);
     let variables = variables::Variables::new(request, &mut model, &mut values);
+    let counters = counters::Counters::find(&model, &values);
+    let unpassed = arguments::unpassed(&model, &optimized, &mut values);
     let staleness = stale::Staleness::new(&model, &objects, &variables, &matches);
     let mut believer = belief::Believer::new(&model, &optimized, &objects, values);
-    let states = follow::solve(&optimized, &model, &mut believer);
+    let states = follow::solve(&optimized, &model, &unpassed, &mut believer);
     let analysis = plan::Analysis {
         request,
         model: &model,
         optimized: &optimized,
         objects: &objects,
         variables: &variables,
+        counters: &counters,
         matches: &matches,
         staleness: &staleness,
     };
-    plan::make(&analysis, &mut frames, believer, states, abi)
+    plan::make(&analysis, &mut frames, believer, states, unpassed, abi)
 }

@@ -21,7 +21,9 @@ pub(super) struct Model {
     pub(super) assignments: Vec<Assigned>,
     pub(super) reads: Vec<Read>,
     /// The function's own arguments.
-    pub(super) parameters: Vec<Node>,
+    pub(super) parameters: Vec<Option<Node>>,
+    /// Those that point to a copy which the caller has made.
+    pub(super) copied: Vec<Node>,
     /// The objects of the frame, each with its size if that is known.
     pub(super) objects: Vec<(Node, Option<u32>)>,
     /// Operands of instructions that may do anything with them.
@@ -137,6 +139,7 @@ impl Model {
             assignments: Vec::new(),
             reads: Vec::new(),
             parameters: Vec::new(),
+            copied: Vec::new(),
             objects: Vec::new(),
             lost_track_of: Vec::new(),
             results: Vec::new(),
@@ -291,7 +294,10 @@ impl<'a> Expander<'a> {
                 0 => passed.or_else(|| self.leaf(bits, Origin::Opaque)),
                 _ => self.object(bits, Some(copied)),
             };
-            self.model.parameters.extend(open.own.nodes[value].filter(|_| given.is_none()));
+            self.model.parameters.extend(given.is_none().then_some(open.own.nodes[value]));
+            self.model
+                .copied
+                .extend(open.own.nodes[value].filter(|_| copied > 0 && given.is_none()));
             if copied > 0 && given.is_some() {
                 let address = open.own.nodes[value];
                 self.push(Event::Write {
@@ -345,8 +351,10 @@ impl<'a> Expander<'a> {
             {
                 let mut incoming = SmallVec::<[_; 4]>::new();
                 for (&operand, &via) in body.operands(phi).iter().zip(body.extras(phi)) {
-                    let (value, key) =
-                        (self.values.operand(operand, nodes), (block, Block::new(via as usize)));
+                    let (value, key) = (
+                        self.values.operand(body, operand, nodes),
+                        (block, Block::new(via as usize)),
+                    );
                     let edges =
                         open.edges[open.edges.partition_point(|it| (it.to, it.via) < key)..].iter();
                     incoming.extend(
@@ -371,7 +379,7 @@ impl<'a> Expander<'a> {
                 _ => continue,
             };
             let condition =
-                body.operands(last).first().and_then(|&it| self.values.operand(it, nodes));
+                body.operands(last).first().and_then(|&it| self.values.operand(body, it, nodes));
             self.model.blocks[end].branch =
                 condition.map(|condition| Branch { condition, cases, targets });
         }
@@ -402,7 +410,8 @@ impl<'a> Expander<'a> {
             return Some(node);
         }
         let known = body.operands(value).iter().filter(|_| kind != Kind::Phi);
-        let operands: SmallVec<[_; 4]> = known.map(|&it| self.values.operand(it, nodes)).collect();
+        let operands: SmallVec<[_; 4]> =
+            known.map(|&it| self.values.operand(body, it, nodes)).collect();
         let at = |index: usize| operands.get(index).copied().flatten();
         let write = |content| Event::Write { address: at(0), size: body.size(value), content };
         let point = self.push(match kind {
@@ -416,6 +425,12 @@ impl<'a> Expander<'a> {
             _ => Event::Nothing,
         });
         let own = self.block();
+        if let (Kind::Load | Kind::Copy, words @ [_, ..]) = (kind, body.extras(value))
+            && let Some(global) =
+                at((kind == Kind::Copy).into()).and_then(|it| self.values.global_of(it))
+        {
+            self.values.globals.set_bytes(global, words);
+        }
         match kind {
             Kind::Phi if bits > 0 => {
                 let phi = Model::add_phi(&self.model.blocks, self.values, bits, own);
@@ -424,7 +439,7 @@ impl<'a> Expander<'a> {
             }
             Kind::Alloca => return self.object(bits, body.size(value)),
             Kind::Return => open.exits.returns.push((own, at(0))),
-            Kind::Store if at(0).is_some_and(|it| self.values.is_in_global(it)) => {
+            Kind::Store if at(0).and_then(|it| self.values.global_of(it)).is_some() => {
                 self.model.global_writes.push(point)
             }
             Kind::Resume => open.exits.unwinds.push(own),

@@ -29,11 +29,13 @@ pub(super) struct Objects {
     pub(super) all: IdVec<Object, ObjectData>,
     by_address: FxHashMap<Node, Object>,
     pub(super) pointers: Pointers,
+    /// The leaves that stand for what a caller or a callee has put in a part of an object.
+    pub(super) contents: FxHashMap<Node, (Object, usize)>,
 }
 
 pub(super) struct ObjectData {
     pub(super) address: Node,
-    size: Option<u32>,
+    pub(super) size: Option<u32>,
     /// The offsets at which its parts start, and then the end of the last.
     cuts: SmallVec<[u32; 4]>,
     /// One for each part, if it is promoted.
@@ -72,10 +74,6 @@ impl ObjectData {
     /// The value of a part just before a point.
     pub(super) fn value(&self, model: &Model, part: usize, point: Point) -> Option<Node> {
         self.histories.get(part)?.before(&model.flow, model.block(point), point)
-    }
-
-    pub(super) fn has_size(&self) -> bool {
-        self.size.is_some()
     }
 
     pub(super) fn is_escaped(&self) -> bool {
@@ -311,6 +309,8 @@ impl Objects {
                 .iter_mut()
                 .for_each(|it| it.extend(data.escapes.iter().chain(&limits[object]).map(lost)));
         }
+        let copied = model.copied.iter().filter_map(|&it| self.access(Some(it), None));
+        let mut foreign: Vec<_> = copied.map(|it| (Point::new(1), it.object)).collect();
         for (point, data) in model.points.iter() {
             let mut write = |access: Option<Access>, content: Option<Written>| {
                 let Some(Access { object, bytes }) =
@@ -351,9 +351,20 @@ impl Objects {
                     let passed = passed.filter_map(|&it| self.access(it, None));
                     let changed =
                         passed.filter(|it| matches.may_write(point, self.all[it.object].address));
-                    changed.for_each(|it| write(Some(it), None));
+                    foreign.extend(changed.map(|it| (point, it.object)));
                 }
                 _ => {}
+            }
+        }
+        foreign.dedup();
+        for (point, object) in foreign {
+            let is_private = limits[object].is_none_or(|it| point < it);
+            for (part, own) in writes[object].iter_mut().enumerate() {
+                let bytes = Some(self.all[object].part(part).len() as u32)
+                    .filter(|&it| is_private && it <= 16);
+                let value = bytes.map(|it| values.leaf(it * 8, Origin::Opaque, Some(point)));
+                self.contents.extend(value.map(|it| (it, (object, part))));
+                own.push(Assignment { block: model.block(point), point, value });
             }
         }
         let first_phi = values.phis.len();

@@ -129,8 +129,9 @@ impl<'a> Optimized<'a> {
                 .iter()
                 .zip(body.operands(value))
                 .filter(|it| *it.0 != crate::wire::NONE);
-            let incoming = pairs
-                .map(|(&from, &it)| (Block::new(from as usize), values.operand(it, &self.nodes)));
+            let incoming = pairs.map(|(&from, &it)| {
+                (Block::new(from as usize), values.operand(body, it, &self.nodes))
+            });
             let incoming: SmallVec<[_; 4]> = incoming.collect();
             values.set_incoming(node, incoming.into_iter());
         }

@@ -1,17 +1,18 @@
 //! Each variable in terms of optimized values, at each position of the optimized IR.
 
+use super::arguments::{self, Passed, Unpassed};
 use super::belief::Believer;
 use super::body::ValueId;
+use super::counters::Counters;
 use super::follow::{Follower, State};
 use super::frames::{self, Frames};
 use super::model::{Event, Model};
-use super::objects::{Access, Object, Objects};
+use super::objects::{Object, Objects};
 use super::optimized::{Code, Optimized, Step};
-use super::pointers::Pointer;
+use super::reader::{Form, Part, Parts, Reader};
 use super::request::{Orders, Request, Watch};
 use super::stale::{Matches, Staleness};
 use super::translate::Translator;
-use super::values::Origin;
 use super::variables::{Variable, Variables, real_scope};
 use super::watches;
 use rustc_hash::FxHashMap;
@@ -20,7 +21,6 @@ use std::ops::Range;
 use varloc_core::{IdVec, define_id};
 use varloc_expr::Fragment;
 use varloc_ir::{Key, MdId};
-use varloc_salvage::Binary;
 use varloc_source::{Block, Flow, Graph, Node, Point};
 use varloc_target::Abi;
 
@@ -36,6 +36,11 @@ pub(crate) struct Plan {
     pub(super) flow: Flow,
     pub(super) positions: IdVec<Position, PositionData>,
     pub(super) variables: Vec<Instance>,
+    /// What implicit pointers point into, each with its size in bytes.
+    pub(super) objects: FxHashMap<Object, (u32, Runs)>,
+    pub(super) unpassed: Vec<Unpassed>,
+    /// The addresses of globals that are needed, each with the number of its name.
+    pub(super) symbols: Vec<(Node, u32)>,
     /// The node that each watch is for. Their variables are the next nodes of the metadata.
     pub(super) watched: Vec<(Node, Watch)>,
     pub(super) first_watch: usize,
@@ -47,6 +52,7 @@ pub(super) struct PositionData {
     pub(super) block: Block,
     /// If it is a call: the number of its callee's name, unless that is computed.
     pub(super) callee: Option<Option<u32>>,
+    pub(super) passed: Passed,
     pub(super) written: SmallVec<[Object; 2]>,
 }
 
@@ -56,20 +62,11 @@ pub(super) struct Instance {
     pub(super) scope: MdId,
     pub(super) inlined_at: Option<MdId>,
     variable: Variable,
-    /// In order.
-    pub(super) runs: Vec<(Range<u32>, Parts)>,
+    pub(super) runs: Runs,
 }
 
-pub(super) type Parts = SmallVec<[Part; 1]>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Part {
-    pub(super) fragment: Fragment,
-    pub(super) node: Node,
-    pub(super) is_address: bool,
-    /// The object that it is in, or points to.
-    pub(super) object: Option<Object>,
-}
+/// What a variable is at some positions, in their order.
+pub(super) type Runs = Vec<(Range<u32>, Parts)>;
 
 pub(super) struct Analysis<'a> {
     pub(super) request: &'a Request<'a>,
@@ -77,6 +74,7 @@ pub(super) struct Analysis<'a> {
     pub(super) optimized: &'a Optimized<'a>,
     pub(super) objects: &'a Objects,
     pub(super) variables: &'a Variables,
+    pub(super) counters: &'a Counters,
     pub(super) matches: &'a Matches,
     pub(super) staleness: &'a Staleness,
 }
@@ -93,6 +91,7 @@ pub(super) fn make(
     frames: &mut Frames<'_>,
     mut believer: Believer<'_>,
     (follower, states): (Follower<'_, '_>, IdVec<Block, Option<State>>),
+    unpassed: Vec<Unpassed>,
     abi: &Abi,
 ) -> (Plan, Orders) {
     let Analysis { optimized, model, .. } = *analysis;
@@ -100,6 +99,7 @@ pub(super) fn make(
         analysis,
         positions: IdVec::default(),
         instances: Vec::new(),
+        objects: FxHashMap::default(),
         scopes: Vec::new(),
         known_scopes: FxHashMap::default(),
         written_on_entry: SmallVec::new(),
@@ -133,16 +133,15 @@ pub(super) fn make(
                             callee.map(|_| follower.calls(&state, code)),
                             &mut reached,
                         )?;
+                        let (bindings, translator) = (&state.bindings, &mut believer.translator);
+                        let mut reader =
+                            Reader { analysis, bindings, translator, doubtful: site.doubtful };
+                        let passed = callee
+                            .map(|_| planner.passed(code.value, &site, &mut reader))
+                            .unwrap_or_default();
                         let position =
-                            planner.positions.push(PositionData { block, callee, written });
-                        planner.describe(
-                            position,
-                            location,
-                            &site,
-                            &mut state,
-                            frames,
-                            &mut believer.translator,
-                        );
+                            planner.positions.push(PositionData { block, callee, passed, written });
+                        planner.describe(position, location, &site, &mut reader, frames);
                         Some(position)
                     }),
                 };
@@ -155,11 +154,15 @@ pub(super) fn make(
             follower.step(&mut state, block, step, &mut believer);
         }
     }
-    let Planner { positions, instances: mut variables, written_on_entry, .. } = planner;
+    let Planner { positions, instances: mut variables, objects, written_on_entry, .. } = planner;
     variables.retain(|it| !it.runs.is_empty());
     let Believer { translator: Translator { mut values, .. }, demand, .. } = believer;
-    let parts = variables.iter().flat_map(|it| &it.runs).flat_map(|it| &it.1);
-    let watched = watches::choose(optimized, parts.map(|it| it.node), &mut values, &demand, abi);
+    let runs = variables.iter().map(|it| &it.runs).chain(objects.values().map(|it| &it.1));
+    let parts = runs.flatten().flat_map(|it| &it.1).flat_map(Part::nodes);
+    let passed = positions.values().iter().flat_map(|it| &it.passed).map(|it| it.1);
+    let wanted = watches::wanted(optimized, parts.chain(passed), &mut values);
+    let watched = watches::choose(optimized, &wanted, &mut values, &demand, abi);
+    let symbols = values.globals.symbols().filter(|it| wanted.contains(it.0.index())).collect();
     orders.watches = watched.iter().map(|it| it.1).collect();
     let edges = optimized
         .flow
@@ -173,6 +176,9 @@ pub(super) fn make(
             flow,
             positions,
             variables,
+            objects,
+            unpassed,
+            symbols,
             watched,
             first_watch,
             written_on_entry,
@@ -248,6 +254,7 @@ struct Planner<'a> {
     analysis: &'a Analysis<'a>,
     positions: IdVec<Position, PositionData>,
     instances: Vec<Instance>,
+    objects: FxHashMap<Object, (u32, Runs)>,
     /// The instances of a scope, and the next scope around it that has any.
     scopes: Vec<(Range<usize>, Option<usize>)>,
     known_scopes: FxHashMap<(MdId, Option<MdId>), Option<usize>>,
@@ -314,128 +321,74 @@ impl Planner<'_> {
         position: Position,
         location: MdId,
         site: &Site,
-        state: &mut State,
+        reader: &mut Reader<'_, '_>,
         frames: &mut Frames<'_>,
-        translator: &mut Translator<'_>,
     ) {
         let location =
             self.analysis.request.metadata.location(location).filter(|_| !site.points.is_empty());
         let mut scope = location.and_then(|it| self.scope(it.scope, it.inlined_at, frames));
-        let (number, mut parts, mut other) = (position.index() as u32, Parts::new(), Parts::new());
-        let mut reader =
-            Reader { analysis: self.analysis, state, translator, doubtful: site.doubtful };
+        let (mut pointed, mut next) = (SmallVec::new(), 0);
         while let Some((instances, outer)) = scope.map(|it| self.scopes[it].clone()) {
             scope = outer;
-            for instance in &mut self.instances[instances] {
-                reader.read(instance.variable, site.points[0], &mut parts);
-                for &point in &site.points[1..] {
-                    reader.read(instance.variable, point, &mut other);
-                    parts.retain(|it| other.contains(it));
-                }
-                match instance.runs.last_mut() {
-                    Some((run, last)) if run.end == number && *last == parts => run.end += 1,
-                    _ => instance
-                        .runs
-                        .extend((!parts.is_empty()).then(|| (number..number + 1, parts.clone()))),
-                }
+            for Instance { variable, runs, .. } in &mut self.instances[instances] {
+                extend(runs, position, site, &mut pointed, |point, parts| {
+                    reader.variable(*variable, point, parts)
+                });
             }
         }
+        while let Some(&object) = pointed.get(next) {
+            let bytes = self.analysis.objects.all[object].size.unwrap_or(0);
+            let (_, runs) = self.objects.entry(object).or_insert((bytes, Runs::new()));
+            extend(runs, position, site, &mut pointed, |point, parts| {
+                reader.object(object, point, parts)
+            });
+            next += 1;
+        }
+    }
+
+    fn passed(&self, call: ValueId, site: &Site, reader: &mut Reader<'_, '_>) -> Passed {
+        let Analysis { model, optimized, .. } = *self.analysis;
+        let mut passed = arguments::computed(optimized, call, &mut reader.translator.values);
+        let &[during] = &site.points[..] else { return passed };
+        for (index, node) in arguments::left_out(
+            model,
+            optimized,
+            call,
+            Point::new(during.index().saturating_sub(1)),
+        ) {
+            let part = reader.value(node, Fragment { offset: 0, bits: u64::MAX }, during);
+            if let Some(part) = part.filter(|it| it.form == Form::Value && it.object.is_none()) {
+                arguments::pass(&mut reader.translator.values, index, part.node, &mut passed);
+            }
+        }
+        passed
     }
 }
 
-/// Reads variables in one state.
-struct Reader<'r, 'a> {
-    analysis: &'r Analysis<'r>,
-    state: &'r mut State,
-    translator: &'r mut Translator<'a>,
-    doubtful: u32,
-}
-
-impl Reader<'_, '_> {
-    fn read(&mut self, variable: Variable, point: Point, parts: &mut Parts) {
-        let Analysis { model, variables, .. } = *self.analysis;
-        parts.clear();
-        for piece in &variables.all[variable].pieces {
-            let Some(node) = piece.history.before(&model.flow, model.block(point), point) else {
-                continue;
-            };
-            let node = self.translator.values.resolve(node);
-            match self.translator.values.origin(node) {
-                Origin::Memory(address) => self.in_memory(address, piece.fragment, point, parts),
-                _ => parts.extend(self.value(node, piece.fragment, point)),
-            }
+/// Adds a position to the runs, with what `read` gives at all of its points.
+fn extend(
+    runs: &mut Runs,
+    position: Position,
+    site: &Site,
+    pointed: &mut SmallVec<[Object; 4]>,
+    mut read: impl FnMut(Point, &mut Parts),
+) {
+    let (number, mut parts) = (position.index() as u32, Parts::new());
+    read(site.points[0], &mut parts);
+    for &point in &site.points[1..] {
+        let mut other = Parts::new();
+        read(point, &mut other);
+        parts.retain(|it| it.meet(&other));
+    }
+    for part in &parts {
+        if let Form::Pointer(object) = part.form
+            && !pointed.contains(&object)
+        {
+            pointed.push(object);
         }
     }
-
-    fn translate(&mut self, node: Node) -> Option<Node> {
-        let node = self.translator.values.resolve(node);
-        let key = self.translator.key(node);
-        key.is_none_or(|it| it < self.doubtful).then_some(())?;
-        self.translator
-            .translate(&self.state.bindings, node)
-            .filter(|&it| self.translator.values.graph.bits(it) > 0)
-    }
-
-    fn value(&mut self, node: Node, mut fragment: Fragment, point: Point) -> Option<Part> {
-        let Analysis { objects, staleness, .. } = *self.analysis;
-        // A debugger would follow a pointer to stale memory.
-        let is_stale = |object: Object, bytes| {
-            staleness.is_watched(object)
-                && objects.all[object].parts(bytes).any(staleness.at(object, point))
-        };
-        let access = objects.access(Some(node), Some(1));
-        let misleads = match (&access, objects.pointers.of(Some(node))) {
-            // Of memory outside the frame, only the part at the pointer is sure to be meant.
-            (Some(Access { object, bytes }), _) => {
-                is_stale(*object, bytes.as_ref().filter(|_| !objects.all[*object].has_size()))
-            }
-            (_, Pointer::Several) => {
-                staleness.watched().any(|it| objects.all[it].is_escaped() && is_stale(it, None))
-            }
-            _ => false,
-        };
-        let node = self.translate(node).filter(|_| !misleads)?;
-        fragment.bits = fragment.bits.min(self.translator.values.graph.bits(node).into());
-        Some(Part { fragment, node, is_address: false, object: access.map(|it| it.object) })
-    }
-
-    /// Each part is in memory if that is right, and otherwise is the value that should be there.
-    fn in_memory(&mut self, address: Node, fragment: Fragment, point: Point, parts: &mut Parts) {
-        let Analysis { model, objects, staleness, .. } = *self.analysis;
-        let (place, size) =
-            (self.translate(address), u32::try_from(fragment.bits.div_ceil(8)).ok());
-        let Some(access) = objects.access(Some(address), size) else {
-            return parts.extend(place.map(|node| Part {
-                fragment,
-                node,
-                is_address: true,
-                object: None,
-            }));
-        };
-        let (data, is_stale, object) =
-            (&objects.all[access.object], staleness.at(access.object, point), Some(access.object));
-        let own = data.parts(access.bytes.as_ref());
-        if let Some(node) = place.filter(|_| !own.clone().any(&is_stale)) {
-            return parts.push(Part { fragment, node, is_address: true, object });
-        }
-        let Some(bytes) = access.bytes else { return };
-        for index in own {
-            let whole = data.part(index);
-            let (start, end) = (whole.start.max(bytes.start), whole.end.min(bytes.end));
-            let offset = start - bytes.start;
-            let fragment = Fragment {
-                offset: fragment.offset + u64::from(offset) * 8,
-                bits: u64::from(end - start) * 8,
-            };
-            if let Some(place) = place.filter(|_| !is_stale(index)) {
-                let node =
-                    self.translator.values.graph.with_constant(Binary::Add, place, offset.into());
-                parts.push(Part { fragment, node, is_address: true, object });
-            } else if let Some(value) =
-                data.value(model, index, point).filter(|_| start == whole.start && end == whole.end)
-            {
-                parts.extend(self.value(value, fragment, point));
-            }
-        }
+    match runs.last_mut() {
+        Some((run, last)) if run.end == number && *last == parts => run.end += 1,
+        _ => runs.extend((!parts.is_empty()).then_some((number..number + 1, parts))),
     }
 }

@@ -6,6 +6,7 @@
 use super::objects::Object;
 use super::plan::{Plan, Position};
 use crate::request::Names;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use varloc_core::{BlockId, IdVec, InstId};
 use varloc_ir::Escaped;
@@ -21,7 +22,9 @@ const MAX_DISTANCE: usize = 48;
 
 /// What LLVM has kept of the IR in a machine function.
 #[derive(Default)]
-pub(crate) struct Tags {
+pub(crate) struct Tags<'a> {
+    /// The register of a call's argument, by its number.
+    pub(crate) argument_registers: FxHashMap<(InstId, u32), &'a str>,
     pub(crate) positions: IdVec<InstId, Option<u32>>,
     pub(crate) blocks: IdVec<BlockId, Option<u32>>,
 }
@@ -34,7 +37,7 @@ pub(super) struct Located {
     pub(super) positions: Positions,
     /// The objects to which a store has changed places with it.
     pub(super) unsettled: SmallVec<[Object; 2]>,
-    is_call: bool,
+    pub(super) is_call: bool,
     /// Whether it has positions of its own, even if that is none.
     is_known: bool,
 }
@@ -42,7 +45,7 @@ pub(super) struct Located {
 pub(super) fn find(
     function: &Function<'_>,
     plan: &Plan,
-    tags: &Tags,
+    tags: &Tags<'_>,
     names: &Names,
 ) -> Vec<Located> {
     let (code, blocks) = (function.code(), &function.traced.function.blocks);

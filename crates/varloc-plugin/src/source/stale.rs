@@ -206,8 +206,9 @@ impl Matches {
                 .map(|it| *it.0)
                 .collect();
         } else if let Kind::Store | Kind::Copy | Kind::Fill = body.values[value].kind {
-            let is_global =
-                optimized.node(body.operands(value)[0]).is_none_or(|it| values.is_in_global(it));
+            let is_global = optimized
+                .node(body.operands(value)[0])
+                .is_none_or(|it| values.global_of(it).is_some());
             let pointer = operands.next().filter(|_| !is_global || code.is_marked)?;
             (effect.writes, effect.size) = ([pointer].into(), body.size(value));
             self.written.insert(value, pointer);
@@ -236,7 +237,7 @@ fn add_outside_objects(model: &mut Model, values: &mut Values, others: &[Node]) 
         Stated::Memory(address) => values.graph.split_sum(address).0,
         Stated::Value(_) => None,
     });
-    let is_argument = |it: &Node| model.parameters.contains(it);
+    let is_argument = |it: &Node| model.parameters.contains(&Some(*it));
     for base in homes.chain(others.iter().copied()).filter(is_argument).collect::<Vec<_>>() {
         if values.origin(base) == Origin::Opaque {
             values.set_origin(base, Origin::Object);

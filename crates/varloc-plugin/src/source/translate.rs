@@ -1,12 +1,15 @@
 //! Says a value of the source in terms of the optimized function's values.
 
 use super::bindings::Bindings;
+use super::counters::{self, Counter, LoopData};
 use super::model::Model;
+use super::objects::Object;
+use super::plan::Analysis;
 use super::values::{Origin, Values};
 use smallvec::SmallVec;
 use varloc_core::IdVec;
-use varloc_salvage::Compare;
-use varloc_source::{Block, Node, Op, Point};
+use varloc_salvage::{Binary, Compare};
+use varloc_source::{Block, Loop, Node, Op, Point, Term};
 
 /// The most nodes and blocks that one translation looks at.
 const MAX_VISITS: u32 = 40;
@@ -19,6 +22,32 @@ pub(super) struct Translator<'a> {
     keys: IdVec<Node, Option<u32>>,
     /// The point and the node of each key.
     pub(super) by_key: Vec<(Point, Node)>,
+}
+
+/// A point of the source, for the definitions that hold only at some.
+pub(super) struct Situation<'s> {
+    analysis: &'s Analysis<'s>,
+    point: Point,
+    /// The one object that may be read.
+    pub(super) object: Option<Object>,
+    /// Whether a definition is to be used even where there is a binding.
+    pub(super) prefers_definitions: bool,
+    /// Whether that may give another result.
+    pub(super) has_choice: bool,
+}
+
+impl<'s> Situation<'s> {
+    pub(super) fn new(analysis: &'s Analysis<'s>, point: Point, object: Option<Object>) -> Self {
+        Situation { analysis, point, object, prefers_definitions: false, has_choice: false }
+    }
+}
+
+struct Translation<'t, 's> {
+    model: &'t Model,
+    values: &'t mut Values,
+    keys: &'t IdVec<Node, Option<u32>>,
+    bindings: &'t Bindings,
+    situation: Option<&'t mut Situation<'s>>,
     visits: u32,
 }
 
@@ -37,7 +66,7 @@ impl<'a> Translator<'a> {
         by_key.sort_unstable();
         let mut keys = IdVec::from(vec![None; points.len()]);
         by_key.iter().zip(0..).for_each(|(&(_, node), key)| keys[node] = Some(key));
-        Translator { model, values, keys, by_key, visits: 0 }
+        Translator { model, values, keys, by_key }
     }
 
     pub(super) fn empty(&self) -> Bindings {
@@ -57,67 +86,150 @@ impl<'a> Translator<'a> {
 
     #[inline]
     pub(super) fn translate(&mut self, bindings: &Bindings, node: Node) -> Option<Node> {
-        self.visits = MAX_VISITS;
-        self.node(bindings, node)
+        let Translator { model, values, keys, .. } = self;
+        Translation { model, values, keys, bindings, situation: None, visits: MAX_VISITS }
+            .node(node)
     }
 
-    fn node(&mut self, bindings: &Bindings, node: Node) -> Option<Node> {
-        let node = self.values.resolve(node);
-        let Some(key) = self.key(node) else { return Some(node) };
-        if let Some(bound) = bindings.get(key) {
-            return Some(bound);
+    #[inline]
+    pub(super) fn translate_at(
+        &mut self,
+        bindings: &Bindings,
+        node: Node,
+        situation: &mut Situation<'_>,
+    ) -> Option<Node> {
+        let Translator { model, values, keys, .. } = self;
+        Translation {
+            model,
+            values,
+            keys,
+            bindings,
+            situation: Some(situation),
+            visits: MAX_VISITS,
         }
+        .node(node)
+    }
+}
+
+impl Translation<'_, '_> {
+    fn node(&mut self, node: Node) -> Option<Node> {
+        let node = self.values.resolve(node);
+        let Some(&Some(key)) = self.keys.get(node) else { return Some(node) };
+        let Some(bound) = self.bindings.get(key) else { return self.defined(node) };
+        let Some(own) =
+            self.situation.as_mut().filter(|_| self.values.graph.as_constant(bound).is_none())
+        else {
+            return Some(bound);
+        };
+        if own.prefers_definitions {
+            return self.defined(node).or(Some(bound));
+        }
+        own.has_choice |= self.values.origin(node) != Origin::Opaque
+            && self.values.origin(node) != Origin::Object
+            || self.values.definitions.contains_key(&node)
+            || own.analysis.objects.contents.contains_key(&node);
+        Some(bound)
+    }
+
+    fn defined(&mut self, node: Node) -> Option<Node> {
         self.visits = self.visits.checked_sub(1)?;
-        let Some(term) = self.values.graph.term(node) else { return self.join(bindings, node) };
+        match (self.values.graph.term(node), self.values.origin(node)) {
+            (Some(term), _) => self.computed(node, term),
+            (_, Origin::Phi(phi)) => match self.values.phis[phi].block {
+                header if self.model.flow.is_header(header) => self.counter(node, Loop { header }),
+                block => self.join(node, block),
+            },
+            _ => self.loaded(node),
+        }
+    }
+
+    /// A leaf as what some memory holds.
+    fn loaded(&mut self, leaf: Node) -> Option<Node> {
+        let own = self.situation.as_mut()?;
+        if let Some(&definition) = self.values.definitions.get(&leaf) {
+            return self.node(definition);
+        }
+        let Analysis { objects, staleness, .. } = *own.analysis;
+        let &(object, part) =
+            objects.contents.get(&leaf).filter(|it| own.object.is_none_or(|own| own == it.0))?;
+        let data = &objects.all[object];
+        let is_there = data
+            .value(self.model, part, own.point)
+            .is_some_and(|it| self.values.resolve(it) == leaf);
+        own.object = Some((is_there && !staleness.at(object, own.point)(part)).then_some(object)?);
+        let (base, graph) = (self.node(data.address)?, &mut self.values.graph);
+        let address = graph.with_constant(Binary::Add, base, data.part(part).start.into());
+        Some(graph.compute(Op::Load, graph.bits(leaf), &[address]))
+    }
+
+    /// A counter from the test that has ended its loop, or else from another counter.
+    fn counter(&mut self, phi: Node, own: Loop) -> Option<Node> {
+        let &mut Situation { analysis, point, .. } = *self.situation.as_mut()?;
+        let (data, here) = (analysis.counters.of(own)?, self.model.block(point));
+        let counter = data.counter(phi)?;
+        let (start, step) = (self.node(counter.start)?, self.node(counter.step)?);
+        let exit = data.exit_to(self.model, here).filter(|_| !self.model.flow.contains(own, here));
+        let at_exit = exit.and_then(|exit| {
+            let (start, bound) = (self.node(exit.counter.start)?, self.node(exit.bound)?);
+            exit.trips(&mut self.values.graph, start, bound)
+        });
+        let trips = at_exit
+            .or_else(|| data.counters.iter().find_map(|&it| self.trips_by(it, counter, data)))?;
+        Some(counters::after(&mut self.values.graph, start, step, trips))
+    }
+
+    /// As many bits of the number of trips as a counter needs, from the binding of another.
+    fn trips_by(&mut self, other: Counter, counter: Counter, data: &LoopData) -> Option<Node> {
+        let bound =
+            self.bindings.get(self.keys[other.phi]?).filter(|_| other.phi != counter.phi)?;
+        let (start, graph) = (self.node(other.start)?, &mut self.values.graph);
+        let trips = counters::steps_between(graph, start, bound, graph.as_constant(other.step)?)?;
+        let unneeded = graph.as_constant(counter.step).map_or(0, u128::trailing_zeros);
+        let is_whole =
+            data.exits.iter().any(|it| it.counter.phi == other.phi && it.comes_before_wrap(graph));
+        (is_whole || graph.bits(trips) + unneeded >= graph.bits(counter.phi)).then_some(trips)
+    }
+
+    fn computed(&mut self, node: Node, term: Term) -> Option<Node> {
         let mut operands = SmallVec::<[Node; 3]>::new();
         for &operand in term.operands() {
             if let (Op::Select, &[condition]) = (term.op, &operands[..])
                 && let Some(known) = self.values.graph.as_constant(condition)
             {
-                return self.node(bindings, term.operands()[if known == 0 { 2 } else { 1 }]);
+                return self.node(term.operands()[if known == 0 { 2 } else { 1 }]);
             }
-            operands.push(self.node(bindings, operand)?);
+            operands.push(self.node(operand)?);
         }
         let bits = self.values.graph.bits(node);
         Some(self.values.graph.compute(term.op, bits, &operands))
     }
 
     /// A phi as the choice that the branches before it make.
-    fn join(&mut self, bindings: &Bindings, node: Node) -> Option<Node> {
-        let (Origin::Phi(phi), flow) = (self.values.origin(node), &self.model.flow) else {
-            return None;
-        };
-        let block = Some(self.values.phis[phi].block).filter(|&it| !flow.is_header(it))?;
-        match self.from(bindings, node, block, flow.dominator(block)?)? {
+    fn join(&mut self, node: Node, block: Block) -> Option<Node> {
+        match self.from(node, block, self.model.flow.dominator(block)?)? {
             Outcome::Value(value) => Some(value),
             Outcome::Elsewhere => None,
         }
     }
 
-    fn from(
-        &mut self,
-        bindings: &Bindings,
-        phi: Node,
-        join: Block,
-        block: Block,
-    ) -> Option<Outcome> {
+    fn from(&mut self, phi: Node, join: Block, block: Block) -> Option<Outcome> {
         let model = self.model;
         self.visits = self.visits.checked_sub(1)?;
         let Some(branch) = &model.blocks[block].branch else {
             let mut onward = model.flow.successors(block).iter().filter(|&&it| it <= join);
             return match (onward.next(), onward.next()) {
-                (Some(&only), None) => self.along(bindings, phi, join, [block, only]),
+                (Some(&only), None) => self.along(phi, join, [block, only]),
                 (None, _) => Some(Outcome::Elsewhere),
                 _ => None,
             };
         };
-        let condition = self.node(bindings, branch.condition);
+        let condition = self.node(branch.condition);
         if let Some(known) = condition.and_then(|it| self.values.graph.as_constant(it)) {
-            return self.along(bindings, phi, join, [block, branch.target(known)]);
+            return self.along(phi, join, [block, branch.target(known)]);
         }
-        let mut all = self.along(bindings, phi, join, [block, branch.targets[0]])?;
+        let mut all = self.along(phi, join, [block, branch.targets[0]])?;
         for (&case, &target) in branch.cases.iter().zip(&branch.targets[1..]) {
-            all = match (self.along(bindings, phi, join, [block, target])?, all) {
+            all = match (self.along(phi, join, [block, target])?, all) {
                 (Outcome::Elsewhere, other) | (other, Outcome::Elsewhere) => other,
                 (Outcome::Value(a), Outcome::Value(b)) if a == b => Outcome::Value(a),
                 (Outcome::Value(a), Outcome::Value(b)) => {
@@ -133,21 +245,15 @@ impl<'a> Translator<'a> {
         Some(all)
     }
 
-    fn along(
-        &mut self,
-        bindings: &Bindings,
-        phi: Node,
-        join: Block,
-        [from, to]: [Block; 2],
-    ) -> Option<Outcome> {
+    fn along(&mut self, phi: Node, join: Block, [from, to]: [Block; 2]) -> Option<Outcome> {
         let flow = &self.model.flow;
         if to == join {
-            return self.node(bindings, self.values.as_phi(phi)?.from(from)?).map(Outcome::Value);
+            return self.node(self.values.as_phi(phi)?.from(from)?).map(Outcome::Value);
         }
         // The branches of the last trip round a loop are the ones that led here.
         if to > join || to <= flow.dominator(join)? {
             return Some(Outcome::Elsewhere);
         }
-        (!flow.is_header(to)).then(|| self.from(bindings, phi, join, to))?
+        (!flow.is_header(to)).then(|| self.from(phi, join, to))?
     }
 }

@@ -2,9 +2,9 @@
 //! operations in it.
 
 use super::body::{Body, Class, Kind, Operand, Record, Role, ValueId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use super::globals::Globals;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::hash::BuildHasher;
 use varloc_core::{IdVec, define_id};
 use varloc_expr::{self as expr, BinaryOp, Signedness};
 use varloc_salvage::{Binary, Cast, Compare, Unary};
@@ -22,9 +22,25 @@ pub(super) struct Values {
     pub(super) graph: Graph,
     leaves: IdVec<Node, Leaf>,
     pub(super) phis: IdVec<PhiId, Phi>,
-    globals: FxHashMap<(u64, u32), Node>,
+    pub(super) globals: Globals,
+    /// A way to compute a leaf of the source, which holds wherever the leaf does.
+    pub(super) definitions: FxHashMap<Node, Node>,
+    undefined: FxHashMap<u32, Node>,
+    /// What the upper bits of an [`Op::Other`] stand for. The lowest eight are its opcode.
+    others: Vec<Other>,
+    known_others: FxHashMap<Other, u32>,
     pub(super) address_bits: u32,
     pub(super) big_endian: bool,
+}
+
+/// An operation on floats or vectors.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Other {
+    pub(super) opcode: u32,
+    /// Those of its first operand, if that is a vector.
+    pub(super) lanes: Option<u32>,
+    /// Its predicate or mask.
+    pub(super) extras: SmallVec<[u32; 4]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,7 +53,7 @@ struct Leaf {
 /// What a leaf is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Origin {
-    /// No leaf, or the address of a global.
+    /// No leaf, the address of a global, or an undefined value.
     #[default]
     Fixed,
     /// An argument, or what a load or a call gives.
@@ -88,7 +104,7 @@ pub(super) fn uses_all(op: Op) -> bool {
 }
 
 /// The operation of an opcode on scalars.
-fn operation(opcode: u32, predicate: Option<u32>) -> Option<Op> {
+pub(super) fn operation(opcode: u32, predicate: Option<u32>) -> Option<Op> {
     use {Binary::*, Compare::*};
     const RELATIONS: [Compare; 10] = [
         Equal,
@@ -133,16 +149,23 @@ fn operation(opcode: u32, predicate: Option<u32>) -> Option<Op> {
 }
 
 const BIT_CAST: u32 = 50;
+pub(super) const INSERT_ELEMENT: u32 = 63;
+pub(super) const SHUFFLE: u32 = 64;
 const FREEZE: u32 = 68;
 
 impl Values {
     pub(super) fn new(abi: &Abi) -> Values {
-        let (graph, leaves, phis, globals) = Default::default();
+        let (graph, leaves, phis, globals, definitions, undefined, others, known_others) =
+            Default::default();
         Values {
             graph,
             leaves,
             phis,
             globals,
+            definitions,
+            undefined,
+            others,
+            known_others,
             address_bits: abi.address_bits,
             big_endian: abi.big_endian,
         }
@@ -214,18 +237,27 @@ impl Values {
         node
     }
 
-    /// Whether an address is that of a global, plus anything.
-    pub(super) fn is_in_global(&self, mut address: Node) -> bool {
-        let is_global = |it: Node| {
-            self.graph.term(it).is_none()
-                && self.graph.as_constant(it).is_none()
-                && self.origin(it) == Origin::Fixed
-        };
+    /// The global that an address is that of, plus anything.
+    pub(super) fn global_of(&self, address: Node) -> Option<Node> {
+        let mut address = self.resolve(address);
         while let Some(sum) = self.graph.term(address).filter(|it| it.op == Op::Binary(Binary::Add))
         {
-            address = sum.operands()[usize::from(is_global(sum.operands()[1]))];
+            let [first, second] = [0, 1].map(|at| self.resolve(sum.operands()[at]));
+            address = if self.globals.contains(second) { second } else { first };
         }
-        is_global(address)
+        self.globals.contains(address).then_some(address)
+    }
+
+    /// A value that is nowhere, such as the lanes of a vector that are yet to be given.
+    pub(super) fn undefined(&mut self, bits: u32) -> Node {
+        *self.undefined.entry(bits).or_insert_with(|| self.graph.leaf(bits, false))
+    }
+
+    /// The term of a node that is an operation on floats or vectors, and that operation.
+    pub(super) fn other(&self, node: Node) -> Option<(Term, Other)> {
+        let term = self.graph.term(node)?;
+        let Op::Other(number) = term.op else { return None };
+        Some((term, self.others[number as usize >> 8].clone()))
     }
 
     /// For each node of the source, the last point that computes a leaf of it.
@@ -240,38 +272,50 @@ impl Values {
         points
     }
 
-    pub(super) fn operand(&mut self, operand: Operand, nodes: &Nodes) -> Option<Node> {
+    pub(super) fn operand(&mut self, body: &Body, operand: Operand, nodes: &Nodes) -> Option<Node> {
         match operand {
             Operand::Value(value) => *nodes.get(value)?,
             Operand::Constant { words: [low, high], bits } => {
                 Some(self.graph.constant(u128::from(high) << 64 | u128::from(low), bits))
             }
-            Operand::Global { name_hash, offset, bits } => {
-                let global = *self
-                    .globals
-                    .entry((name_hash, bits))
-                    .or_insert_with(|| self.graph.leaf(bits, false));
-                Some(self.graph.with_constant(Binary::Add, global, offset as u128))
+            Operand::Global(id) => {
+                let global = self.globals.node(&mut self.graph, &body.globals[id]);
+                Some(self.graph.with_constant(Binary::Add, global, body.globals[id].offset as u128))
             }
-            Operand::Unknown => None,
+            Operand::Undefined { .. } | Operand::Unknown => None,
         }
     }
 
     /// The term of a [`Kind::Computed`] instruction, just as it is written.
     pub(super) fn term(&mut self, body: &Body, value: ValueId, nodes: &Nodes) -> Option<Term> {
-        let (own, extras) = (&body.values[value], body.extras(value));
+        let (own, (&lanes, extras)) = (&body.values[value], body.extras(value).split_first()?);
         let is_vector = |it: &Operand| matches!(*it, Operand::Value(it) if body.values[it].class == Class::Vector);
-        let is_scalar = own.class != Class::Vector && !body.operands(value).iter().any(is_vector);
+        let is_scalar =
+            lanes == 0 && own.class != Class::Vector && !body.operands(value).iter().any(is_vector);
         let op = match operation(own.detail, extras.first().copied()).filter(|_| is_scalar) {
             _ if matches!(own.detail, BIT_CAST | FREEZE) => Op::Same,
             Some(op) => op,
-            None => Op::Other(
-                (FxBuildHasher.hash_one((own.detail, extras)) as u32) << 8 | own.detail.min(255),
-            ),
+            None => {
+                let other = Other {
+                    opcode: own.detail,
+                    lanes: Some(lanes).filter(|&it| it > 0),
+                    extras: extras.into(),
+                };
+                let number = *self.known_others.entry(other).or_insert_with_key(|other| {
+                    self.others.push(other.clone());
+                    self.others.len() as u32 - 1
+                });
+                Op::Other(number << 8 | own.detail.min(255))
+            }
         };
         // Some intrinsics have a flag after their operand.
         let wanted = if matches!(op, Op::Unary(_)) { 1 } else { usize::MAX };
-        let operands = body.operands(value).iter().take(wanted).map(|&it| self.operand(it, nodes));
+        let operands = body.operands(value).iter().take(wanted).map(|&it| match it {
+            Operand::Undefined { bits } if matches!(own.detail, INSERT_ELEMENT | SHUFFLE) => {
+                Some(self.undefined(bits))
+            }
+            _ => self.operand(body, it, nodes),
+        });
         let operands: SmallVec<[Node; 3]> = operands.collect::<Option<_>>()?;
         operands.first().filter(|&&it| op != Op::Same || self.graph.bits(it) == own.bits)?;
         Term::new(op, &operands)
@@ -285,10 +329,11 @@ impl Values {
             return Some(self.graph.compute(term.op, bits, term.operands()));
         }
         let (&[base, offset], indices) = body.operands(value).split_first_chunk()?;
-        let mut sum = self.operand(base, nodes)?;
-        let offset = self.operand(offset, nodes).filter(|&it| self.graph.bits(it) == bits)?;
+        let mut sum = self.operand(body, base, nodes)?;
+        let offset = self.operand(body, offset, nodes).filter(|&it| self.graph.bits(it) == bits)?;
         for pair in indices.chunks_exact(2) {
-            let [index, scale] = [self.operand(pair[0], nodes)?, self.operand(pair[1], nodes)?];
+            let [index, scale] =
+                [self.operand(body, pair[0], nodes)?, self.operand(body, pair[1], nodes)?];
             let index = self.graph.compute(Op::Cast(Cast::Signed), bits, &[index]);
             let scaled = self.graph.compute(Op::Binary(Binary::Mul), bits, &[index, scale]);
             sum = self.graph.compute(Op::Binary(Binary::Add), bits, &[sum, scaled]);
@@ -315,13 +360,13 @@ impl Values {
         let cast = |it| if it == Signedness::Signed { Cast::Signed } else { Cast::Unsigned };
         let mut stack = SmallVec::<[Node; 4]>::new();
         if !expr.is_variadic() {
-            stack.push(self.operand(*operands.first()?, nodes)?);
+            stack.push(self.operand(body, *operands.first()?, nodes)?);
         }
         let is_scalar = !has_class(Class::Vector) && !has_class(Class::Float);
         for &op in ops {
             let result = match op {
                 expr::Op::StackValue => continue,
-                expr::Op::Arg(at) => self.operand(*operands.get(at as usize)?, nodes)?,
+                expr::Op::Arg(at) => self.operand(body, *operands.get(at as usize)?, nodes)?,
                 _ if !is_scalar => return None,
                 expr::Op::Constu(value) => self.graph.constant(value.into(), 64),
                 expr::Op::Consts(value) => self.graph.constant(value as u128, 64),

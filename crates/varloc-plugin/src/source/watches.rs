@@ -2,6 +2,7 @@
 
 use super::body::{Body, Class, Kind, Operand, ValueId};
 use super::demand::Demand;
+use super::expand::Expander;
 use super::optimized::Optimized;
 use super::request::Watch;
 use super::values::Values;
@@ -10,15 +11,15 @@ use varloc_salvage::{Binary, Cast};
 use varloc_source::{Node, Op, Term};
 use varloc_target::Abi;
 
-/// The values that these nodes are, or can be computed from, each with the node that it tells.
+/// The values that have wanted nodes, each with the node that it tells.
 pub(super) fn choose(
     optimized: &Optimized<'_>,
-    nodes: impl Iterator<Item = Node>,
+    wanted: &FixedBitSet,
     values: &mut Values,
     demand: &Demand,
     abi: &Abi,
 ) -> Vec<(Node, Watch)> {
-    let (body, wanted) = (optimized.body, wanted(optimized, nodes, values));
+    let body = optimized.body;
     let is_shared = used_in_other_blocks(optimized);
     let may_lose_offset = if abi.folds_offsets {
         offsets_of_addresses(optimized, values)
@@ -54,20 +55,29 @@ pub(super) fn choose(
 }
 
 /// These nodes, their operands, and the users from which any of those can be had back.
-fn wanted(
+pub(super) fn wanted(
     optimized: &Optimized<'_>,
     nodes: impl Iterator<Item = Node>,
     values: &mut Values,
 ) -> FixedBitSet {
     let mut wanted = FixedBitSet::with_capacity(values.graph.len());
-    nodes.for_each(|it| wanted.insert(it.index()));
-    for node in (0..values.graph.len()).rev().map(Node::new) {
-        let term = values
-            .graph
-            .term(node)
-            .filter(|it| wanted[node.index()] && !matches!(it.op, Op::Other(_)));
-        term.iter().flat_map(|it| it.operands()).for_each(|it| wanted.insert(it.index()));
+    let mut pending: Vec<_> = nodes.filter(|it| !wanted.put(it.index())).collect();
+    let mut expander = Expander::default();
+    while let Some(node) = pending.pop() {
+        let Some(mut term) = values.graph.term(node) else { continue };
+        if let Op::Other(_) = term.op {
+            let Some(same) =
+                expander.expand(values, node).and_then(|it| Term::new(Op::Same, &[it]))
+            else {
+                continue;
+            };
+            values.graph.define(node, same, None);
+            wanted.grow(values.graph.len());
+            term = same;
+        }
+        pending.extend(term.operands().iter().copied().filter(|it| !wanted.put(it.index())));
     }
+    expander.vectors.iter().for_each(|it| wanted.insert(it.index()));
     let mut users = Vec::new();
     for (value, node) in optimized.nodes.iter().filter_map(|(value, node)| Some((value, (*node)?)))
     {

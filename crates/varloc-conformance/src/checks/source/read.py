@@ -32,7 +32,8 @@ def scalars(value: gdb.Value, path: str, plan: dict, out: Values, depth: int = 0
             scalars(value.referenced_value(), path, plan, out, depth + 1)
         elif code == gdb.TYPE_CODE_PTR:
             # Other addresses differ from build to build.
-            address, (low, high) = int(value), plan["arena"]
+            low, high = plan["arena"]
+            address = -1 if "synthetic" in value.format_string(max_elements=1) else int(value)
             out[path] = hex(address) if low <= address <= high or address == 0 else "pointer"
             if plan["follows_pointers"] and address and kind.target().strip_typedefs().code in INTEGERS:
                 scalars(value.dereference(), path + "*", plan, out, depth + 1)
@@ -45,6 +46,8 @@ def read_frame(frame: gdb.Frame, plan: dict) -> Optional[dict]:
     if not function or not place.symtab or place.symtab.filename.endswith(tuple(plan["ignored_files"])):
         return None
     values: Values = {}
+    # gdb follows an implicit pointer in the selected frame.
+    frame.select()
     block = frame.block()
     while block:
         for symbol in block:
@@ -67,6 +70,7 @@ def read_stack(plan: dict, limit: int) -> list[dict]:
     while frame and len(frames) < limit:
         frames += filter(None, [read_frame(frame, plan)])
         frame = frame.older()
+    gdb.newest_frame().select()
     return frames[::-1]
 
 
