@@ -9,6 +9,11 @@ use varloc_core::IdVec;
 use varloc_salvage::{Binary, Cast, Compare};
 use varloc_source::{Block, Graph, Loop, Node, Op, Point};
 
+/// The limits on a loop that is run to its end.
+const MAX_TRIPS: u128 = 32;
+const MAX_PHIS: usize = 16;
+const MAX_DEPTH: u32 = 5;
+
 #[derive(Default)]
 pub(super) struct Counters(FxHashMap<Loop, LoopData>);
 
@@ -17,6 +22,8 @@ pub(super) struct LoopData {
     pub(super) counters: SmallVec<[Counter; 2]>,
     /// Those that test a counter on every trip.
     pub(super) exits: SmallVec<[Exit; 1]>,
+    /// The constants that its other phis end as.
+    pub(super) ends: Vec<(Node, Node)>,
     /// How many edges leave it.
     exit_count: u32,
 }
@@ -81,6 +88,36 @@ impl Counters {
             }
         }
         all
+    }
+
+    /// Runs each short loop of a constant length, for the phis that it computes from constants.
+    pub(super) fn with_ends(mut self, model: &Model, values: &mut Values) -> Counters {
+        for (own, data) in &mut self.0 {
+            let trips = data
+                .only_exit()
+                .filter(|it| values.graph.as_constant(values.resolve(it.bound)).is_some())
+                .and_then(|it| {
+                    let bound = values.resolve(it.bound);
+                    it.trips(&mut values.graph, it.counter.start, bound)
+                });
+            let Some(trips @ ..=MAX_TRIPS) = trips.and_then(|it| values.graph.as_constant(it))
+            else {
+                continue;
+            };
+            let phis = &model.blocks[own.header].phis[..];
+            let next = |known: &[(Node, u128)], is_first| -> Vec<_> {
+                let value = |phi| {
+                    evaluate(values, incoming(values, *own, phi, is_first)?, known, MAX_DEPTH)
+                };
+                phis.iter().take(MAX_PHIS).filter_map(|&it| Some((it, value(it)?))).collect()
+            };
+            let last = (0..trips).fold(next(&[], true), |known, _| next(&known, false));
+            data.ends = last
+                .into_iter()
+                .map(|(phi, it)| (phi, values.graph.constant(it, values.graph.bits(phi))))
+                .collect();
+        }
+        self
     }
 
     pub(super) fn of(&self, own: Loop) -> Option<&LoopData> {
@@ -213,6 +250,27 @@ fn summarize_fill(
     Some(())
 }
 
+/// The one value that a phi of a loop's header gets as the loop starts, or else from a trip.
+pub(super) fn incoming(values: &Values, own: Loop, phi: Node, is_first: bool) -> Option<Node> {
+    let all = values.as_phi(phi)?.incoming.iter().filter(|it| (it.0 < own.header) == is_first);
+    let mut all = all.map(|it| it.1.map(|it| values.resolve(it)));
+    all.next().filter(|&first| all.all(|it| it == first))?
+}
+
+fn evaluate(values: &Values, node: Node, known: &[(Node, u128)], depth: u32) -> Option<u128> {
+    let (node, graph) = (values.resolve(node), &values.graph);
+    let Some(term) = graph.term(node) else {
+        return graph.as_constant(node).or(known.iter().find(|it| it.0 == node).map(|it| it.1));
+    };
+    let operands =
+        term.operands().iter().map(|&it| evaluate(values, it, known, depth.checked_sub(1)?));
+    term.op.apply(
+        graph.bits(node),
+        graph.bits(term.operands()[0]),
+        &operands.collect::<Option<SmallVec<[_; 3]>>>()?,
+    )
+}
+
 struct Finder<'a> {
     model: &'a Model,
     values: &'a Values,
@@ -227,12 +285,7 @@ impl Finder<'_> {
 
     fn counter(&self, own: Loop, phi: Node) -> Option<Counter> {
         let values = self.values;
-        let only = |is_first: bool| {
-            let all =
-                values.as_phi(phi)?.incoming.iter().filter(|it| (it.0 < own.header) == is_first);
-            let mut all = all.map(|it| it.1.map(|it| values.resolve(it)));
-            all.next().filter(|&first| all.all(|it| it == first))?
-        };
+        let only = |is_first| incoming(values, own, phi, is_first);
         let sum = values.graph.term(only(false)?).filter(|it| it.op == Op::Binary(Binary::Add))?;
         let [a, b] = [0, 1].map(|at| values.resolve(sum.operands()[at]));
         let step = if a == phi { b } else { Some(a).filter(|_| b == phi)? };

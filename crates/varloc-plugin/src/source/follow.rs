@@ -17,6 +17,7 @@ use super::arguments::Unpassed;
 use super::belief::Believer;
 use super::bindings::Bindings;
 use super::body::Kind;
+use super::counters;
 use super::model::{Event, Model};
 use super::optimized::{Code, Optimized, Step};
 use super::translate::Translator;
@@ -309,10 +310,7 @@ impl<'f, 'a> Follower<'f, 'a> {
         translator: &mut Translator<'_>,
     ) -> SmallVec<[(u32, Node); 4]> {
         let mut counter = |phi: Node| {
-            let all = &translator.values.as_phi(phi)?.incoming;
-            let mut incoming =
-                all.iter().filter(|it| (it.0 < own.header) == is_first).map(|it| it.1);
-            let value = incoming.next().filter(|&first| incoming.all(|it| it == first))??;
+            let value = counters::incoming(&translator.values, own, phi, is_first)?;
             Some((translator.key(phi)?, translator.translate(&state.bindings, value)?))
         };
         self.model.blocks[own.header].phis.iter().filter_map(|&it| counter(it)).collect()

@@ -8,7 +8,7 @@
 //! | Stage | Modules | Result |
 //! |---|---|---|
 //! | Read | `request`, `body`, `frames` | The optimized function, and the source of each call that was inlined |
-//! | Model | `values`, `globals`, `model`, `pointers`, `objects`, `variables`, `counters` | Each variable's value at each point of the source |
+//! | Model | `values`, `globals`, `model`, `pointers`, `objects`, `variables`, `counters`, `facts` | Each variable's value at each point of the source |
 //! | Compare | `optimized`, `stale`, `demand`, `belief`, `follow` | The point of each optimized instruction, what each value is there, and which memory is right |
 //! | Plan | `plan`, `reader`, `translate`, `arguments`, `expand`, `watches` | Each variable in terms of optimized values, at each position of the IR |
 //! | Place | `positions`, `watched`, `place` | The same by address, once LLVM has made the code |
@@ -20,6 +20,7 @@ mod body;
 mod counters;
 mod demand;
 mod expand;
+mod facts;
 mod follow;
 mod frames;
 mod globals;
@@ -57,7 +58,8 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
     let objects = objects::Objects::find(&mut model, &mut values, &matches);
     globals::read_constants(&model, &mut values);
     let variables = variables::Variables::new(request, &mut model, &mut values);
-    let counters = counters::Counters::find(&model, &values);
+    let counters = counters::Counters::find(&model, &values).with_ends(&model, &mut values);
+    let facts = facts::Facts::find(&model, &mut values);
     let unpassed = arguments::unpassed(&model, &optimized, &mut values);
     let staleness = stale::Staleness::new(&model, &objects, &variables, &matches);
     let mut believer = belief::Believer::new(&model, &optimized, &objects, values);
@@ -69,6 +71,7 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
         objects: &objects,
         variables: &variables,
         counters: &counters,
+        facts: &facts,
         matches: &matches,
         staleness: &staleness,
     };

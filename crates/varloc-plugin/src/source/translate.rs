@@ -126,6 +126,7 @@ impl Translation<'_, '_> {
         }
         own.has_choice |= self.values.origin(node) != Origin::Opaque
             && self.values.origin(node) != Origin::Object
+            || own.analysis.facts.has_any(node)
             || self.values.definitions.contains_key(&node)
             || own.analysis.objects.contents.contains_key(&node);
         Some(bound)
@@ -133,6 +134,22 @@ impl Translation<'_, '_> {
 
     fn defined(&mut self, node: Node) -> Option<Node> {
         self.visits = self.visits.checked_sub(1)?;
+        if let Some(own) = &mut self.situation
+            && let Some(known) =
+                own.analysis.facts.at(self.model, node, self.model.block(own.point))
+        {
+            // Where an instruction may be at several points, the binding is what they agree on.
+            own.has_choice = true;
+            return if own.prefers_definitions {
+                Some(known)
+            } else {
+                self.derived(node).or(Some(known))
+            };
+        }
+        self.derived(node)
+    }
+
+    fn derived(&mut self, node: Node) -> Option<Node> {
         match (self.values.graph.term(node), self.values.origin(node)) {
             (Some(term), _) => self.computed(node, term),
             (_, Origin::Phi(phi)) => match self.values.phis[phi].block {
@@ -166,9 +183,12 @@ impl Translation<'_, '_> {
     fn counter(&mut self, phi: Node, own: Loop) -> Option<Node> {
         let &mut Situation { analysis, point, .. } = *self.situation.as_mut()?;
         let (data, here) = (analysis.counters.of(own)?, self.model.block(point));
-        let counter = data.counter(phi)?;
+        let has_ended = !self.model.flow.contains(own, here);
+        let Some(counter) = data.counter(phi) else {
+            return data.ends.iter().find(|it| has_ended && it.0 == phi).map(|it| it.1);
+        };
         let (start, step) = (self.node(counter.start)?, self.node(counter.step)?);
-        let exit = data.exit_to(self.model, here).filter(|_| !self.model.flow.contains(own, here));
+        let exit = data.exit_to(self.model, here).filter(|_| has_ended);
         let at_exit = exit.and_then(|exit| {
             let (start, bound) = (self.node(exit.counter.start)?, self.node(exit.bound)?);
             exit.trips(&mut self.values.graph, start, bound)
