@@ -120,10 +120,13 @@ inline void nameOperands(Function &F) {
   });
 }
 
+inline bool isWatchVariable(const DILocalVariable &Var) {
+  return Var.isDistinct() && Var.getName().empty() && Var.getType() &&
+         Var.getType()->getName() == MarkName;
+}
+
 inline bool isWatch(const MachineInstr &MI) {
-  const DIType *Type =
-      MI.isDebugValue() ? MI.getDebugVariable()->getType() : nullptr;
-  return Type && Type->getName() == MarkName;
+  return MI.isDebugValue() && isWatchVariable(*MI.getDebugVariable());
 }
 
 /// The register that a watch names, if the instruction is one.
@@ -155,6 +158,29 @@ inline void attachWatches(MachineBasicBlock &Block) {
     for (MachineInstr &MI : Block)
       while (MI.isCompare() && MI.getPrevNode() && isWatch(*MI.getPrevNode()))
         Block.insertAfter(MI, MI.getPrevNode()->removeFromParent());
+}
+
+/// Where the back end merges equal computations, their watches gather in one
+/// place, and would be copied with it. One of them is enough.
+inline void dropRepeatedWatches(MachineBasicBlock &Block) {
+  SmallDenseMap<unsigned, const MachineInstr *, 8> Last;
+  for (MachineInstr &MI : make_early_inc_range(Block)) {
+    if (!MI.isDebugInstr())
+      Last.clear();
+    if (!MI.isDebugValueLike() || !isWatchVariable(*MI.getDebugVariable()) ||
+        MI.isUndefDebugValue())
+      continue;
+    const MachineInstr *&Other = Last[MI.getDebugVariable()->getLine()];
+    const auto IsSame = [](const MachineOperand &A, const MachineOperand &B) {
+      return (A.isMetadata() && isa<DILocalVariable>(A.getMetadata())) ||
+             A.isIdenticalTo(B);
+    };
+    if (Other && Other->getOpcode() == MI.getOpcode() &&
+        equal(Other->operands(), MI.operands(), IsSame))
+      MI.eraseFromParent();
+    else
+      Other = &MI;
+  }
 }
 
 /// On a watch, which has no other use for it: the instruction before it defines
@@ -197,6 +223,7 @@ inline void reattachWatches(MachineBasicBlock &Block) {
     if (Def && !Def->isTransient() && Def->modifiesRegister(Own, Registers))
       Watch.setFlag(Attached);
   }
+  dropRepeatedWatches(Block);
 }
 
 /// Ends each watch whose defining instruction has gone, as when a load was

@@ -64,8 +64,7 @@ public:
     for (DbgRecord *Record : Records)
       if (Record)
         Record->eraseFromParent();
-    uint32_t Number = 0;
-    In.takeEach([&] { watch(In, ++Number, WatchesLoads); });
+    In.takeEach([&] { watch(In, WatchesLoads); });
     DenseMap<uint32_t, DILocation *> Tags;
     In.takeEach([&] {
       auto &I = *cast<Instruction>(All.Values[In.take()]);
@@ -114,8 +113,10 @@ public:
 
 private:
   /// Gives a value a variable, which takes the next number among the nodes.
-  void watch(Reader &In, uint32_t Number, bool WatchesLoads) {
+  /// Those of equal values have one line.
+  void watch(Reader &In, bool WatchesLoads) {
     Value *V = All.Values[In.take()];
+    const uint32_t Number = In.take();
     const uint64_t Bits = In.take();
     const bool IsObject = In.take();
     LLVMContext &Context = F.getContext();

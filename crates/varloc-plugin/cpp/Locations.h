@@ -8,6 +8,7 @@
 #define VARLOC_LOCATIONS_H
 
 #include "CallSites.h"
+#include "Guards.h"
 #include "Lists.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineInstrBundle.h"
@@ -222,10 +223,9 @@ private:
     erase_if(Current->getVariableDbgInfo(), [&](const auto &Home) {
       if (!Home.inStackSlot() || Kept.contains(Index++))
         return false;
-      const bool IsWatch =
-          Home.Var->getName().empty() && Home.Var->isDistinct();
       // Its entry stays, since that may hide another variable's.
-      if (!IsWatch && Known.insert({Home.Var, Home.Loc->getInlinedAt()}).second)
+      if (!isWatchVariable(*Home.Var) &&
+          Known.insert({Home.Var, Home.Loc->getInlinedAt()}).second)
         addTicket(*Home.Var, Home.Loc->getInlinedAt(), {});
       return true;
     });

@@ -42,8 +42,8 @@ pub(crate) struct Plan {
     pub(super) unpassed: Vec<Unpassed>,
     /// The addresses of globals that are needed, each with the number of its name.
     pub(super) symbols: Vec<(Node, u32)>,
-    /// The node that each watch is for. Their variables are the next nodes of the metadata.
-    pub(super) watched: Vec<(Node, Watch)>,
+    /// Their variables are the next nodes of the metadata.
+    pub(super) watched: Vec<Watch>,
     pub(super) first_watch: usize,
     /// The objects that are written by stores that have no position, as a parameter's has not.
     pub(super) written_on_entry: SmallVec<[Object; 2]>,
@@ -136,8 +136,13 @@ pub(super) fn make(
                             &mut reached,
                         )?;
                         let (bindings, translator) = (&state.bindings, &mut believer.translator);
-                        let mut reader =
-                            Reader { analysis, bindings, translator, doubtful: site.doubtful };
+                        let mut reader = Reader {
+                            analysis,
+                            block,
+                            bindings,
+                            translator,
+                            doubtful: site.doubtful,
+                        };
                         let passed = callee
                             .map(|_| planner.passed(code.value, &site, &mut reader))
                             .unwrap_or_default();
@@ -165,7 +170,7 @@ pub(super) fn make(
     let wanted = watches::wanted(optimized, parts.chain(passed), &mut values);
     let watched = watches::choose(optimized, &wanted, &mut values, &demand, abi);
     let symbols = values.globals.symbols().filter(|it| wanted.contains(it.0.index())).collect();
-    orders.watches = watched.iter().map(|it| it.1).collect();
+    orders.watches.clone_from(&watched);
     let edges = optimized
         .flow
         .blocks()

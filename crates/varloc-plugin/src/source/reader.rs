@@ -10,7 +10,7 @@ use super::variables::Variable;
 use smallvec::SmallVec;
 use varloc_expr::Fragment;
 use varloc_salvage::Binary;
-use varloc_source::{Node, Point};
+use varloc_source::{Block, Node, Point};
 
 /// An object with more bytes than this gets no implicit pointers.
 const MAX_POINTEE: u32 = 255;
@@ -40,6 +40,8 @@ pub(super) enum Form {
 /// Reads variables in one state.
 pub(super) struct Reader<'r, 'a> {
     pub(super) analysis: &'r Analysis<'r>,
+    /// Of the optimized function.
+    pub(super) block: Block,
     pub(super) bindings: &'r Bindings,
     pub(super) translator: &'r mut Translator<'a>,
     /// The first key whose binding may be of another trip.
@@ -118,7 +120,7 @@ impl Reader<'_, '_> {
             _ => false,
         };
         let mut situation =
-            Situation::new(self.analysis, point, access.as_ref().map(|it| it.object));
+            Situation::new(self.analysis, point, self.block, access.as_ref().map(|it| it.object));
         let Some(found) = (!misleads).then(|| self.translate(node, &mut situation)).flatten()
         else {
             return self.pointer(node, access?, fragment);
@@ -149,7 +151,7 @@ impl Reader<'_, '_> {
     /// Each part is in memory if that is right, and otherwise is the value that should be there.
     fn in_memory(&mut self, address: Node, fragment: Fragment, point: Point, parts: &mut Parts) {
         let Analysis { model, objects, staleness, .. } = *self.analysis;
-        let mut situation = Situation::new(self.analysis, point, None);
+        let mut situation = Situation::new(self.analysis, point, self.block, None);
         let place = self.translate(address, &mut situation).filter(|_| situation.object.is_none());
         let Some(access) =
             objects.access(Some(address), u32::try_from(fragment.bits.div_ceil(8)).ok())

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use varloc_core::{IdVec, define_id};
 use varloc_ir::{MdId, Metadata};
+use varloc_source::Node;
 
 /// `SourceVersion` in `cpp/Marks.h`.
 const SOURCE_VERSION: u32 = 1;
@@ -60,6 +61,8 @@ pub(crate) struct Orders {
 #[derive(Clone, Copy)]
 pub(super) struct Watch {
     pub(super) value: ValueId,
+    /// What its place tells.
+    pub(super) node: Node,
     pub(super) bits: u32,
     /// Whether the variable is to be the object of the frame that the value points to.
     pub(super) is_object: bool,
@@ -134,7 +137,7 @@ impl Orders {
     pub(crate) fn write(&self, out: &mut Writer) {
         out.list(&self.kept_records, |out, &it| out.word(it as u32));
         out.list(&self.watches, |out, it| {
-            [it.value.index() as u32, it.bits, it.is_object.into()]
+            [it.value.index() as u32, it.node.index() as u32, it.bits, it.is_object.into()]
                 .into_iter()
                 .for_each(|it| out.word(it));
         });

@@ -6,6 +6,7 @@ use super::model::Model;
 use super::objects::Object;
 use super::plan::Analysis;
 use super::values::{Origin, Values};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use varloc_core::IdVec;
 use varloc_salvage::{Binary, Compare};
@@ -22,12 +23,19 @@ pub(super) struct Translator<'a> {
     keys: IdVec<Node, Option<u32>>,
     /// The point and the node of each key.
     pub(super) by_key: Vec<(Point, Node)>,
+    failures: Failures,
 }
+
+/// For some phis, an optimized block in which they could not be had as a choice. It is not worth
+/// another try in the blocks below that.
+type Failures = FxHashMap<Node, Block>;
 
 /// A point of the source, for the definitions that hold only at some.
 pub(super) struct Situation<'s> {
     analysis: &'s Analysis<'s>,
     point: Point,
+    /// Of the optimized function.
+    block: Block,
     /// The one object that may be read.
     pub(super) object: Option<Object>,
     /// Whether a definition is to be used even where there is a binding.
@@ -37,8 +45,13 @@ pub(super) struct Situation<'s> {
 }
 
 impl<'s> Situation<'s> {
-    pub(super) fn new(analysis: &'s Analysis<'s>, point: Point, object: Option<Object>) -> Self {
-        Situation { analysis, point, object, prefers_definitions: false, has_choice: false }
+    pub(super) fn new(
+        analysis: &'s Analysis<'s>,
+        point: Point,
+        block: Block,
+        object: Option<Object>,
+    ) -> Self {
+        Situation { analysis, point, block, object, prefers_definitions: false, has_choice: false }
     }
 }
 
@@ -46,6 +59,7 @@ struct Translation<'t, 's> {
     model: &'t Model,
     values: &'t mut Values,
     keys: &'t IdVec<Node, Option<u32>>,
+    failures: &'t mut Failures,
     bindings: &'t Bindings,
     situation: Option<&'t mut Situation<'s>>,
     visits: u32,
@@ -66,7 +80,7 @@ impl<'a> Translator<'a> {
         by_key.sort_unstable();
         let mut keys = IdVec::from(vec![None; points.len()]);
         by_key.iter().zip(0..).for_each(|(&(_, node), key)| keys[node] = Some(key));
-        Translator { model, values, keys, by_key }
+        Translator { model, values, keys, by_key, failures: Failures::default() }
     }
 
     pub(super) fn empty(&self) -> Bindings {
@@ -86,8 +100,8 @@ impl<'a> Translator<'a> {
 
     #[inline]
     pub(super) fn translate(&mut self, bindings: &Bindings, node: Node) -> Option<Node> {
-        let Translator { model, values, keys, .. } = self;
-        Translation { model, values, keys, bindings, situation: None, visits: MAX_VISITS }
+        let Translator { model, values, keys, failures, .. } = self;
+        Translation { model, values, keys, failures, bindings, situation: None, visits: MAX_VISITS }
             .node(node)
     }
 
@@ -98,11 +112,12 @@ impl<'a> Translator<'a> {
         node: Node,
         situation: &mut Situation<'_>,
     ) -> Option<Node> {
-        let Translator { model, values, keys, .. } = self;
+        let Translator { model, values, keys, failures, .. } = self;
         Translation {
             model,
             values,
             keys,
+            failures,
             bindings,
             situation: Some(situation),
             visits: MAX_VISITS,
@@ -226,10 +241,21 @@ impl Translation<'_, '_> {
 
     /// A phi as the choice that the branches before it make.
     fn join(&mut self, node: Node, block: Block) -> Option<Node> {
-        match self.from(node, block, self.model.flow.dominator(block)?)? {
-            Outcome::Value(value) => Some(value),
-            Outcome::Elsewhere => None,
+        let here = self.situation.as_ref().map(|it| (&it.analysis.optimized.flow, it.block));
+        if here.is_some_and(|(flow, here)| {
+            self.failures.get(&node).is_some_and(|&it| flow.dominates(it, here))
+        }) {
+            return None;
         }
+        let had_all_visits = self.visits + 2 >= MAX_VISITS;
+        if let Some(Outcome::Value(value)) =
+            self.from(node, block, self.model.flow.dominator(block)?)
+        {
+            return Some(value);
+        }
+        self.failures
+            .extend(here.filter(|_| had_all_visits || self.visits > 0).map(|it| (node, it.1)));
+        None
     }
 
     fn from(&mut self, phi: Node, join: Block, block: Block) -> Option<Outcome> {

@@ -1,6 +1,7 @@
 //! Collects the places of a plan's nodes: those of the watched values, and those that need no watch.
 
 use super::plan::Plan;
+use super::request::Watch;
 use crate::expression::Format;
 use crate::request::Names;
 use rustc_hash::FxHashSet;
@@ -65,7 +66,7 @@ fn of_watch(
     size: u64,
     big_endian: bool,
 ) -> Vec<(Node, Range<u64>, Operand)> {
-    let (node, watch) = plan.watched[variable.node.index() - plan.first_watch];
+    let watch @ Watch { node, .. } = plan.watched[variable.node.index() - plan.first_watch];
     let homes = variable.homes.iter().map(|it| (0..size, it));
     let all = homes.chain(variable.ranges.iter().map(|it| (it.start..it.end, &it.location)));
     let (mut found, mut pieces) = (Vec::new(), Vec::new());

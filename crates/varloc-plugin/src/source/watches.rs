@@ -11,14 +11,14 @@ use varloc_salvage::{Binary, Cast};
 use varloc_source::{Node, Op, Term};
 use varloc_target::Abi;
 
-/// The values that have wanted nodes, each with the node that it tells.
+/// The values that have wanted nodes.
 pub(super) fn choose(
     optimized: &Optimized<'_>,
     wanted: &FixedBitSet,
     values: &mut Values,
     demand: &Demand,
     abi: &Abi,
-) -> Vec<(Node, Watch)> {
+) -> Vec<Watch> {
     let body = optimized.body;
     let is_shared = used_in_other_blocks(optimized);
     let may_lose_offset = if abi.folds_offsets {
@@ -48,8 +48,8 @@ pub(super) fn choose(
             Kind::Alloca => body.extras(value).first() == Some(&1),
             kind => kind == Kind::Argument && own.detail > 0,
         };
-        let watch = Watch { value, bits: own.bits.next_multiple_of(8), is_object };
-        values.graph.as_constant(node).is_none().then_some((node, watch))
+        let watch = Watch { value, node, bits: own.bits.next_multiple_of(8), is_object };
+        values.graph.as_constant(node).is_none().then_some(watch)
     };
     optimized.nodes.iter().filter_map(watch).collect()
 }
