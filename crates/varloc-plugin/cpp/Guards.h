@@ -152,6 +152,12 @@ inline void attachWatches(MachineBasicBlock &Block) {
         !Def->isTerminator() && !Def->isBundled())
       Block.insertAfter(Def, Watch->removeFromParent());
   }
+  // Code is sunk past a block's first labels only if no record is ahead of
+  // them.
+  const auto First = Block.getFirstNonPHI();
+  const auto Label = skipDebugInstructionsForward(First, Block.end());
+  if (Label != First && Label != Block.end() && Label->isEHLabel())
+    Block.insert(First, Label->removeFromParent());
   // ARM sinks a subtraction if a record parts it from its compare.
   const Triple &Machine = Block.getParent()->getSubtarget().getTargetTriple();
   if (Machine.isARM() || Machine.isThumb())
@@ -224,6 +230,30 @@ inline void reattachWatches(MachineBasicBlock &Block) {
       Watch.setFlag(Attached);
   }
   dropRepeatedWatches(Block);
+}
+
+/// LLVM puts the prologue ahead of all records but those of parameters. This
+/// moves the watch of an argument back to the start.
+inline void hoistArgumentWatches(MachineBasicBlock &Entry) {
+  const TargetRegisterInfo *Registers =
+      Entry.getParent()->getSubtarget().getRegisterInfo();
+  const auto First = find_if(Entry, [](const MachineInstr &It) {
+    return isWatch(It) && It.getPrevNode() && !It.getPrevNode()->isDebugInstr();
+  });
+  if (!Entry.pred_empty() || First == Entry.end())
+    return;
+  const auto Start = Entry.getFirstNonDebugInstr();
+  for (MachineInstr &Watch : make_early_inc_range(make_range(
+           First, skipDebugInstructionsForward(First, Entry.end())))) {
+    const Register Own = watchedIn(Watch);
+    const auto Writes = [&](const MachineInstr &It) {
+      return It.modifiesRegister(Own, Registers);
+    };
+    if (Own.isPhysical() && !Watch.isIndirectDebugValue() &&
+        !Watch.getDebugExpression()->isComplex() &&
+        std::none_of(Start, MachineBasicBlock::iterator(Watch), Writes))
+      Entry.insert(Start, Watch.removeFromParent());
+  }
 }
 
 /// Ends each watch whose defining instruction has gone, as when a load was

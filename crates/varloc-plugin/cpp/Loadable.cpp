@@ -112,10 +112,12 @@ inline std::unique_ptr<Channel> openChannel() {
   char Command[] = "serve";
   Program.push_back('\0');
   char *const Arguments[] = {Program.data(), Command, nullptr};
-  // The compiler's environment may preload libraries, or hold a jobserver. And
-  // clearing a huge page takes longer than most modules do.
+  // The compiler's environment may preload libraries, or hold a jobserver.
+  // Clearing a huge page takes longer than most modules do, and what one large
+  // function frees should not add to the next one's peak.
   char SmallPages[] = "MIMALLOC_ALLOW_THP=0";
-  char *const Environment[] = {SmallPages, nullptr};
+  char NoDelay[] = "MIMALLOC_PURGE_DELAY=0";
+  char *const Environment[] = {SmallPages, NoDelay, nullptr};
   pid_t Process = 0;
   const int Error = posix_spawn(&Process, Program.data(), &Files, nullptr,
                                 Arguments, Environment);

@@ -115,6 +115,7 @@ public:
         MF.empty())
       return false;
     for_each(MF, dropDetachedWatches);
+    hoistArgumentWatches(MF.front());
     Shared->locate(MF, Printer.getDwarfVersion(), *Output);
     return true;
   }

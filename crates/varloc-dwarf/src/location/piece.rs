@@ -4,7 +4,8 @@ use super::{Entry, GlobalPart, Shape, Storage, Variable, list};
 use smallvec::{SmallVec, smallvec};
 use varloc_core::{Location, Operand, Reg, RegisterFile, Source};
 use varloc_expr::{
-    Dialect, DwarfOp, Expr, Fragment, Input, InputSource, Kind, Lowered, MAX_BITS, Program,
+    BaseType, Dialect, DwarfOp, Expr, Fragment, Input, InputSource, Kind, Lowered, MAX_BITS,
+    Program,
 };
 
 /// lldb shows zeros for what a register has beyond this. Given a piece that starts there, it shows
@@ -87,13 +88,17 @@ pub(super) fn compose<'a>(locations: impl Iterator<Item = &'a Pieces>) -> Pieces
     all
 }
 
-/// Leaves out the pieces that need an entry value, unless all do. A debugger that cannot work one
-/// out from the caller shows none of the variable.
-fn drop_entry_values(pieces: &mut Pieces) {
-    let is_entry_value =
-        |op: &DwarfOp| matches!(op, DwarfOp::EntryValue(_) | DwarfOp::WideEntryValue(_));
+/// Leaves out the pieces that a debugger may fail on, unless all are such, since it then shows none of
+/// the variable. The caller may not know an entry value, and lldb reads no float and no symbol.
+fn drop_uncertain(pieces: &mut Pieces) {
+    let may_fail = |op: &DwarfOp| match *op {
+        DwarfOp::TypedRegister(_, ty) | DwarfOp::Convert(Some(ty)) => {
+            matches!(ty, BaseType::F32 | BaseType::F64)
+        }
+        _ => matches!(op, DwarfOp::EntryValue(_) | DwarfOp::WideEntryValue(_) | DwarfOp::Symbol(_)),
+    };
     let is_certain = |piece: &Piece| match &piece.place {
-        Place::Memory(program, _) | Place::Value(program, _) => !program.iter().any(is_entry_value),
+        Place::Memory(program, _) | Place::Value(program, _) => !program.iter().any(may_fail),
         _ => true,
     };
     if pieces.iter().any(is_certain) {
@@ -122,7 +127,7 @@ impl Describer<'_> {
             Entry { code: range.start..range.end, pieces: self.location(location, variable.bits) }
         }));
         if shape == Shape::Members && entries.iter().any(|entry| entry.pieces.len() > 1) {
-            entries.iter_mut().for_each(|entry| drop_entry_values(&mut entry.pieces));
+            entries.iter_mut().for_each(|entry| drop_uncertain(&mut entry.pieces));
             entries = list::merge(entries.into_iter());
         }
         entries

@@ -19,9 +19,6 @@ use varloc_llvm::mir::Function;
 use varloc_machine::facts::FunctionFacts;
 use varloc_source::{Node, Places, Recomputer};
 
-/// How many implicit pointers a debugger may have to follow, one after the other.
-const MAX_POINTER_DEPTH: usize = 3;
-
 #[derive(Default)]
 pub(crate) struct Placed {
     /// What implicit pointers point into. They name one by its position.
@@ -232,33 +229,21 @@ impl Placer<'_> {
 
     /// Places what implicit pointers lead to, and keeps each pointer only where some of that is known.
     fn add_objects(&mut self, placed: &mut Placed) {
-        let mut objects = BTreeMap::<Object, PlacedObject>::new();
-        for _ in 0..MAX_POINTER_DEPTH {
-            for (object, code) in std::mem::take(&mut self.wanted) {
-                let Some((bytes, runs)) =
-                    self.plan.objects.get(&object).filter(|it| !it.1.is_empty())
-                else {
-                    continue;
-                };
-                let ranges = self.ranges(runs, &joined(code), Some(u64::from(*bytes) * 8));
-                if !ranges.is_empty() {
-                    objects
-                        .entry(object)
-                        .or_insert(PlacedObject { bytes: *bytes, ranges: Vec::new() })
-                        .ranges
-                        .extend(ranges);
-                }
-            }
+        let mut known = FxHashMap::default();
+        for (object, code) in std::mem::take(&mut self.wanted) {
+            let Some(&(bytes, ref runs)) =
+                self.plan.objects.get(&object).filter(|it| !it.1.is_empty())
+            else {
+                continue;
+            };
+            let ranges = self.ranges(runs, &joined(code), Some(u64::from(bytes) * 8));
+            known.insert(
+                object.index() as u32,
+                (placed.objects.len() as u32, joined(ranges.iter().map(|it| it.start..it.end))),
+            );
+            placed.objects.extend((!ranges.is_empty()).then_some(PlacedObject { bytes, ranges }));
         }
-        let covered = |it: &PlacedObject| joined(it.ranges.iter().map(|it| it.start..it.end));
-        let known: FxHashMap<_, _> = objects
-            .iter()
-            .zip(0..)
-            .map(|(it, number)| (it.0.index() as u32, (number, covered(it.1))))
-            .collect();
-        placed.objects = objects.into_values().collect();
-        let of_objects = placed.objects.iter_mut().map(|it| &mut it.ranges);
-        for ranges in of_objects.chain(placed.variables.iter_mut().map(|it| &mut it.ranges)) {
+        for PlacedVariable { ranges, .. } in &mut placed.variables {
             let target = |it: &LocationRange| match it.location.operands.first()?.source {
                 Source::Variable(object) => Some(object),
                 _ => None,

@@ -334,7 +334,7 @@ impl Planner<'_> {
         let location =
             self.analysis.request.metadata.location(location).filter(|_| !site.points.is_empty());
         let mut scope = location.and_then(|it| self.scope(it.scope, it.inlined_at, frames));
-        let (mut pointed, mut next) = (SmallVec::new(), 0);
+        let mut pointed = SmallVec::new();
         while let Some((instances, outer)) = scope.map(|it| self.scopes[it].clone()) {
             scope = outer;
             for Instance { variable, runs, .. } in &mut self.instances[instances] {
@@ -343,13 +343,12 @@ impl Planner<'_> {
                 });
             }
         }
-        while let Some(&object) = pointed.get(next) {
+        for object in pointed.clone() {
             let bytes = self.analysis.objects.all[object].size.unwrap_or(0);
             let (_, runs) = self.objects.entry(object).or_insert((bytes, Runs::new()));
             extend(runs, position, site, &mut pointed, |point, parts| {
                 reader.object(object, point, parts)
             });
-            next += 1;
         }
     }
 
@@ -364,7 +363,7 @@ impl Planner<'_> {
             Point::new(during.index().saturating_sub(1)),
         ) {
             let part = reader.value(node, Fragment { offset: 0, bits: u64::MAX }, during);
-            if let Some(part) = part.filter(|it| it.form == Form::Value && it.object.is_none()) {
+            if let Some(part) = part.filter(|it| it.object.is_none()) {
                 arguments::pass(&mut reader.translator.values, index, part.node, &mut passed);
             }
         }

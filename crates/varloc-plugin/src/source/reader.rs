@@ -78,7 +78,13 @@ impl Reader<'_, '_> {
             let node = self.translator.values.resolve(node);
             match self.translator.values.origin(node) {
                 Origin::Memory(address) => self.in_memory(address, piece.fragment, point, parts),
-                _ => parts.extend(self.value(node, piece.fragment, point)),
+                _ => {
+                    let is_pointer = variables.all[variable].is_pointer;
+                    parts.extend(
+                        self.value(node, piece.fragment, point)
+                            .or_else(|| is_pointer.then(|| self.pointer(node, piece.fragment))?),
+                    );
+                }
             }
         }
     }
@@ -121,10 +127,7 @@ impl Reader<'_, '_> {
         };
         let mut situation =
             Situation::new(self.analysis, point, self.block, access.as_ref().map(|it| it.object));
-        let Some(found) = (!misleads).then(|| self.translate(node, &mut situation)).flatten()
-        else {
-            return self.pointer(node, access?, fragment);
-        };
+        let found = (!misleads).then(|| self.translate(node, &mut situation))??;
         let mut defined = None;
         if situation.has_choice {
             situation.prefers_definitions = true;
@@ -134,12 +137,10 @@ impl Reader<'_, '_> {
         Some(Part { fragment, form: Form::Value, node: found, defined, object: situation.object })
     }
 
-    fn pointer(
-        &mut self,
-        node: Node,
-        Access { object, bytes }: Access,
-        fragment: Fragment,
-    ) -> Option<Part> {
+    /// Only a whole variable may be an implicit pointer. In a member, gdb reads one as zeros to pick an
+    /// enum's variant, and stops with an internal error if it is a reference.
+    fn pointer(&mut self, node: Node, fragment: Fragment) -> Option<Part> {
+        let Access { object, bytes } = self.analysis.objects.access(Some(node), Some(1))?;
         let (data, values) = (&self.analysis.objects.all[object], &mut self.translator.values);
         let is_word =
             [fragment.bits, values.graph.bits(node).into()] == [u64::from(values.address_bits); 2];

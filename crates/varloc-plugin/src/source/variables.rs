@@ -27,6 +27,7 @@ pub(super) struct Variables {
 
 pub(super) struct VariableData {
     pub(super) node: MdId,
+    pub(super) is_pointer: bool,
     /// They do not overlap, and no assignment is to less than one.
     pub(super) pieces: SmallVec<[Piece; 1]>,
 }
@@ -57,7 +58,9 @@ impl Variables {
             let (node, context) = (own[0].variable, own[0].context);
             let Some(scope) = metadata.node(node).reference(Key::Scope) else { continue };
             let pieces = variables.pieces(own, metadata.variable_bits(node), model, values);
-            let variable = variables.all.push(VariableData { node, pieces });
+            let is_pointer =
+                metadata.sized_type(node).is_some_and(|it| it.kind() == Kind::DerivedType);
+            let variable = variables.all.push(VariableData { node, is_pointer, pieces });
             variables
                 .by_scope
                 .entry((context, real_scope(metadata, scope)))
