@@ -125,8 +125,13 @@ inline bool isWatchVariable(const DILocalVariable &Var) {
          Var.getType()->getName() == MarkName;
 }
 
+inline bool isAnyWatch(const MachineInstr &MI) {
+  return MI.isDebugValueLike() && isWatchVariable(*MI.getDebugVariable());
+}
+
+/// One that names a place, and not an instruction.
 inline bool isWatch(const MachineInstr &MI) {
-  return MI.isDebugValue() && isWatchVariable(*MI.getDebugVariable());
+  return MI.isDebugValue() && isAnyWatch(MI);
 }
 
 /// The register that a watch names, if the instruction is one.
@@ -156,7 +161,8 @@ inline void attachWatches(MachineBasicBlock &Block) {
   // them.
   const auto First = Block.getFirstNonPHI();
   const auto Label = skipDebugInstructionsForward(First, Block.end());
-  if (Label != First && Label != Block.end() && Label->isEHLabel())
+  if (Label != First && Label != Block.end() && Label->isEHLabel() &&
+      std::all_of(First, Label, isAnyWatch))
     Block.insert(First, Label->removeFromParent());
   // ARM sinks a subtraction if a record parts it from its compare.
   const Triple &Machine = Block.getParent()->getSubtarget().getTargetTriple();
@@ -173,8 +179,7 @@ inline void dropRepeatedWatches(MachineBasicBlock &Block) {
   for (MachineInstr &MI : make_early_inc_range(Block)) {
     if (!MI.isDebugInstr())
       Last.clear();
-    if (!MI.isDebugValueLike() || !isWatchVariable(*MI.getDebugVariable()) ||
-        MI.isUndefDebugValue())
+    if (!isAnyWatch(MI) || MI.isUndefDebugValue())
       continue;
     const MachineInstr *&Other = Last[MI.getDebugVariable()->getLine()];
     const auto IsSame = [](const MachineOperand &A, const MachineOperand &B) {

@@ -61,9 +61,19 @@ public:
       Records[In.take()] = nullptr;
       Kept.HasOwnRecords = true;
     });
-    for (DbgRecord *Record : Records)
-      if (Record)
+    const BasicBlock *Served = nullptr;
+    for (DbgRecord *Record :
+         make_filter_range(Records, [](auto *It) { return It; })) {
+      // Whether a record starts a block decides on which side of an invoke's
+      // label code is sunk.
+      auto *Own = dyn_cast<DbgVariableRecord>(Record);
+      const BasicBlock *Block = Record->getParent();
+      if (Own && isTagged(*Own) && isa<InvokeInst>(Block->getTerminator()) &&
+          std::exchange(Served, Block) != Block)
+        Own->setKillLocation();
+      else
         Record->eraseFromParent();
+    }
     In.takeEach([&] { watch(In, WatchesLoads); });
     DenseMap<uint32_t, DILocation *> Tags;
     In.takeEach([&] {
