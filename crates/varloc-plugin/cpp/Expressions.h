@@ -48,10 +48,10 @@ public:
 
   /// The entry of something that the function's implicit pointers point into.
   /// gdb takes its size from a type.
-  DIE &object(DwarfCompileUnit &Unit, uint32_t Number, uint8_t Bytes) {
+  DIE &object(DwarfCompileUnit &Unit, uint32_t Number, uint32_t Bytes) {
     DIE &Entry = object(Unit, Number);
     Entry.addValue(Memory, dwarf::DW_AT_type, dwarf::DW_FORM_ref4,
-                   DIEEntry(helper(Unit, dwarf::DW_ATE_unsigned << 8 | Bytes)));
+                   DIEEntry(helper(Unit, Bytes << 8 | dwarf::DW_ATE_unsigned)));
     return Entry;
   }
 
@@ -85,22 +85,26 @@ private:
     return *Entry;
   }
 
-  /// A base type by its encoding and size, or for 0 a procedure that does
-  /// nothing. They come first in the unit, where their offsets are short.
+  /// A base type by its size and encoding, or for 0 a procedure that does
+  /// nothing. Those that expressions name come first in the unit, where their
+  /// offsets are short.
   DIE &helper(DwarfCompileUnit &Unit, uint32_t Type) {
     DIE *&Entry = Helpers[{&Unit, Type}];
     if (Entry)
       return *Entry;
-    Entry = &Unit.getUnitDie().addChildFront(
-        DIE::get(Memory, Type ? dwarf::DW_TAG_base_type
-                              : dwarf::DW_TAG_dwarf_procedure));
-    if (const uint32_t Encoding = Type >> 8, Bytes = Type & 255; Type) {
+    Entry = DIE::get(Memory, Type ? dwarf::DW_TAG_base_type
+                                  : dwarf::DW_TAG_dwarf_procedure);
+    if (Type >> 8 <= 8)
+      Unit.getUnitDie().addChildFront(Entry);
+    else
+      Unit.getUnitDie().addChild(Entry);
+    if (const uint32_t Encoding = Type & 255, Bytes = Type >> 8; Type) {
       Unit.addString(*Entry, dwarf::DW_AT_name,
                      dwarf::AttributeEncodingString(Encoding).str() + "_" +
                          utostr(uint64_t{8} * Bytes));
       Entry->addValue(Memory, dwarf::DW_AT_encoding, dwarf::DW_FORM_data1,
                       DIEInteger(Encoding));
-      Entry->addValue(Memory, dwarf::DW_AT_byte_size, dwarf::DW_FORM_data1,
+      Entry->addValue(Memory, dwarf::DW_AT_byte_size, dwarf::DW_FORM_udata,
                       DIEInteger(Bytes));
     }
     return *Entry;

@@ -242,23 +242,33 @@ inline void reattachWatches(MachineBasicBlock &Block) {
 inline void hoistArgumentWatches(MachineBasicBlock &Entry) {
   const TargetRegisterInfo *Registers =
       Entry.getParent()->getSubtarget().getRegisterInfo();
-  const auto First = find_if(Entry, [](const MachineInstr &It) {
-    return isWatch(It) && It.getPrevNode() && !It.getPrevNode()->isDebugInstr();
-  });
-  if (!Entry.pred_empty() || First == Entry.end())
-    return;
+  const auto IsPrologue = [](const MachineInstr &It) {
+    return It.getFlag(MachineInstr::FrameSetup) || It.isCFIInstruction();
+  };
   const auto Start = Entry.getFirstNonDebugInstr();
-  for (MachineInstr &Watch : make_early_inc_range(make_range(
-           First, skipDebugInstructionsForward(First, Entry.end())))) {
-    const Register Own = watchedIn(Watch);
-    const auto Writes = [&](const MachineInstr &It) {
-      return It.modifiesRegister(Own, Registers);
+  const auto First = std::find_if_not(Start, Entry.end(), IsPrologue);
+  if (!Entry.pred_empty() || First == Start)
+    return;
+  SmallVector<MachineInstr *> Moved;
+  for (MachineInstr &MI :
+       make_range(First, skipDebugInstructionsForward(First, Entry.end()))) {
+    const auto IsUntouched = [&](const MachineOperand &It) {
+      return It.isReg()
+                 ? !It.getReg() || std::none_of(Start, First,
+                                                [&](const MachineInstr &Other) {
+                                                  return Other.modifiesRegister(
+                                                      It.getReg(), Registers);
+                                                })
+                 : !It.isFI();
     };
-    if (Own.isPhysical() && !Watch.isIndirectDebugValue() &&
-        !Watch.getDebugExpression()->isComplex() &&
-        std::none_of(Start, MachineBasicBlock::iterator(Watch), Writes))
-      Entry.insert(Start, Watch.removeFromParent());
+    if ((MI.isDebugPHI() || isAnyWatch(MI)) &&
+        all_of(MI.operands(), IsUntouched))
+      Moved.push_back(&MI);
+    else if (MI.isDebugPHI())
+      return;
   }
+  for (MachineInstr *MI : Moved)
+    Entry.insert(Start, MI->removeFromParent());
 }
 
 /// Ends each watch whose defining instruction has gone, as when a load was

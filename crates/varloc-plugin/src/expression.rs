@@ -184,7 +184,7 @@ impl Expression {
             let words = match reference {
                 Reference::Symbol(name) => [1, name],
                 Reference::Type(encoding, bytes) => {
-                    [2, u16::from_be_bytes([encoding.0, bytes]).into()]
+                    [2, u16::from_be_bytes([bytes, encoding.0]).into()]
                 }
                 Reference::Nothing => [3, 0],
                 Reference::Object(number) => [4, number],

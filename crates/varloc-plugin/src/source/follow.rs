@@ -116,6 +116,13 @@ impl State {
         self.at == self.latest
     }
 
+    /// The last marker of each path here, if there are few and no loop is between them.
+    pub(super) fn markers(&self, model: &Model) -> Option<SmallVec<[Point; 2]>> {
+        let loop_of = |it: Point| model.flow.loops(model.block(it)).next();
+        let is_level = self.markers.iter().all(|&it| loop_of(it) == loop_of(self.at));
+        (is_level && !self.markers.is_empty()).then(|| self.markers.clone())
+    }
+
     fn is_same(&self, other: &State) -> bool {
         let rest = |it: &State| (it.at, it.latest, it.left);
         rest(self) == rest(other)

@@ -52,6 +52,8 @@ pub(super) struct Code {
     pub(super) candidates: SmallVec<[Point; 2]>,
     /// Whether it is the call or write that the marker before it stands for.
     pub(super) is_marked: bool,
+    /// Whether it is one more store of those that such a write was split into.
+    pub(super) continues: bool,
 }
 
 impl BlockData {
@@ -151,6 +153,8 @@ impl<'a> Optimized<'a> {
                 .is_some_and(|it| it.line != 0)
         };
         let (body, mut steps, mut pending) = (self.body, Vec::new(), None);
+        // The marked write, and how many of its bytes are yet to be stored.
+        let mut unwritten = None::<(Point, u32)>;
         for value in body.instructions(block) {
             for number in body.records_before(value) {
                 let record = &body.records[number];
@@ -165,7 +169,7 @@ impl<'a> Optimized<'a> {
                         starts_from(&values.graph, hint.value, &self.blocks[block].phis);
                 }
                 if let Some(Step::Marker(point)) = step {
-                    pending = Some(point);
+                    (pending, unwritten) = (Some(point), None);
                 }
                 steps.extend(step);
             }
@@ -188,6 +192,25 @@ impl<'a> Optimized<'a> {
             let marked = pending.take_if(|it| {
                 is_like(it) && (own.place.is_none() || points.clone().any(|own| own == *it))
             });
+            let size = body
+                .size(value)
+                .filter(|_| matches!(own.kind, Kind::Store | Kind::Copy | Kind::Fill));
+            let whole = marked.and_then(|it| {
+                if let Event::Write { size, .. } = model.points[it].event {
+                    Some((it, size?))
+                } else {
+                    None
+                }
+            });
+            let rest =
+                unwritten.filter(|&(it, _)| size.is_some() && points.clone().any(|own| own == it));
+            let rest =
+                whole.or(rest).and_then(|(point, left)| Some((point, left.checked_sub(size?)?)));
+            if size.is_some() || own.kind == Kind::Call {
+                unwritten = rest;
+            }
+            let (continues, marked) =
+                (marked.is_none() && rest.is_some(), marked.or(rest.map(|it| it.0)));
             let mut candidates: SmallVec<_> =
                 match (marked, body.call(value).filter(|it| it.is_real())) {
                     (Some(point), _) => [point][..].into(),
@@ -202,7 +225,12 @@ impl<'a> Optimized<'a> {
                 };
             candidates.sort_unstable();
             candidates.truncate(if candidates.len() > MAX_CANDIDATES { 0 } else { MAX_CANDIDATES });
-            steps.push(Step::Code(Code { value, candidates, is_marked: marked.is_some() }));
+            steps.push(Step::Code(Code {
+                value,
+                candidates,
+                is_marked: marked.is_some(),
+                continues,
+            }));
         }
         self.blocks[block].steps = steps;
     }

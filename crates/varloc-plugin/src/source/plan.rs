@@ -234,7 +234,8 @@ fn site(
     if candidates.is_empty() {
         return match is_call {
             true => Some(Site { points: SmallVec::new(), doubtful: 0 }),
-            false => certain(last).filter(|_| state.is_exact()),
+            false if state.is_exact() => certain(last),
+            false => state.markers(model).map(|points| Site { points, doubtful: u32::MAX }),
         };
     }
     let own = if is_call { &candidates[..] } else { &candidates[..1] };

@@ -8,6 +8,7 @@ use super::plan::{Plan, Position};
 use crate::request::Names;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::ops::Range;
 use varloc_core::{BlockId, IdVec, InstId};
 use varloc_ir::Escaped;
 use varloc_ir::machine::MemoryBase;
@@ -63,9 +64,8 @@ pub(super) fn find(
         plan.positions.iter().filter(|it| it.1.callee.is_some() && !is_claimed[it.0]).collect();
 
     let mut all = Vec::with_capacity(code.len());
-    let mut ends =
-        IdVec::<BlockId, Option<(usize, Option<Positions>)>>::from(vec![None; blocks.len()]);
-    for (block, data) in blocks.iter() {
+    let mut runs = IdVec::<BlockId, _>::default();
+    for (block, _) in blocks.iter() {
         let first = all.len();
         for inst in
             function.traced.function.instructions(block).filter(|&it| code[it].role == Role::Code)
@@ -103,14 +103,46 @@ pub(super) fn find(
             .map(|it| Block::new(it as usize))
             .filter(|it| it.index() < plan.flow.blocks().len());
         add_surroundings(plan, own, block_of);
-        let from = ends[block].take().filter(|it| it.0 == 1).and_then(|it| it.1);
-        fill_gaps(own, from.clone());
-        let end = own.last().map(|it| it.positions.clone()).or(from);
-        for &next in data.successors.iter().flatten() {
-            ends[next] = Some((ends[next].as_ref().map_or(0, |it| it.0) + 1, end.clone()));
-        }
+        fill_gaps(own);
+        runs.push(first..all.len());
     }
+    fill_blocks(function, &mut all, &runs);
     all
+}
+
+/// A block with no position is at those from which it is entered.
+fn fill_blocks(function: &Function<'_>, all: &mut [Located], runs: &IdVec<BlockId, Range<usize>>) {
+    const MAX_BLOCKS: usize = 12;
+    let is_blank: IdVec<BlockId, _> =
+        runs.values().iter().map(|it| !all[it.clone()].iter().any(|it| it.is_known)).collect();
+    if !is_blank.values().contains(&true) {
+        return;
+    }
+    let mut predecessors =
+        IdVec::<BlockId, _>::from(vec![SmallVec::<[BlockId; 2]>::new(); runs.len()]);
+    for (block, data) in function.traced.function.blocks.iter() {
+        data.successors.iter().flatten().for_each(|&it| predecessors[it].push(block));
+    }
+    for (block, own) in runs.iter().filter(|it| is_blank[it.0] && !it.1.is_empty()) {
+        let (mut seen, mut positions, mut next) =
+            (SmallVec::<[_; 4]>::from_elem(block, 1), Some(Positions::new()), 0);
+        while let (Some(&from), Some(found)) = (seen.get(next), &mut positions) {
+            let last =
+                runs[from].clone().last().map(|it| &all[it].positions).filter(|_| !is_blank[from]);
+            let is_lost = last.map_or(predecessors[from].is_empty(), |it| it.is_empty());
+            found.extend(last.into_iter().flatten().copied());
+            for &before in
+                predecessors[from].iter().take(if is_blank[from] { MAX_BLOCKS + 1 } else { 0 })
+            {
+                seen.extend((!seen.contains(&before)).then_some(before));
+            }
+            positions.take_if(|_| is_lost || seen.len() > MAX_BLOCKS);
+            next += 1;
+        }
+        all[own.clone()]
+            .iter_mut()
+            .for_each(|it| it.positions = positions.clone().unwrap_or_default());
+    }
 }
 
 /// A call of outlined code is at each position between its neighbours, and at each call of their block.
@@ -171,11 +203,10 @@ fn add_surroundings(plan: &Plan, all: &mut [Located], mut block: Option<Block>) 
 }
 
 /// An instruction without a position is at that of the one before it, or at a block's start at the
-/// next one. `from` is where the one way into the block comes from.
-fn fill_gaps(all: &mut [Located], from: Option<Positions>) {
+/// next one.
+fn fill_gaps(all: &mut [Located]) {
     let state = |it: &Located| (it.positions.clone(), it.unsettled.clone());
-    let first = all.iter().find(|it| it.is_known).map(state);
-    let mut last = first.unwrap_or((from.unwrap_or_default(), SmallVec::new()));
+    let Some(mut last) = all.iter().find(|it| it.is_known).map(state) else { return };
     for own in all {
         if own.is_known {
             last = state(own);

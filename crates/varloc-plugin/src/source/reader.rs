@@ -13,7 +13,7 @@ use varloc_salvage::Binary;
 use varloc_source::{Block, Node, Point};
 
 /// An object with more bytes than this gets no implicit pointers.
-const MAX_POINTEE: u32 = 255;
+const MAX_POINTEE: u32 = 1 << 20;
 
 pub(super) type Parts = SmallVec<[Part; 1]>;
 
@@ -144,7 +144,7 @@ impl Reader<'_, '_> {
         let (data, values) = (&self.analysis.objects.all[object], &mut self.translator.values);
         let is_word =
             [fragment.bits, values.graph.bits(node).into()] == [u64::from(values.address_bits); 2];
-        (is_word && data.is_promoted() && data.size? <= MAX_POINTEE).then_some(())?;
+        (is_word && data.size? <= MAX_POINTEE).then_some(())?;
         let node = values.graph.constant(bytes?.start.into(), 32);
         Some(Part { fragment, form: Form::Pointer(object), node, defined: None, object: None })
     }
@@ -166,6 +166,7 @@ impl Reader<'_, '_> {
             return parts.push(Part::address(fragment, node, object));
         }
         let Some(bytes) = access.bytes else { return };
+        let mut next_in_memory = None;
         for index in own {
             let whole = data.part(index);
             let (start, end) = (whole.start.max(bytes.start), whole.end.min(bytes.end));
@@ -177,7 +178,11 @@ impl Reader<'_, '_> {
             if let Some(place) = place.filter(|_| !is_stale(index)) {
                 let node =
                     self.translator.values.graph.with_constant(Binary::Add, place, offset.into());
-                parts.push(Part::address(fragment, node, object));
+                let continues = next_in_memory.replace(index + 1) == Some(index);
+                match parts.last_mut().filter(|_| continues) {
+                    Some(last) => last.fragment.bits += fragment.bits,
+                    None => parts.push(Part::address(fragment, node, object)),
+                }
             } else if let Some(value) =
                 data.value(model, index, point).filter(|_| start == whole.start && end == whole.end)
             {

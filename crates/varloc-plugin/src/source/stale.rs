@@ -1,6 +1,6 @@
 //! Where the memory of a variable does not hold what the source has put there.
 //!
-//! A write of the source is *faithful* if the optimized code makes it just there, and whole. Any
+//! A write of the source is *faithful* if the optimized code makes it just there, whole or in pieces. Any
 //! other write, on either side, makes its bytes stale. They are right again after a faithful write
 //! of them, and at a call that the optimizer must assume to read them.
 
@@ -49,8 +49,8 @@ struct Copies {
 #[derive(Clone, Default)]
 struct Effect {
     writes: SmallVec<[Pointer; 1]>,
-    /// That of its one write, unless it is a call.
-    size: Option<u32>,
+    /// That of each write, unless it is a call.
+    sizes: SmallVec<[Option<u32>; 1]>,
     /// Those of its writes that it may delay.
     delays: SmallVec<[Pointer; 1]>,
     /// The roots that it is given to read.
@@ -210,7 +210,7 @@ impl Matches {
                 .node(body.operands(value)[0])
                 .is_none_or(|it| values.global_of(it).is_some());
             let pointer = operands.next().filter(|_| !is_global || code.is_marked)?;
-            (effect.writes, effect.size) = ([pointer].into(), body.size(value));
+            (effect.writes, effect.sizes) = ([pointer].into(), [body.size(value)].into());
             self.written.insert(value, pointer);
         } else {
             return None;
@@ -218,7 +218,14 @@ impl Matches {
         if !code.is_marked {
             return Some(effect).filter(|it| !it.writes.is_empty());
         }
-        self.points.entry(code.candidates[0]).or_default().effects.push(effect);
+        let effects = &mut self.points.entry(code.candidates[0]).or_default().effects;
+        match effects.last_mut().filter(|_| code.continues) {
+            Some(last) => {
+                last.writes.extend(effect.writes);
+                last.sizes.extend(effect.sizes);
+            }
+            None => effects.push(effect),
+        }
         None
     }
 
@@ -420,11 +427,15 @@ impl ChangeFinder<'_> {
         effect: &Effect,
         is_extra: impl Fn(Object) -> bool,
     ) {
-        for &pointer in &effect.writes {
+        for (at, &pointer) in effect.writes.iter().enumerate() {
             for object in self.watched.iter().copied().filter(|&it| is_extra(it)) {
                 let address = self.objects.all[object].address;
                 if self.matches.reaches(pointer, address) {
-                    let bytes = self.matches.bytes(pointer, effect.size, address);
+                    let bytes = self.matches.bytes(
+                        pointer,
+                        effect.sizes.get(at).copied().flatten(),
+                        address,
+                    );
                     self.push(point, is_early, true, Access { object, bytes });
                 }
             }
@@ -466,7 +477,7 @@ impl ChangeFinder<'_> {
                 let access = objects.access(address, size);
                 let is_same = |effect: &Effect| {
                     let own = access.as_ref().map(|it| (objects.all[it.object].address, &it.bytes));
-                    effect.size == size
+                    effect.sizes[..] == [size]
                         && own.is_none_or(|(object, bytes)| {
                             let found = matches.bytes(effect.writes[0], size, object);
                             matches.reaches(effect.writes[0], object)
@@ -474,18 +485,25 @@ impl ChangeFinder<'_> {
                         })
                 };
                 let is_faithful = matches.is_kept(point) && effects.iter().all(is_same);
+                let pieces = access
+                    .as_ref()
+                    .filter(|_| !is_faithful && matches.is_kept(point))
+                    .and_then(|it| self.pieces(it, effects));
                 let is_meant = |it: Object| match &access {
                     Some(access) => it == access.object,
                     None => objects.all[it].is_escaped(),
                 };
                 effects.iter().for_each(|it| {
-                    self.extra(point, false, it, |it| !(is_faithful && is_meant(it)))
+                    self.extra(point, false, it, |it| {
+                        !((is_faithful || pieces.is_some()) && is_meant(it))
+                    })
                 });
                 match access.clone().filter(|it| it.bytes.is_some()) {
                     _ if !is_faithful => self.missing(point, address, size),
                     Some(access) => self.push(point, false, false, access),
                     None => {}
                 }
+                pieces.into_iter().flatten().for_each(|it| self.push(point, false, false, it));
             }
             Event::Call { ref arguments, .. } if !matches.is_kept(point) => {
                 model.arguments(arguments).for_each(|it| self.missing_call(point, it));
@@ -536,6 +554,30 @@ impl ChangeFinder<'_> {
                 }
             }
         }
+    }
+
+    /// The bytes of a write that are still written, if it has only been split or shortened.
+    fn pieces(&self, whole: &Access, copies: &[Effect]) -> Option<Vec<Access>> {
+        let (address, all) = (self.objects.all[whole.object].address, whole.bytes.as_ref()?);
+        let of_copy = |copy: &Effect| -> Option<Vec<_>> {
+            let each = copy
+                .writes
+                .iter()
+                .zip(&copy.sizes)
+                .map(|(&to, &size)| self.matches.bytes(to, size, address));
+            each.map(|it| it.filter(|it| all.start <= it.start && it.end <= all.end)).collect()
+        };
+        let mut pieces = of_copy(copies.first()?)?;
+        copies.iter().all(|it| of_copy(it).as_ref() == Some(&pieces)).then_some(())?;
+        pieces.sort_unstable_by_key(|it| it.start);
+        pieces.dedup_by(|next, last| {
+            let touches = next.start == last.end;
+            last.end = if touches { next.end } else { last.end };
+            touches
+        });
+        Some(
+            pieces.into_iter().map(|it| Access { object: whole.object, bytes: Some(it) }).collect(),
+        )
     }
 
     /// A call that is gone may have written through what it was given.
