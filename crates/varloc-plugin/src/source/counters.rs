@@ -12,7 +12,6 @@ use varloc_source::{Block, Graph, Loop, Node, Op, Point};
 /// The limits on a loop that is run to its end.
 const MAX_TRIPS: u128 = 32;
 const MAX_PHIS: usize = 16;
-const MAX_DEPTH: u32 = 5;
 
 #[derive(Default)]
 pub(super) struct Counters(FxHashMap<Loop, LoopData>);
@@ -106,9 +105,7 @@ impl Counters {
             };
             let phis = &model.blocks[own.header].phis[..];
             let next = |known: &[(Node, u128)], is_first| -> Vec<_> {
-                let value = |phi| {
-                    evaluate(values, incoming(values, *own, phi, is_first)?, known, MAX_DEPTH)
-                };
+                let value = |phi| values.evaluate(incoming(values, *own, phi, is_first)?, known);
                 phis.iter().take(MAX_PHIS).filter_map(|&it| Some((it, value(it)?))).collect()
             };
             let last = (0..trips).fold(next(&[], true), |known, _| next(&known, false));
@@ -255,20 +252,6 @@ pub(super) fn incoming(values: &Values, own: Loop, phi: Node, is_first: bool) ->
     let all = values.as_phi(phi)?.incoming.iter().filter(|it| (it.0 < own.header) == is_first);
     let mut all = all.map(|it| it.1.map(|it| values.resolve(it)));
     all.next().filter(|&first| all.all(|it| it == first))?
-}
-
-fn evaluate(values: &Values, node: Node, known: &[(Node, u128)], depth: u32) -> Option<u128> {
-    let (node, graph) = (values.resolve(node), &values.graph);
-    let Some(term) = graph.term(node) else {
-        return graph.as_constant(node).or(known.iter().find(|it| it.0 == node).map(|it| it.1));
-    };
-    let operands =
-        term.operands().iter().map(|&it| evaluate(values, it, known, depth.checked_sub(1)?));
-    term.op.apply(
-        graph.bits(node),
-        graph.bits(term.operands()[0]),
-        &operands.collect::<Option<SmallVec<[_; 3]>>>()?,
-    )
 }
 
 struct Finder<'a> {

@@ -61,7 +61,7 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
     let counters = counters::Counters::find(&model, &values).with_ends(&model, &mut values);
     let facts = facts::Facts::find(&model, &mut values);
     let unpassed = arguments::unpassed(&model, &optimized, &mut values);
-    let staleness = stale::Staleness::new(&model, &objects, &variables, &matches);
+    let staleness = stale::Staleness::new(&model, &objects, &variables, &matches, &values);
     let mut believer = belief::Believer::new(&model, &optimized, &objects, values);
     let states = follow::solve(&optimized, &model, &unpassed, &mut believer);
     let analysis = plan::Analysis {

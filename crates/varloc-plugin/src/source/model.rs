@@ -1,7 +1,7 @@
 //! The source as one function, in which each call that LLVM inlined is replaced by its callee's
 //! source. Points and blocks are numbered in an order that only back edges go against.
 
-use super::body::{Body, Kind, ValueId};
+use super::body::{Body, Class, Kind, ValueId};
 use super::frames::{Context, Frame, Frames};
 use super::request::Source;
 use super::values::{Nodes, Origin, Stated, Values};
@@ -195,6 +195,22 @@ impl Model {
         if goes_on { next } else { own }
     }
 
+    /// The blocks that no constant condition keeps the source from.
+    pub(super) fn reachable(&self, values: &Values) -> IdVec<Block, bool> {
+        let (mut found, mut pending) =
+            (IdVec::from(vec![false; self.blocks.len()]), vec![Block::new(0)]);
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut found[block], true) {
+                let branch = self.blocks[block].branch.as_ref();
+                match branch.and_then(|it| Some(it.target(values.evaluate(it.condition, &[])?))) {
+                    Some(only) => pending.push(only),
+                    None => pending.extend(self.flow.successors(block)),
+                }
+            }
+        }
+        found
+    }
+
     pub(super) fn writes_global(&self, point: Point) -> bool {
         self.global_writes.binary_search(&point).is_ok()
     }
@@ -295,6 +311,8 @@ impl<'a> Expander<'a> {
                 _ => self.object(bits, Some(copied)),
             };
             self.model.parameters.extend(given.is_none().then_some(open.own.nodes[value]));
+            let is_given = given.is_none() && body.values[value].class == Class::Pointer;
+            self.values.given.extend(open.own.nodes[value].filter(|_| is_given));
             self.model
                 .copied
                 .extend(open.own.nodes[value].filter(|_| copied > 0 && given.is_none()));

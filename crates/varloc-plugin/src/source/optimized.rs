@@ -1,7 +1,7 @@
 //! The optimized function: the nodes of its values, and what its records and locations say of the
 //! source.
 
-use super::body::{Body, Kind, Operand, Record, Role, ValueId};
+use super::body::{Body, Class, Kind, Operand, Record, Role, ValueId};
 use super::frames::{self, Frames, Mark};
 use super::model::{Event, Model};
 use super::request::Request;
@@ -120,6 +120,10 @@ impl<'a> Optimized<'a> {
                 _ => None,
             };
             self.nodes[value] = node.or_else(|| Some(values.leaf(own.bits, Origin::Opaque, None)));
+            values.given.extend(
+                self.nodes[value]
+                    .filter(|_| (own.kind, own.class) == (Kind::Argument, Class::Pointer)),
+            );
             if let (Kind::Phi, Some(node)) = (own.kind, node) {
                 self.blocks[block].phis.push(node);
                 phis.push((value, node));

@@ -10,6 +10,8 @@ use varloc_source::{Node, Op, Term};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pointer {
     NotYetSeen,
+    /// It is computed from one that the function was given, and so is into no object of the frame.
+    Given,
     /// It is computed from the address of no object, though one that has escaped may be there.
     Foreign,
     /// Without an offset, it may also be foreign.
@@ -49,11 +51,11 @@ impl Pointers {
                             found.join(all, it.1.map_or(Pointer::Foreign, |it| found.all[it]))
                         })
                     }
+                    _ if values.given.contains(&node) => Pointer::Given,
                     _ => Pointer::Foreign,
                 };
                 let (old, new) = (found.all[node], found.join(found.all[node], new));
-                // One sweep is enough for what never points into an object.
-                is_changed |= new != old && (new, old) != (Pointer::Foreign, Pointer::NotYetSeen);
+                is_changed |= new != old;
                 found.all[node] = new;
             }
         }
@@ -84,6 +86,14 @@ impl Pointers {
                     other => other,
                 }
             }
+            (Op::Binary(Binary::Add), &[a, b])
+                if matches!(
+                    [self.all[a], self.all[b]],
+                    [Pointer::Given, Pointer::Foreign] | [Pointer::Foreign, Pointer::Given]
+                ) =>
+            {
+                Pointer::Given
+            }
             (_, operands) => {
                 operands.iter().fold(Pointer::Foreign, |all, &it| self.join(all, self.all[it]))
             }
@@ -94,8 +104,12 @@ impl Pointers {
         match (a, b) {
             _ if a == b => a,
             (Pointer::NotYetSeen, other) | (other, Pointer::NotYetSeen) => other,
+            (Pointer::Given | Pointer::Foreign, Pointer::Given | Pointer::Foreign) => {
+                Pointer::Foreign
+            }
             (Pointer::Into { object, .. }, other) | (other, Pointer::Into { object, .. })
-                if other == Pointer::Foreign || other.object() == Some(object) =>
+                if matches!(other, Pointer::Foreign | Pointer::Given)
+                    || other.object() == Some(object) =>
             {
                 Pointer::Into { object, offset: None }
             }

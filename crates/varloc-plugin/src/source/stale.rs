@@ -6,7 +6,7 @@
 
 use super::body::{Kind, ValueId};
 use super::model::{Event, Model};
-use super::objects::{Access, Object, Objects};
+use super::objects::{Access, Object, ObjectData, Objects};
 use super::optimized::{Code, Optimized, Step};
 use super::pointers::{Pointer, Pointers};
 use super::values::{Origin, Stated, Values};
@@ -130,6 +130,7 @@ impl Matches {
         match pointer {
             Pointer::Into { object: root, .. } => self.roots_of(object).any(|it| it == root),
             Pointer::Several => true,
+            Pointer::Given => self.roots_of(object).any(|it| self.captures.get(&it) == Some(&None)),
             _ => self.is_captured(object),
         }
     }
@@ -191,7 +192,10 @@ impl Matches {
         let mut operands = body.operands(value).iter().map(|&it| pointers.of(optimized.node(it)));
         let mut effect = Effect::default();
         if let Some(call) = body.call(value) {
-            for (pointer, used) in operands.zip(call.uses()).filter(|it| it.0 != Pointer::Foreign) {
+            for (pointer, used) in operands
+                .zip(call.uses())
+                .filter(|it| !matches!(it.0, Pointer::Foreign | Pointer::Given))
+            {
                 effect.writes.extend(used.writes.then_some(pointer));
                 effect.delays.extend((used.writes && used.is_private).then_some(pointer));
                 effect.reads.extend(pointer.object().filter(|_| used.reads));
@@ -298,6 +302,7 @@ impl Staleness {
         objects: &Objects,
         variables: &Variables,
         matches: &Matches,
+        values: &Values,
     ) -> Staleness {
         let (mut found, mut count, mut watched) = (Staleness::default(), 0, Vec::new());
         found.first_bits = vec![None; objects.all.len()].into();
@@ -326,7 +331,12 @@ impl Staleness {
                 all: Vec::new(),
                 in_flux: FxHashSet::default(),
             };
-            model.points.iter().for_each(|(point, it)| finder.event(model, point, &it.event));
+            let reachable = model.reachable(values);
+            model
+                .points
+                .iter()
+                .filter(|it| reachable[it.1.block])
+                .for_each(|(point, it)| finder.event(model, point, &it.event));
             matches.extra.iter().for_each(|(point, it)| finder.extra(*point, true, it, |_| true));
             let unset = matches.unset.iter().filter_map(|&it| objects.access(Some(it), None));
             unset.for_each(|it| finder.push(Point::new(0), true, true, it));
@@ -448,7 +458,9 @@ impl ChangeFinder<'_> {
         if let Some(access) = objects.access(address, size) {
             return self.push(point, false, true, access);
         }
-        for object in self.watched.iter().copied().filter(|&it| objects.all[it].is_escaped()) {
+        let is_given = objects.pointers.of(address) == Pointer::Given;
+        let may_be_there = |it: &ObjectData| it.is_escaped() && (!is_given || it.size.is_none());
+        for object in self.watched.iter().copied().filter(|&it| may_be_there(&objects.all[it])) {
             self.push(point, false, true, Access { object, bytes: None });
         }
     }
@@ -477,7 +489,11 @@ impl ChangeFinder<'_> {
                 let access = objects.access(address, size);
                 let is_same = |effect: &Effect| {
                     let own = access.as_ref().map(|it| (objects.all[it.object].address, &it.bytes));
-                    effect.sizes[..] == [size]
+                    let is_whole = effect.sizes[..] == [size]
+                        || own.is_none()
+                            && size.is_some()
+                            && effect.sizes.iter().copied().sum::<Option<u32>>() == size;
+                    is_whole
                         && own.is_none_or(|(object, bytes)| {
                             let found = matches.bytes(effect.writes[0], size, object);
                             matches.reaches(effect.writes[0], object)

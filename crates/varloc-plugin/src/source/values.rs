@@ -25,6 +25,8 @@ pub(super) struct Values {
     pub(super) globals: Globals,
     /// A way to compute a leaf of the source, which holds wherever the leaf does.
     pub(super) definitions: FxHashMap<Node, Node>,
+    /// The pointers that the function is given, on either side. None of them is into its frame.
+    pub(super) given: SmallVec<[Node; 8]>,
     undefined: FxHashMap<u32, Node>,
     /// What the upper bits of an [`Op::Other`] stand for. The lowest eight are its opcode.
     others: Vec<Other>,
@@ -166,6 +168,7 @@ impl Values {
             undefined,
             others,
             known_others,
+            given: SmallVec::new(),
             address_bits: abi.address_bits,
             big_endian: abi.big_endian,
         }
@@ -246,6 +249,28 @@ impl Values {
             address = if self.globals.contains(second) { second } else { first };
         }
         self.globals.contains(address).then_some(address)
+    }
+
+    /// The value of a node that a few operations compute from constants, and from `known` leaves.
+    pub(super) fn evaluate(&self, node: Node, known: &[(Node, u128)]) -> Option<u128> {
+        const MAX_DEPTH: u32 = 5;
+        self.evaluate_within(node, known, MAX_DEPTH)
+    }
+
+    fn evaluate_within(&self, node: Node, known: &[(Node, u128)], depth: u32) -> Option<u128> {
+        let (node, graph) = (self.resolve(node), &self.graph);
+        let Some(term) = graph.term(node) else {
+            return graph.as_constant(node).or(known.iter().find(|it| it.0 == node).map(|it| it.1));
+        };
+        let operands = term
+            .operands()
+            .iter()
+            .map(|&it| self.evaluate_within(it, known, depth.checked_sub(1)?));
+        term.op.apply(
+            graph.bits(node),
+            graph.bits(term.operands()[0]),
+            &operands.collect::<Option<SmallVec<[_; 3]>>>()?,
+        )
     }
 
     /// A value that is nowhere, such as the lanes of a vector that are yet to be given.
