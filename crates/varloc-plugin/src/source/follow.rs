@@ -116,11 +116,9 @@ impl State {
         self.at == self.latest
     }
 
-    /// The last marker of each path here, if there are few and no loop is between them.
-    pub(super) fn markers(&self, model: &Model) -> Option<SmallVec<[Point; 2]>> {
-        let loop_of = |it: Point| model.flow.loops(model.block(it)).next();
-        let is_level = self.markers.iter().all(|&it| loop_of(it) == loop_of(self.at));
-        (is_level && !self.markers.is_empty()).then(|| self.markers.clone())
+    /// The last marker of each path here, if there are few.
+    pub(super) fn markers(&self) -> Option<SmallVec<[Point; 2]>> {
+        Some(self.markers.clone()).filter(|it| !it.is_empty())
     }
 
     fn is_same(&self, other: &State) -> bool {

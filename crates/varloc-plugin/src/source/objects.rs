@@ -41,7 +41,7 @@ pub(super) struct ObjectData {
     /// One for each part, if it is promoted.
     histories: Vec<History>,
     /// The points from which a pointer that is not followed may lead to it.
-    escapes: Vec<Point>,
+    pub(super) escapes: Vec<Point>,
     /// Whether its histories end where it escapes.
     is_promoted_late: bool,
     /// Whether a pointer that is stored in it may be read without being followed.

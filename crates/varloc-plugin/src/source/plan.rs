@@ -235,7 +235,7 @@ fn site(
         return match is_call {
             true => Some(Site { points: SmallVec::new(), doubtful: 0 }),
             false if state.is_exact() => certain(last),
-            false => state.markers(model).map(|points| Site { points, doubtful: u32::MAX }),
+            false => state.markers().map(|points| Site { points, doubtful: u32::MAX }),
         };
     }
     let own = if is_call { &candidates[..] } else { &candidates[..1] };

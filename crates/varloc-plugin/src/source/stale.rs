@@ -277,8 +277,8 @@ fn next_markers(optimized: &Optimized<'_>, block: Block, is_wanted: bool) -> Vec
 /// The stale parts before each point of the source.
 #[derive(Default)]
 pub(super) struct Staleness {
-    /// Each object that holds a variable has a bit that says whether its lifetime is over, and then
-    /// one for each part.
+    /// Each object that holds a variable has a bit that says whether its lifetime is over, one for each
+    /// part, and one that says whether it may have escaped.
     first_bits: IdVec<Object, Option<usize>>,
     watched: Vec<Object>,
     /// The objects that a callee may be behind with, by the point of the state during its call.
@@ -294,6 +294,8 @@ struct Change {
     is_early: bool,
     is_stale: bool,
     bits: Range<usize>,
+    /// The bit that must be set for it to happen.
+    condition: Option<usize>,
 }
 
 impl Staleness {
@@ -318,7 +320,7 @@ impl Staleness {
                 && matches.roots.contains_key(&data.address)
             {
                 found.first_bits[object] = Some(count);
-                count += 1 + data.part_count();
+                count += 2 + data.part_count();
                 watched.push(object);
             }
         }
@@ -337,6 +339,16 @@ impl Staleness {
                 .iter()
                 .filter(|it| reachable[it.1.block])
                 .for_each(|(point, it)| finder.event(model, point, &it.event));
+            for &object in &watched {
+                finder.escapes(
+                    object,
+                    objects.all[object]
+                        .escapes
+                        .iter()
+                        .copied()
+                        .filter(|&it| reachable[model.block(it)]),
+                );
+            }
             matches.extra.iter().for_each(|(point, it)| finder.extra(*point, true, it, |_| true));
             let unset = matches.unset.iter().filter_map(|&it| objects.access(Some(it), None));
             unset.for_each(|it| finder.push(Point::new(0), true, true, it));
@@ -382,7 +394,9 @@ fn solve(model: &Model, changes: &[Change], count: usize) -> Vec<(Point, FixedBi
             };
             note(model.blocks[block].start, &set);
             while let Some(change) = rest.next_if(|it| model.block(it.point) == block) {
-                set.set_range(change.bits.clone(), change.is_stale);
+                if change.condition.is_none_or(|it| set[it]) {
+                    set.set_range(change.bits.clone(), change.is_stale);
+                }
                 if rest
                     .peek()
                     .is_none_or(|it| (it.point, it.is_early) != (change.point, change.is_early))
@@ -426,7 +440,13 @@ impl ChangeFinder<'_> {
             parts.start += usize::from(data.part(parts.start).start < bytes.start);
         }
         let bits = first + 1 + parts.start..first + 1 + parts.end;
-        self.all.extend((!bits.is_empty()).then_some(Change { point, is_early, is_stale, bits }));
+        self.all.extend((!bits.is_empty()).then_some(Change {
+            point,
+            is_early,
+            is_stale,
+            bits,
+            condition: None,
+        }));
     }
 
     /// The optimized code writes those of the objects that the source does not.
@@ -461,8 +481,31 @@ impl ChangeFinder<'_> {
         let is_given = objects.pointers.of(address) == Pointer::Given;
         let may_be_there = |it: &ObjectData| it.is_escaped() && (!is_given || it.size.is_none());
         for object in self.watched.iter().copied().filter(|&it| may_be_there(&objects.all[it])) {
-            self.push(point, false, true, Access { object, bytes: None });
+            let Range { start, end } = self.part_bits(object);
+            self.all.push(Change {
+                point,
+                is_early: false,
+                is_stale: true,
+                bits: start..end,
+                condition: Some(end),
+            });
         }
+    }
+
+    fn part_bits(&self, object: Object) -> Range<usize> {
+        let first = self.first_bits[object].map_or(0, |it| it + 1);
+        first..first + self.objects.all[object].part_count()
+    }
+
+    fn escapes(&mut self, object: Object, points: impl Iterator<Item = Point>) {
+        let bit = self.part_bits(object).end;
+        self.all.extend(points.map(|point| Change {
+            point,
+            is_early: true,
+            is_stale: true,
+            bits: bit..bit + 1,
+            condition: None,
+        }));
     }
 
     fn event(&mut self, model: &Model, point: Point, event: &Event) {
@@ -478,6 +521,7 @@ impl ChangeFinder<'_> {
                     is_early: false,
                     is_stale: !starts,
                     bits,
+                    condition: None,
                 }));
                 if starts {
                     self.push(point, false, false, access);
