@@ -1,7 +1,7 @@
 // A member is a constant that is wider than an address.
 // build: x86-64 arm aarch64: -O2
-// shown: r.key = 1
-// shown: r.wide = 81985529216486895
+// shown beside a hole: r.key = 1
+// shown beside a hole: r.wide = 81985529216486895
 // right or absent: r.zeros[7] = 0
 void stop(void);
 typedef int v8 __attribute__((vector_size(32)));

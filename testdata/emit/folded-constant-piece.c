@@ -1,6 +1,6 @@
 // A member is a masked constant, whose conversion instruction selection folds into it.
 // build: x86-64: -O2
-// shown: token.length = 6
+// shown beside a hole: token.length = 6
 void stop(void);
 struct token { const char *text; unsigned length; };
 const char *volatile seen;

@@ -1,6 +1,6 @@
 // The caller does not know the dead `r.sum`, which must not hide the other member.
 // build: x86-64 arm thumb aarch64 riscv64: -O2
-// shown: r.key = 1
+// shown beside a hole: r.key = 1
 void stop(void);
 struct rec { long key, sum; } in = {1, 5};
 long out;

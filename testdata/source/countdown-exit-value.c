@@ -1,3 +1,6 @@
+// build: x86-64: -O2
+// shown: left = 11
+// shown: total = 51
 void stop(void);
 volatile int in = 5;
 __attribute__((noinline)) int drain(int n) {

@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: digit = 1
 void stop(void);
 static unsigned scale(unsigned x) { return x / 100; }
 unsigned in = 123;

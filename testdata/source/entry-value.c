@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: count = 4
 void stop(void);
 int out, in = 6;
 __attribute__((noinline)) int f(int count) {

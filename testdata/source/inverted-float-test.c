@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: differs = 1
 void stop(void);
 volatile float in = 5; volatile int a, b;
 __attribute__((noinline)) void work(float x, float y) {

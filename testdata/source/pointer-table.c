@@ -1,3 +1,6 @@
+// build: x86-64: -O2
+// shown: *pair[0] = 5
+// shown: *pair[1] = 6
 void stop(void);
 volatile int in = 5;
 struct node { int pad, key; };

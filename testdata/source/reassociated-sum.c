@@ -1,3 +1,6 @@
+// build: x86-64: -O2
+// shown: part = 12
+// shown: more = 19
 void stop(void);
 volatile int in = 5;
 __attribute__((noinline)) int sum(int a, int b, int c) {

@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: next = 12
 void stop(void);
 int out, in = 5;
 __attribute__((noinline)) int f(int a, int b) {

@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: first = 10
 void stop(void);
 const int table[4] = {5, 10, 15, 20};
 int in = 1;

@@ -1,3 +1,5 @@
+// build: x86-64: -O2
+// shown: code = 1
 void stop(void);
 volatile int in = 5;
 __attribute__((noinline)) int work(int n, int bad) {

@@ -125,6 +125,7 @@ private:
   Status open(const Module &M, std::string &Text) {
     Peer = connect();
     Names = NameTable();
+    Padding = PaddingTable();
     Body.clear();
     putEscaped(Body, TM.getTargetTriple().str());
     putEscaped(Body, TM.getTargetCPU());
@@ -168,7 +169,7 @@ private:
     Message.put(WireVersion, Kind);
     Names.flush(Message);
     if (Nodes)
-      Nodes->flush(Message);
+      Nodes->flush(Message, Padding);
     Message.append(Body);
     if (!Peer || !Peer->exchange(Message.words(), Reply)) {
       Text = Peer ? "varloc's server stopped" : "cannot start varloc's server";
@@ -189,6 +190,7 @@ private:
   bool IsActive = false;
   std::unique_ptr<Channel> Peer;
   NameTable Names;
+  PaddingTable Padding;
   DenseMap<const Function *, Traces> Prepared;
   uint32_t Plans = 0;
   Writer Body, Message;

@@ -7,6 +7,7 @@
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Function.h"
 #include "llvm/Support/raw_ostream.h"
@@ -68,6 +69,58 @@ private:
   size_t Sent = 0;
 };
 
+/// Finds which bytes of a small type are in no member.
+class PaddingTable {
+public:
+  uint64_t of(const DIType &Type) {
+    return Type.getSizeInBits() <= MaxBits ? ~used(&Type) : 0;
+  }
+
+private:
+  static constexpr uint64_t MaxBits = 512;
+
+  static uint64_t bytes(uint64_t Offset, uint64_t Bits) {
+    const auto Below = [](uint64_t Count) {
+      return maskTrailingOnes<uint64_t>(std::min(Count, MaxBits / 8));
+    };
+    return Below(divideCeil(Offset + Bits, 8)) & ~Below(Offset / 8);
+  }
+
+  uint64_t used(const DIType *Type) {
+    const auto *Alias = dyn_cast_or_null<DIDerivedType>(Type);
+    if (Alias && !Alias->getSizeInBits())
+      return used(Alias->getBaseType());
+    const auto *Whole = dyn_cast_or_null<DICompositeType>(Type);
+    if (!Whole || Whole->getBaseType() ||
+        Whole->getTag() == dwarf::DW_TAG_enumeration_type ||
+        Whole->isForwardDecl())
+      return Type && Type->getSizeInBits() ? bytes(0, Type->getSizeInBits())
+                                           : ~0ULL;
+    if (const auto [Entry, IsNew] = Known.try_emplace(Whole, ~0ULL); !IsNew)
+      return Entry->second;
+    uint64_t All = member(Whole->getDiscriminator());
+    for (const DINode *It : Whole->getElements())
+      All |= It && It->getTag() == dwarf::DW_TAG_variant_part
+                 ? used(cast<DIType>(It))
+                 : member(dyn_cast_or_null<DIDerivedType>(It));
+    return Known[Whole] = All;
+  }
+
+  uint64_t member(const DIDerivedType *Field) {
+    if (!Field || Field->isStaticMember() ||
+        (Field->getTag() != dwarf::DW_TAG_member &&
+         Field->getTag() != dwarf::DW_TAG_inheritance))
+      return 0;
+    const uint64_t Offset = Field->getOffsetInBits();
+    if (Field->isVirtual() || Offset >= MaxBits)
+      return ~0ULL;
+    return Field->isBitField() ? bytes(Offset, Field->getSizeInBits())
+                               : used(Field->getBaseType()) << Offset / 8;
+  }
+
+  DenseMap<const DIType *, uint64_t> Known;
+};
+
 /// The nodes of one function.
 class NodeTable {
 public:
@@ -86,11 +139,11 @@ public:
   }
 
   /// Writes every node that has a number, and all that those lead to.
-  void flush(Writer &Out) {
+  void flush(Writer &Out, PaddingTable &Padding) {
     Writer Body;
     // The list grows meanwhile.
     for (size_t Next = 0; Next < Nodes.size();)
-      put(Body, *Nodes[Next++]);
+      put(Body, *Nodes[Next++], Padding);
     Out.put(Nodes.size());
     Out.append(Body);
   }
@@ -109,7 +162,7 @@ private:
     CompositeType,
   };
 
-  void put(Writer &Out, const MDNode &Node) {
+  void put(Writer &Out, const MDNode &Node, PaddingTable &Padding) {
     if (const auto *At = dyn_cast<DILocation>(&Node)) {
       const uint32_t Scope = of(At->getScope());
       Out.put(Tag::Location, At->getLine(), At->getColumn(), Scope,
@@ -127,13 +180,13 @@ private:
                                          : Tag::LexicalBlockFile,
               of(Block->getScope()));
     } else if (const auto *Type = dyn_cast<DIType>(&Node)) {
-      putType(Out, *Type);
+      putType(Out, *Type, Padding);
     } else {
       Out.put(Tag::Other);
     }
   }
 
-  void putType(Writer &Out, const DIType &Type) {
+  void putType(Writer &Out, const DIType &Type, PaddingTable &Padding) {
     if (const auto *Basic = dyn_cast<DIBasicType>(&Type))
       Out.put(Tag::BasicType, Basic->getEncoding());
     else if (const auto *Derived = dyn_cast<DIDerivedType>(&Type))
@@ -142,6 +195,8 @@ private:
     else
       Out.put(Tag::CompositeType,
               Type.isTypePassByValue() || Type.isTypePassByReference());
+    if (!isa<DIBasicType, DIDerivedType>(Type))
+      Out.putWide(Padding.of(Type));
     Out.putWide(Type.getSizeInBits());
   }
 

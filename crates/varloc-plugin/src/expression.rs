@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use varloc_dwarf::gimli::leb128::write::Leb128;
 use varloc_dwarf::gimli::{self as dw, DwOp};
 use varloc_dwarf::location::{self, Piece, Step};
-use varloc_expr::{BaseType, Dialect, DwarfOp};
+use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
 
 /// The length of a list entry's expression has 16 bits before version 5. A reference takes at most 16 bytes.
 const MAX_BYTES: usize = u16::MAX as usize / 17;
@@ -43,6 +43,21 @@ pub(crate) struct Format {
     pub(crate) is_static: bool,
 }
 
+/// What is known of a variable's type.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Layout {
+    pub(crate) bits: Option<u64>,
+    /// A bit for each of the first 64 bytes that is in no member.
+    pub(crate) padding: u64,
+}
+
+impl Layout {
+    fn is_padding(self, part: Fragment) -> bool {
+        part.end() <= 512
+            && (part.offset / 8..part.end().div_ceil(8)).all(|it| self.padding >> it & 1 == 1)
+    }
+}
+
 /// A frame base: what a register holds, plus a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FrameBase {
@@ -70,10 +85,11 @@ impl Format {
 }
 
 impl Encoder {
-    /// The location of a variable of `bits`.
-    pub(crate) fn location(self, pieces: &[Piece], bits: Option<u64>) -> Option<Expression> {
+    pub(crate) fn location(self, pieces: &[Piece], layout: Layout) -> Option<Expression> {
         let mut out = Expression::default();
-        location::describe(pieces, bits, self.dialect, |step| self.step(step, &mut out))?;
+        location::describe(pieces, layout.bits, self.dialect, |step| {
+            self.step(step, layout, &mut out)
+        })?;
         Some(out).filter(|it| it.bytes.len() <= MAX_BYTES)
     }
 
@@ -82,7 +98,7 @@ impl Encoder {
         program.iter().try_for_each(|&op| self.op(op, &mut out)).map(|()| out)
     }
 
-    fn step(self, step: Step<'_>, out: &mut Expression) -> Option<()> {
+    fn step(self, step: Step<'_>, layout: Layout, out: &mut Expression) -> Option<()> {
         let has_values = self.format.version >= 4 || !self.format.is_strict;
         match step {
             Step::Register(number) => out.register(number),
@@ -97,6 +113,11 @@ impl Encoder {
                 out.refer(Reference::Object(variable));
                 out.bytes.extend_from_slice(Leb128::signed(offset).bytes());
             }
+            // lldb shows zeros for a missing `DW_OP_piece`, but refuses the variable in this form.
+            Step::Hole(hole) if layout.is_padding(hole) => {
+                self.step(Step::Piece { bits: hole.bits, offset: 0 }, layout, out)?
+            }
+            Step::Hole(hole) => out.op(dw::DW_OP_bit_piece, [hole.bits, 0].map(Leb128::unsigned)),
             Step::Piece { bits, offset: 0 } if bits.is_multiple_of(8) => {
                 out.op(dw::DW_OP_piece, [Leb128::unsigned(bits / 8)]);
             }

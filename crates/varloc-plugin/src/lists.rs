@@ -1,6 +1,6 @@
 //! Turns ranges of made-up addresses into the locations of a reply.
 
-use crate::expression::{Encoder, Expression, Format, FrameBase};
+use crate::expression::{Encoder, Expression, Format, FrameBase, Layout};
 use crate::points::Addresses;
 use crate::reply::{self, Argument, CallSite};
 use crate::source::PlacedArgument;
@@ -31,7 +31,7 @@ impl Lists<'_> {
         let is_ours = self.needs_frame_base.get() && !self.keeps_frame_base;
         let ranges = if is_ours { &self.facts.frame_base[..] } else { &[] };
         let entries = location::frame_base_entries(self.registers, self.dialect, ranges);
-        self.location(entries, None, std::slice::from_ref(&(0..self.addresses.size())))
+        self.location(entries, Layout::default(), std::slice::from_ref(&(0..self.addresses.size())))
     }
 
     pub(crate) fn variable(
@@ -49,7 +49,8 @@ impl Lists<'_> {
         let bits = ty.and_then(|it| it.uint(Key::Size));
         let listed = location::Variable { bits, signed, ranges, scope: &[] };
         let entries = location::entries(self.registers, self.dialect, &listed, shape);
-        let location = self.location(entries, bits, &scope.ranges);
+        let padding = ty.and_then(|it| it.int(Key::ExtraData)).unwrap_or(0) as u64;
+        let location = self.location(entries, Layout { bits, padding }, &scope.ranges);
         reply::Variable { node, inlined_at: scope.inlined_at, location }
     }
 
@@ -62,7 +63,14 @@ impl Lists<'_> {
             scope: &[],
         };
         let entries = location::entries(self.registers, self.dialect, &listed, Shape::Members);
-        reply::Object { bytes, location: self.list(entries, listed.bits, 0..self.addresses.size()) }
+        reply::Object {
+            bytes,
+            location: self.list(
+                entries,
+                Layout { bits: listed.bits, padding: 0 },
+                0..self.addresses.size(),
+            ),
+        }
     }
 
     /// `computed` are for the registers that value tracking knows nothing of.
@@ -109,29 +117,30 @@ impl Lists<'_> {
     fn location(
         &self,
         entries: Vec<Entry>,
-        bits: Option<u64>,
+        layout: Layout,
         scope: &[Range<u64>],
     ) -> reply::Location {
         let extent =
             scope.first().zip(scope.last()).map_or(0..0, |(first, last)| first.start..last.end);
         let single = location::throughout(&entries, scope)
             .filter(|it| !self.uses_frame_base(it) || !self.keeps_frame_base);
-        if let Some(single) =
-            single.and_then(|it| self.encoder(None).location(it, bits)).filter(Expression::is_plain)
+        if let Some(single) = single
+            .and_then(|it| self.encoder(None).location(it, layout))
+            .filter(Expression::is_plain)
         {
             return reply::Location::Single(single);
         }
-        self.list(entries, bits, extent)
+        self.list(entries, layout, extent)
     }
 
-    fn list(&self, entries: Vec<Entry>, bits: Option<u64>, extent: Range<u64>) -> reply::Location {
+    fn list(&self, entries: Vec<Entry>, layout: Layout, extent: Range<u64>) -> reply::Location {
         let mut list = Vec::with_capacity(entries.len());
         for Entry { code, pieces, .. } in entries {
             let code = code.start.max(extent.start)..code.end.min(extent.end);
             self.cut(code, self.uses_frame_base(&pieces), |code, encoder| {
                 let points = self.addresses.start(code.start).zip(self.addresses.end(code.end));
                 if let Some((start, end)) = points.filter(|it| it.0 != it.1) {
-                    list.extend(encoder.location(&pieces, bits).map(|value| reply::Entry {
+                    list.extend(encoder.location(&pieces, layout).map(|value| reply::Entry {
                         start,
                         end,
                         value,

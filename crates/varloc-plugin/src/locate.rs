@@ -67,7 +67,9 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
         addresses,
         format,
         dialect: Dialect::new(abi.address_bits, version, abi.big_endian),
-        keeps_frame_base: !kept_homes.is_empty(),
+        // lldb reads no list for the frame base of a function in several sections.
+        keeps_frame_base: !kept_homes.is_empty()
+            || request.section_starts.iter().any(|it| it.index() > 0),
         needs_frame_base: false.into(),
     };
     let place = |it| source::place(it, &function, &facts, &request.tags, settings.names, format);

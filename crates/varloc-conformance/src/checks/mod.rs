@@ -237,7 +237,7 @@ pub const CHECKS: &[Check] = &[
     },
     Check {
         name: "plugin-cases",
-        claim: "the same holds when `varloc cc` compiles them",
+        claim: "the same holds when `varloc cc` compiles them, and the values that it recomputes are shown",
         run: |context| debugger::emit_cases::check(context, Route::Plugin),
     },
     Check {

@@ -107,7 +107,8 @@ impl Plugin {
         };
         let (expected, printed) = (compile(Command::new(CLANG), peer)?, compile(self.cc(), ours)?);
         ensure!(printed == expected, "`varloc cc` prints what clang does not:\n{printed}");
-        require_mark(ours)
+        let split = ours.with_extension("dwo");
+        require_mark(if split.exists() { &split } else { ours })
     }
 
     pub(crate) fn subcommand(&self, name: &str) -> Command {

@@ -8,7 +8,7 @@ use gimli::leb128::write::Leb128;
 use gimli::write::{Address, AttributeValue, Expression, Unit, UnitEntryId};
 use gimli::{DwOp, Register};
 use varloc_core::RegisterFile;
-use varloc_expr::{BaseType, Dialect, DwarfOp};
+use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
 
 /// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 24
 /// bytes, but for a constant's own.
@@ -61,9 +61,12 @@ impl<'a> Encoder<'a> {
                 Step::StackValue => expression.op(gimli::DW_OP_stack_value),
                 Step::ImplicitValue(bytes) => expression.op_implicit_value(bytes.into()),
                 Step::ImplicitPointer { .. } => return None,
-                Step::Piece { bits, offset: 0 } if bits.is_multiple_of(8) => {
+                Step::Hole(Fragment { bits, .. }) | Step::Piece { bits, offset: 0 }
+                    if bits.is_multiple_of(8) =>
+                {
                     expression.op_piece(bits / 8)
                 }
+                Step::Hole(hole) => expression.op_bit_piece(hole.bits, 0),
                 Step::Piece { bits, offset } => expression.op_bit_piece(bits, offset.into()),
             }
             Some(())

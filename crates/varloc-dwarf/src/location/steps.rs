@@ -3,7 +3,7 @@
 use super::Storage;
 use super::piece::{Piece, Place, integer};
 use smallvec::SmallVec;
-use varloc_expr::{BaseType, Dialect, DwarfOp};
+use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
 
 /// A part of a location description.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub enum Step<'a> {
         /// The distance in bytes.
         offset: i64,
     },
+    /// A piece with no place before it.
+    Hole(Fragment),
     /// `DW_OP_piece` or `DW_OP_bit_piece`.
     Piece {
         /// Its size.
@@ -41,11 +43,11 @@ pub fn describe(
 ) -> Option<()> {
     let (word, mut done) = (dialect.address_bits as usize / 8, 0);
     let mut write = |step: Step<'_>| {
-        if let Step::Piece { bits: 0, .. } = step { Some(()) } else { write(step) }
+        if let Step::Hole(Fragment { bits: 0, .. }) = step { Some(()) } else { write(step) }
     };
     pieces.first()?;
     for piece in pieces {
-        write(Step::Piece { bits: piece.offset - done, offset: 0 })?;
+        write(Step::Hole(Fragment { offset: done, bits: piece.offset - done }))?;
         done = piece.end();
         let mut offset = 0;
         match &piece.place {
@@ -85,7 +87,7 @@ pub fn describe(
         write(Step::Piece { bits: piece.bits, offset })?;
     }
     // gdb 13 shows zeros for the bits after the last piece.
-    write(Step::Piece { bits: size.map_or(0, |size| size - done), offset: 0 })
+    write(Step::Hole(Fragment { offset: done, bits: size.map_or(0, |size| size - done) }))
 }
 
 /// The encoding of a base type, and its size in bytes.

@@ -13,7 +13,7 @@ pub(super) fn reference(from: &mut Reader<'_>, count: usize) -> Result<Option<Md
     }
 }
 
-/// Each node has only the fields that locations depend on.
+/// Each node has only the fields that locations depend on. A composite type's `extraData` has a bit for each byte of padding.
 pub(crate) fn read<'a>(from: &mut Reader<'_>) -> Result<Metadata<'a>> {
     let (count, mut metadata) = (from.length()?, Metadata::default());
     metadata.make_room(count);
@@ -65,7 +65,11 @@ pub(crate) fn read<'a>(from: &mut Reader<'_>) -> Result<Metadata<'a>> {
             8 => define(Kind::DerivedType, &[(Key::BaseType, child(from)?), size(from)?]),
             9 => {
                 let flags = if from.flag()? { "DIFlagTypePassByValue" } else { "" };
-                define(Kind::CompositeType, &[(Key::Flags, Value::Word(flags)), size(from)?]);
+                let padding = (Key::ExtraData, Value::Int(from.wide()?.cast_signed()));
+                define(
+                    Kind::CompositeType,
+                    &[(Key::Flags, Value::Word(flags)), padding, size(from)?],
+                );
             }
             _ => return Err(Malformed),
         }

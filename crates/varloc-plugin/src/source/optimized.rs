@@ -105,6 +105,7 @@ impl<'a> Optimized<'a> {
 
     fn add_nodes(&mut self, values: &mut Values) {
         let body = self.body;
+        body.globals.values().iter().for_each(|it| _ = values.globals.node(&mut values.graph, it));
         let arguments = body.arguments().map(|it| (Block::new(0), it));
         let all = self
             .flow

@@ -1,4 +1,5 @@
-//! The programs of `testdata/emit`, built by `emit` or by the plugin, and read in gdb and lldb.
+//! The programs of `testdata/emit`, built by `emit` or by the plugin, and read in gdb and lldb. The plugin
+//! also builds those of `testdata/source` that have a header.
 //!
 //! A program's header has directives, one to a line:
 //!
@@ -10,8 +11,10 @@
 //! | `// break: NAME` | Where to look; by default in `stop`, which has overwritten the scratch registers. |
 //! | `// step: NAME` | Look at every instruction of this function instead. |
 //! | `// frame: NAME` | Whose variables to read; by default those of `stop`'s caller, or of the function. |
-//! | `// debuggers: gdb` | Leave lldb out. |
+//! | `// debuggers: gdb` | Use only this one. |
 //! | `// shown: EXPRESSION = INTEGER` | Must be shown, and right. |
+//! | `// shown in gdb: EXPRESSION = INTEGER` | The same, but lldb may lack it. |
+//! | `// shown beside a hole: EXPRESSION = INTEGER` | The same through the plugin, which keeps lldb from reading the hole as zeros. |
 //! | `// right or absent: EXPRESSION = INTEGER` | May be absent, unless LLVM's DWARF shows it rightly. |
 //! | `// never wrong: EXPRESSION = INTEGER` | May be absent, for a reason that the program gives. |
 //!
@@ -65,6 +68,7 @@ struct Answer {
 #[derive(PartialEq)]
 enum Need {
     Always,
+    InGdb,
     WhereLlvmHasIt,
     Never,
 }
@@ -76,8 +80,14 @@ pub(crate) fn check(context: &Context, route: Route) -> Result<()> {
     let wanted = std::env::var("VARLOC_CASE").unwrap_or_default();
     let mut sources = files_under(&testdata("emit"), "c")?;
     sources.extend(files_under(&testdata("emit"), "cpp")?);
+    if route == Route::Plugin {
+        let has_header =
+            |it: &PathBuf| fs::read_to_string(it).is_ok_and(|it| it.contains("// build: "));
+        sources.extend(files_under(&testdata("source"), "c")?.into_iter().filter(has_header));
+    }
     sources.retain(|it| it.file_name().is_some_and(|it| it.to_string_lossy().contains(&wanted)));
-    let cases = sources.iter().map(|it| Case::read(it).with_context(|| it.display().to_string()));
+    let cases =
+        sources.iter().map(|it| Case::read(it, route).with_context(|| it.display().to_string()));
     let cases: Vec<_> = cases.collect::<Result<_>>()?;
     let runs = cases.iter().flat_map(|case| (0..case.builds.len()).map(move |at| (case, at)));
     let runs: Vec<_> =
@@ -98,7 +108,7 @@ fn words(text: &str) -> Vec<String> {
 }
 
 impl Case {
-    fn read(source: &Path) -> Result<Case> {
+    fn read(source: &Path, route: Route) -> Result<Case> {
         let mut case = Case { source: source.into(), ..Case::default() };
         (case.units, case.debuggers) = (vec![Vec::new()], Debugger::BOTH.into());
         let text = fs::read_to_string(source)?;
@@ -116,10 +126,16 @@ impl Case {
                     (case.plan.breakpoint, case.plan.steps) = (Some(value.into()), key == "step");
                 }
                 "frame" => case.plan.frame = Some(value.into()),
-                "debuggers" if value == "gdb" => case.debuggers = vec![Debugger::Gdb],
-                "shown" | "right or absent" | "never wrong" => {
+                "debuggers" => case.debuggers.retain(|it| it.to_string() == value),
+                "shown"
+                | "shown in gdb"
+                | "shown beside a hole"
+                | "right or absent"
+                | "never wrong" => {
                     let need = match key {
                         "shown" => Need::Always,
+                        "shown beside a hole" if route == Route::Emit => Need::Always,
+                        "shown in gdb" | "shown beside a hole" => Need::InGdb,
                         "never wrong" => Need::Never,
                         _ => Need::WhereLlvmHasIt,
                     };
@@ -130,7 +146,9 @@ impl Case {
                 _ => {}
             }
         }
-        ensure!(!case.builds.is_empty() && !case.answers.is_empty(), "no build, or no answer");
+        let is_whole =
+            !(case.builds.is_empty() || case.answers.is_empty() || case.debuggers.is_empty());
+        ensure!(is_whole, "no build, answer or debugger");
         Ok(case)
     }
 
@@ -163,7 +181,8 @@ impl Case {
                         Some(shown) if *shown == answer.value => {}
                         Some(shown) => bail!("{debugger}, look {place}: WRONG {name} = {shown}"),
                         None if answer.need == Need::Never => {}
-                        None if answer.need == Need::Always => {
+                        None if answer.need == Need::InGdb && debugger != Debugger::Gdb => {}
+                        None if answer.need != Need::WhereLlvmHasIt => {
                             bail!("{debugger}, look {place}: no {name}")
                         }
                         None => absent.push((place, at)),

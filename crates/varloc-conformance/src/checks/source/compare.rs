@@ -134,12 +134,14 @@ pub(super) fn at_instructions(truth: &[Stop], shown: &[Stop]) -> Tally {
     }
     let mut tally = Tally::default();
     for (stop, frame) in shown.iter().flat_map(|it| it.frames.iter().map(move |own| (it, own))) {
-        let when = || match stop.at_breakpoint {
-            true => When::OnLine(frame.line),
-            false => When::AfterCalls(stop.calls),
-        };
         for (path, value) in &frame.values {
-            match (held.get(&(&frame.function, path, when())), value) {
+            // On its own line, `-O0` has yet to store a parameter.
+            let declared = path.split([':', '.', '[', '*']).nth(1).and_then(|it| it.parse().ok());
+            let when = match stop.at_breakpoint && declared != Some(frame.line) {
+                true => When::OnLine(frame.line),
+                false => When::AfterCalls(stop.calls),
+            };
+            match (held.get(&(&frame.function, path, when)), value) {
                 (None, _) => tally.unjudged += 1,
                 (_, None) => tally.absent += 1,
                 (Some(all), Some(found)) if all.contains(&**found) => tally.right += 1,
