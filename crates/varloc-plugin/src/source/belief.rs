@@ -7,7 +7,8 @@
 //! been flipped.
 
 use super::bindings::Bindings;
-use super::demand::Demand;
+use super::counters::Counters;
+use super::demand::{self, Demand};
 use super::model::Model;
 use super::objects::Objects;
 use super::optimized::{Hint, Optimized};
@@ -18,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
 use varloc_salvage::Cast;
-use varloc_source::{Graph, Node, Op, Point, Term};
+use varloc_source::{Block, Graph, Node, Op, Point, Term};
 
 const SAMPLES: usize = 8;
 /// The most nodes that a comparison of two values looks at.
@@ -32,6 +33,8 @@ pub(super) struct Believer<'a> {
     /// The hints for leaves, wherever they are.
     leaf_hints: FxHashSet<(Node, Node)>,
     verdicts: FxHashMap<(Node, Node), Verdict>,
+    /// The counters for which the markers and a hint have given two constants. Either may be at fault.
+    disputed: FxHashSet<Node>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,17 +43,20 @@ enum Verdict {
     Different,
     /// The optimizer may know that a value is small, or that a sum does not wrap.
     DifferentIfLarge,
+    /// Equal on each sample, though that proves little.
+    Alike,
     Unknown,
 }
 
 impl<'a> Believer<'a> {
     pub(super) fn new(
         model: &'a Model,
+        counters: &'a Counters,
         optimized: &Optimized<'_>,
         objects: &Objects,
-        values: Values,
+        mut values: Values,
     ) -> Self {
-        let demand = Demand::find(model, optimized, objects, &values);
+        let demand = Demand::find(model, optimized, objects, &mut values);
         let mut computed = FixedBitSet::with_capacity(values.graph.len());
         optimized.nodes.values().iter().flatten().for_each(|it| computed.insert(it.index()));
         let hints = optimized.hints().map(|it| (values.resolve(it.node), it.value));
@@ -59,23 +65,48 @@ impl<'a> Believer<'a> {
             .filter(|it| matches!(values.origin(it.0), Origin::Opaque | Origin::Object))
             .collect();
         Believer {
-            translator: Translator::new(model, values),
+            translator: Translator::new(model, counters, values),
             demand,
             computed,
             leaf_hints,
             verdicts: FxHashMap::default(),
+            disputed: FxHashSet::default(),
         }
     }
 
     /// Binds the hint's node to its value, or else to what is known of it without the hint.
-    pub(super) fn consider(&mut self, bindings: &mut Bindings, hint: Hint, may_be_old: bool) {
+    pub(super) fn consider(
+        &mut self,
+        bindings: &mut Bindings,
+        hint: Hint,
+        reached: Block,
+        may_be_old: bool,
+    ) {
         let node = self.translator.values.resolve(hint.node);
         let Some(key) = self.translator.key(node) else { return };
-        let own = self.translator.translate(bindings, node);
+        let (model, defined) = (self.translator.model, self.translator.by_key[key as usize].0);
+        let here = model.block(hint.point);
+        // Such a value may have been computed anew, and then the loop's own uses do not protect its bits.
+        let is_final = hint.is_at_exit
+            || model
+                .flow
+                .loops(model.block(defined))
+                .next()
+                .is_some_and(|it| !model.flow.contains(it, here));
+        let own = match is_final {
+            true => self.translator.translate_after_loops(bindings, node, reached),
+            false => self.translator.translate(bindings, node),
+        };
         let is_direct = self.is_direct(node, key, hint.point);
         let is_constant = self.translator.values.graph.as_constant(hint.value).is_some();
         let verdict = own.map_or(Verdict::Unknown, |it| self.compare(it, hint.value));
+        let is_counted =
+            own.is_some_and(|it| self.translator.values.graph.as_constant(it).is_some());
+        if is_direct && is_constant && is_counted && verdict != Verdict::Equal && !may_be_old {
+            self.disputed.insert(node);
+        }
         let value = match verdict {
+            _ if is_constant && self.disputed.contains(&node) => None,
             Verdict::Equal => Some(hint.value),
             _ if may_be_old => return,
             // Unread bits are most often made constant, and no code shows that of a constant.
@@ -83,13 +114,26 @@ impl<'a> Believer<'a> {
             Verdict::Different if !is_direct || self.is_salvaged(hint.value) => own,
             // What a record has salvaged may have been changed in place first.
             Verdict::DifferentIfLarge if !is_direct && !self.is_read(hint.value) => own,
+            // Likewise each copy of an unrolled loop's phi.
+            Verdict::Different if self.translator.values.as_phi(node).is_some() => None,
+            Verdict::Unknown
+                if is_final && self.starts_from_phi(node) && !self.starts_from_phi(hint.value) =>
+            {
+                own
+            }
+            Verdict::Unknown
+                if self.is_unlike_arms(bindings, node, hint.value)
+                    || self.has_lost_mask(node, hint.value) =>
+            {
+                own
+            }
             _ if self.is_intact(node, hint.value)
                 || self.has_form(node, hint.value, &mut SmallVec::new()) =>
             {
                 Some(hint.value)
             }
             Verdict::Different => None,
-            Verdict::DifferentIfLarge | Verdict::Unknown => own,
+            Verdict::DifferentIfLarge | Verdict::Alike | Verdict::Unknown => own,
         };
         bindings.set(key, value);
     }
@@ -120,6 +164,40 @@ impl<'a> Believer<'a> {
         self.translator.values.graph.term(value).is_some() && !self.computed.contains(value.index())
     }
 
+    /// Whether a join has become a salvaged value that is none of its arms, but a changed form of one.
+    fn is_unlike_arms(&mut self, bindings: &Bindings, node: Node, value: Node) -> bool {
+        let Some(phi) = self
+            .translator
+            .values
+            .as_phi(node)
+            .filter(|_| self.is_salvaged(value) && !self.starts_from_phi(value))
+        else {
+            return false;
+        };
+        let arms: SmallVec<[_; 4]> =
+            phi.incoming.iter().take(SAMPLES).filter_map(|it| it.1).collect();
+        let verdict =
+            |arm| self.translator.translate(bindings, arm).map(|it| self.compare(it, value));
+        let verdicts: SmallVec<[_; 4]> = arms.into_iter().filter_map(verdict).collect();
+        verdicts.contains(&Verdict::Different) && !verdicts.contains(&Verdict::Equal)
+    }
+
+    /// Whether a value that no instruction computes may have bits that the source clears.
+    fn has_lost_mask(&self, node: Node, value: Node) -> bool {
+        let values = &self.translator.values;
+        let is_bare = self.is_salvaged(value) || values.origin(value) == Origin::Opaque;
+        let cleared = !demand::may_be_set(&values.graph, node)
+            & u64::MAX >> 64u32.saturating_sub(values.graph.bits(node));
+        is_bare && demand::may_be_set(&values.graph, value) & cleared != 0
+    }
+
+    fn starts_from_phi(&self, value: Node) -> bool {
+        let values = &self.translator.values;
+        let chain =
+            std::iter::successors(Some(value), |&it| Some(values.graph.term(it)?.operands()[0]));
+        chain.take(MAX_NODES).any(|it| values.as_phi(it).is_some())
+    }
+
     fn is_read(&self, value: Node) -> bool {
         self.demand.is_full(&self.translator.values.graph, value)
     }
@@ -138,7 +216,7 @@ impl<'a> Believer<'a> {
         };
         match values.graph.term(value) {
             None => values.as_phi(value).is_none() || self.demand.is_full(&values.graph, value),
-            Some(_) if self.may_be_flipped(value) => false,
+            Some(_) if self.may_be_flipped(value) || self.demand.is_uneven(value) => false,
             Some(_) if self.demand.is_full(&values.graph, value) => true,
             Some(term) if is_read_part(term) => true,
             Some(term) => {
@@ -234,7 +312,7 @@ fn sample(graph: &Graph, own: Node, hinted: Node) -> Option<Verdict> {
         SAMPLES if is_telling => Verdict::Equal,
         _ if pairs().take(SAMPLES / 2).any(|it| it.0 != it.1) => Verdict::Different,
         _ if pairs().any(|it| it.0 != it.1) => Verdict::DifferentIfLarge,
-        _ => Verdict::Unknown,
+        _ => Verdict::Alike,
     })
 }
 

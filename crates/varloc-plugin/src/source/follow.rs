@@ -196,7 +196,7 @@ impl<'f, 'a> Follower<'f, 'a> {
                 let has_moved = !hint.is_at_home && (own != here || model.has_call(next..state.at));
                 if model.flow.dominates(own, here) {
                     let may_be_old = has_moved && model.flow.loops(own).next().is_some();
-                    believer.consider(&mut state.bindings, hint, may_be_old);
+                    believer.consider(&mut state.bindings, hint, here, may_be_old);
                 }
             }
             Step::Code(ref code) => self.run(state, code),

@@ -62,7 +62,7 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
     let facts = facts::Facts::find(&model, &mut values);
     let unpassed = arguments::unpassed(&model, &optimized, &mut values);
     let staleness = stale::Staleness::new(&model, &objects, &variables, &matches, &values);
-    let mut believer = belief::Believer::new(&model, &optimized, &objects, values);
+    let mut believer = belief::Believer::new(&model, &counters, &optimized, &objects, values);
     let states = follow::solve(&optimized, &model, &unpassed, &mut believer);
     let analysis = plan::Analysis {
         request,
@@ -70,7 +70,6 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
         optimized: &optimized,
         objects: &objects,
         variables: &variables,
-        counters: &counters,
         facts: &facts,
         matches: &matches,
         staleness: &staleness,

@@ -44,6 +44,7 @@ pub(super) struct Hint {
     pub(super) value: Node,
     /// Whether it was made for the place where it is: at a loop's exit, or for a phi there.
     pub(super) is_at_home: bool,
+    pub(super) is_at_exit: bool,
 }
 
 pub(super) struct Code {
@@ -284,13 +285,14 @@ impl<'a> Optimized<'a> {
             own if own > bits && own <= 64 => values.graph.slice(value, 0, bits),
             _ => return None,
         };
-        let is_at_home =
+        let is_at_exit =
             record.role == Role::Mark && matches!(Mark::new(record.subject), Mark::Exit(_));
         values.graph.as_constant(node).is_none().then_some(Step::Hint(Hint {
             point,
             node,
             value,
-            is_at_home,
+            is_at_home: is_at_exit,
+            is_at_exit,
         }))
     }
 }

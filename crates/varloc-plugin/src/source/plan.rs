@@ -3,7 +3,6 @@
 use super::arguments::{self, Passed, Unpassed};
 use super::belief::Believer;
 use super::body::ValueId;
-use super::counters::Counters;
 use super::facts::Facts;
 use super::follow::{Follower, State};
 use super::frames::{self, Frames};
@@ -75,7 +74,6 @@ pub(super) struct Analysis<'a> {
     pub(super) optimized: &'a Optimized<'a>,
     pub(super) objects: &'a Objects,
     pub(super) variables: &'a Variables,
-    pub(super) counters: &'a Counters,
     pub(super) facts: &'a Facts,
     pub(super) matches: &'a Matches,
     pub(super) staleness: &'a Staleness,

@@ -1,7 +1,7 @@
 //! Says a value of the source in terms of the optimized function's values.
 
 use super::bindings::Bindings;
-use super::counters::{self, Counter, LoopData};
+use super::counters::{self, Counter, Counters, LoopData};
 use super::model::Model;
 use super::objects::Object;
 use super::plan::Analysis;
@@ -17,6 +17,7 @@ const MAX_VISITS: u32 = 40;
 
 pub(super) struct Translator<'a> {
     pub(super) model: &'a Model,
+    counters: &'a Counters,
     pub(super) values: Values,
     /// Each node of the source has a key in [`Bindings`]. They are in the order of the last points
     /// that the nodes depend on, so what a loop computes comes after all that it starts from.
@@ -57,6 +58,8 @@ impl<'s> Situation<'s> {
 
 struct Translation<'t, 's> {
     model: &'t Model,
+    /// With the block of the source that has been reached, if counters may be used.
+    counters: Option<(&'t Counters, Block)>,
     values: &'t mut Values,
     keys: &'t IdVec<Node, Option<u32>>,
     failures: &'t mut Failures,
@@ -73,14 +76,14 @@ enum Outcome {
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn new(model: &'a Model, values: Values) -> Self {
+    pub(super) fn new(model: &'a Model, counters: &'a Counters, values: Values) -> Self {
         let points = values.points();
         let mut by_key: Vec<_> =
             points.iter().filter_map(|(node, point)| Some(((*point)?, node))).collect();
         by_key.sort_unstable();
         let mut keys = IdVec::from(vec![None; points.len()]);
         by_key.iter().zip(0..).for_each(|(&(_, node), key)| keys[node] = Some(key));
-        Translator { model, values, keys, by_key, failures: Failures::default() }
+        Translator { model, counters, values, keys, by_key, failures: Failures::default() }
     }
 
     pub(super) fn empty(&self) -> Bindings {
@@ -101,8 +104,39 @@ impl<'a> Translator<'a> {
     #[inline]
     pub(super) fn translate(&mut self, bindings: &Bindings, node: Node) -> Option<Node> {
         let Translator { model, values, keys, failures, .. } = self;
-        Translation { model, values, keys, failures, bindings, situation: None, visits: MAX_VISITS }
-            .node(node)
+        Translation {
+            model,
+            counters: None,
+            values,
+            keys,
+            failures,
+            bindings,
+            situation: None,
+            visits: MAX_VISITS,
+        }
+        .node(node)
+    }
+
+    /// The same with the counters of the loops that have ended before a block.
+    pub(super) fn translate_after_loops(
+        &mut self,
+        bindings: &Bindings,
+        node: Node,
+        block: Block,
+    ) -> Option<Node> {
+        let Translator { model, counters, values, keys, failures, .. } = self;
+        let counters = Some((*counters, block));
+        Translation {
+            model,
+            counters,
+            values,
+            keys,
+            failures,
+            bindings,
+            situation: None,
+            visits: MAX_VISITS,
+        }
+        .node(node)
     }
 
     #[inline]
@@ -112,9 +146,11 @@ impl<'a> Translator<'a> {
         node: Node,
         situation: &mut Situation<'_>,
     ) -> Option<Node> {
-        let Translator { model, values, keys, failures, .. } = self;
+        let Translator { model, counters, values, keys, failures, .. } = self;
+        let counters = Some((*counters, model.block(situation.point)));
         Translation {
             model,
+            counters,
             values,
             keys,
             failures,
@@ -196,8 +232,8 @@ impl Translation<'_, '_> {
 
     /// A counter from the test that has ended its loop, or else from another counter.
     fn counter(&mut self, phi: Node, own: Loop) -> Option<Node> {
-        let &mut Situation { analysis, point, .. } = *self.situation.as_mut()?;
-        let (data, here) = (analysis.counters.of(own)?, self.model.block(point));
+        let (counters, here) = self.counters?;
+        let data = counters.of(own)?;
         let has_ended = !self.model.flow.contains(own, here);
         let Some(counter) = data.counter(phi) else {
             return data.ends.iter().find(|it| has_ended && it.0 == phi).map(|it| it.1);

@@ -35,7 +35,7 @@ pub(super) fn choose(
             Kind::Computed | Kind::Address | Kind::Phi if own.class != Class::Float => {
                 let crosses = own.kind == Kind::Phi || is_shared[value.index()];
                 let kept = if abi.narrows_across_blocks { 32 } else { own.bits };
-                demand.low_bits(node).max(if crosses { kept } else { 0 })
+                demand.low_bits_of(value, node).max(if crosses { kept } else { 0 })
             }
             _ => own.bits,
         };

@@ -37,8 +37,8 @@ impl<'a> Builder<'a> {
         let compile = |name: &&str| {
             let (mut clang, object) = (Command::new(CLANG), directory.join(format!("{name}.o")));
             // GNU ld, which GCC uses, crashes on the debug info of code that clang has left to be relaxed.
-clang.args(mode.machine.linker_relaxes.then_some("-mno-relax"));
-clang.args(mode.flags()).args(["-O1", "-g", "-c", "-o"]).arg(&object);
+            clang.args(mode.machine.linker_relaxes.then_some("-mno-relax"));
+            clang.args(mode.flags()).args(["-O1", "-g", "-c", "-o"]).arg(&object);
             clang.arg(testdata(&format!("programs/{name}.c"))).read().map(|_| object)
         };
         let runtime = ["stop"].iter().chain(runtime).map(compile).collect::<Result<_>>()?;
