@@ -321,6 +321,10 @@ private:
       Extra.append(I.getNumOperands(), bits({true, false, true}));
       return put(Kind::Call, bits({false, false, true}), I.operand_values());
     }
+    if (const auto *Read = dyn_cast<ExtractValueInst>(&I))
+      append_range(Extra, Read->indices());
+    if (const auto *Write = dyn_cast<InsertValueInst>(&I))
+      append_range(Extra, Write->indices());
     if (isa<ExtractValueInst, InsertValueInst>(I) || I.isEHPad())
       return put(Kind::Opaque, 0, I.operand_values());
     addLanes(I);

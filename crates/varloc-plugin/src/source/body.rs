@@ -57,7 +57,8 @@ pub(super) enum Kind {
     /// A function of its operands. The detail is LLVM's opcode, or from 100 on an intrinsic. The extras are
     /// how many lanes its first operand has, or 0, and then its predicate or mask.
     Computed,
-    /// Its result is not described.
+    /// Its result is not described. One that takes a field from an aggregate, or puts its second operand
+    /// there, has the indices as its extras.
     Opaque,
     /// A pointer and an offset, and then each index and its scale.
     Address,

@@ -1,16 +1,19 @@
 //! The source as one function, in which each call that LLVM inlined is replaced by its callee's
 //! source. Points and blocks are numbered in an order that only back edges go against.
 
-use super::body::{Body, Class, Kind, ValueId};
+use super::body::{Body, Class, Kind, Operand, ValueId};
 use super::frames::{Context, Frame, Frames};
 use super::request::Source;
 use super::values::{Nodes, Origin, Stated, Values};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::IdVec;
 use varloc_expr::Fragment;
 use varloc_ir::MdId;
 use varloc_source::{Assignment, Block, Flow, History, Node, Point};
+
+const MAX_FIELDS: usize = 8;
 
 pub(super) struct Model {
     pub(super) flow: Flow,
@@ -147,7 +150,8 @@ impl Model {
             calls: Vec::new(),
             global_writes: Vec::new(),
         };
-        let mut expander = Expander { frames, values, model, edges: Vec::new() };
+        let mut expander =
+            Expander { frames, values, model, edges: Vec::new(), aggregates: FxHashMap::default() };
         expander.start_block([]);
         let exits = expander.frame(Frames::ROOT, None, false);
         let Expander { mut model, edges, .. } = expander;
@@ -251,6 +255,8 @@ struct Expander<'a> {
     values: &'a mut Values,
     model: Model,
     edges: Vec<(Block, Block)>,
+    /// The fields of each aggregate that is built from them. Its node has no bits.
+    aggregates: FxHashMap<Node, SmallVec<[(u32, Node); 2]>>,
 }
 
 /// A frame that is being expanded.
@@ -456,7 +462,9 @@ impl<'a> Expander<'a> {
                 return Some(phi);
             }
             Kind::Alloca => return self.object(bits, body.size(value)),
-            Kind::Return => open.exits.returns.push((own, at(0))),
+            Kind::Return => {
+                open.exits.returns.push((own, at(0).or(self.aggregate(open, value, 0))))
+            }
             Kind::Store if at(0).and_then(|it| self.values.global_of(it)).is_some() => {
                 self.model.global_writes.push(point)
             }
@@ -465,6 +473,21 @@ impl<'a> Expander<'a> {
                 self.model.lost_track_of.extend(operands.iter().flatten().map(|&it| (point, it)))
             }
             _ => {}
+        }
+        if let (Kind::Opaque, &[index]) = (kind, body.extras(value)) {
+            let mut fields = self
+                .aggregate(open, value, 0)
+                .map(|it| self.aggregates[&it].clone())
+                .unwrap_or_default();
+            let old = fields.iter().position(|it| it.0 == index).map(|it| fields.remove(it).1);
+            if operands.len() > 1 {
+                fields.extend(at(1).filter(|_| fields.len() < MAX_FIELDS).map(|it| (index, it)));
+                let node = self.values.leaf(0, Origin::Opaque, Some(point));
+                self.aggregates.insert(node, fields);
+                return Some(node);
+            } else if old.is_some() {
+                return old;
+            }
         }
         let result = self.leaf(bits, Origin::Opaque);
         let address = at(0).filter(|_| kind == Kind::Load);
@@ -475,6 +498,12 @@ impl<'a> Expander<'a> {
             result,
         }));
         result
+    }
+
+    /// An instruction's operand, if it is an aggregate with known fields.
+    fn aggregate(&self, open: &Open<'_>, user: ValueId, at: usize) -> Option<Node> {
+        let Operand::Value(value) = *open.source.body.operands(user).get(at)? else { return None };
+        open.own.nodes[value].filter(|it| self.aggregates.contains_key(it))
     }
 
     fn call(
@@ -511,8 +540,11 @@ impl<'a> Expander<'a> {
             return result;
         };
         self.push(Event::Nothing);
+        let given =
+            arguments.iter().enumerate().map(|(at, it)| it.or(self.aggregate(open, value, at)));
+        let given: SmallVec<[_; 4]> = given.collect();
         let Exits { returns, unwinds } =
-            self.frame(callee, Some(arguments), open.is_caught || pad.is_some());
+            self.frame(callee, Some(&given), open.is_caught || pad.is_some());
         match pad {
             Some(&to) => {
                 open.edges.extend(unwinds.into_iter().map(|from| Edge { to, via: block, from }))
@@ -539,6 +571,5 @@ impl<'a> Expander<'a> {
 pub(super) fn indices(body: &Body, value: ValueId, nodes: &Nodes) -> impl Iterator<Item = Node> {
     let operands =
         body.operands(value).iter().filter(move |_| body.values[value].kind == Kind::Address);
-    operands
-        .filter_map(|it| if let super::body::Operand::Value(it) = *it { nodes[it] } else { None })
+    operands.filter_map(|it| if let Operand::Value(it) = *it { nodes[it] } else { None })
 }

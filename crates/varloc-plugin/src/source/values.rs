@@ -299,7 +299,7 @@ impl Values {
 
     pub(super) fn operand(&mut self, body: &Body, operand: Operand, nodes: &Nodes) -> Option<Node> {
         match operand {
-            Operand::Value(value) => *nodes.get(value)?,
+            Operand::Value(value) => nodes.get(value)?.filter(|&it| self.graph.bits(it) > 0),
             Operand::Constant { words: [low, high], bits } => {
                 Some(self.graph.constant(u128::from(high) << 64 | u128::from(low), bits))
             }
