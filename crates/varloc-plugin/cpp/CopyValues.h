@@ -185,6 +185,11 @@ private:
       return Out.put(Tag::Undefined, Bits);
     if (APInt Whole(Bits, 0); Fixed->isNullValue() || pack(*Fixed, Whole))
       return constant(Whole);
+    if (const auto *Cast = dyn_cast<ConstantExpr>(V);
+        Cast && Cast->getOpcode() == Instruction::IntToPtr)
+      if (const auto *Address = dyn_cast<ConstantInt>(Cast->getOperand(0));
+          Address && V->getType()->isPointerTy())
+        return constant(Address->getValue().zextOrTrunc(Bits));
     APInt Offset(V->getType()->isPointerTy()
                      ? Layout.getIndexTypeSizeInBits(V->getType())
                      : 1,

@@ -29,7 +29,7 @@ use varloc_source::{Block, Loop, Node, Point};
 
 const FREE_VISITS: u8 = 5;
 const MAX_PHIS_TRIED: usize = 48;
-const MAX_MARKERS: usize = 12;
+const MAX_MARKERS: usize = 24;
 const MAX_BLOCKS_SEARCHED: usize = 64;
 
 #[derive(Clone)]

@@ -9,7 +9,7 @@
 //! |---|---|---|
 //! | Read | `request`, `body`, `frames` | The optimized function, and the source of each call that was inlined |
 //! | Model | `values`, `globals`, `model`, `pointers`, `objects`, `variables`, `counters`, `facts` | Each variable's value at each point of the source |
-//! | Compare | `optimized`, `stale`, `demand`, `belief`, `follow` | The point of each optimized instruction, what each value is there, and which memory is right |
+//! | Compare | `optimized`, `matches`, `stale`, `demand`, `belief`, `follow` | The point of each optimized instruction, what each value is there, and which memory is right |
 //! | Plan | `plan`, `reader`, `translate`, `arguments`, `expand`, `watches` | Each variable in terms of optimized values, at each position of the IR |
 //! | Place | `positions`, `watched`, `place` | The same by address, once LLVM has made the code |
 
@@ -24,6 +24,7 @@ mod facts;
 mod follow;
 mod frames;
 mod globals;
+mod matches;
 mod model;
 mod objects;
 mod optimized;
@@ -54,7 +55,7 @@ pub(crate) fn prepare(request: &Request<'_>, abi: &Abi) -> (Plan, Orders) {
     let mut model = model::Model::expand(&frames, &mut values);
     let optimized = optimized::Optimized::new(request, &mut frames, &model, &mut values);
     counters::summarize_fills(&mut model, &mut values);
-    let matches = stale::Matches::find(&optimized, &mut model, &mut values);
+    let matches = matches::Matches::find(&optimized, &mut model, &mut values);
     let objects = objects::Objects::find(&mut model, &mut values, &matches);
     globals::read_constants(&model, &mut values);
     let variables = variables::Variables::new(request, &mut model, &mut values);

@@ -4,9 +4,9 @@
 //! That is possible once every use of the object is known. Promoting one object makes the pointers
 //! that it held known, so there are several rounds.
 
+use super::matches::Matches;
 use super::model::{Event, Model, Read, Written};
 use super::pointers::{Pointer, Pointers};
-use super::stale::Matches;
 use super::values::{Origin, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
