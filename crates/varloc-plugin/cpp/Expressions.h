@@ -63,7 +63,8 @@ private:
 
   template <typename Kind>
   void add(DIELoc &To, dwarf::Form Form, Kind Value) const {
-    To.addValue(Memory, dwarf::Attribute{}, Form, Value);
+    // The parts of an expression are written without their attributes.
+    To.addValue(Memory, dwarf::DW_AT_location, Form, Value);
   }
 
   void addBytes(DIELoc &To, StringRef Bytes) const {
