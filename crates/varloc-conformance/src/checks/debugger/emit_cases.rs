@@ -41,6 +41,8 @@ struct Case {
     units: Vec<Vec<String>>,
     link: Vec<String>,
     debuggers: Vec<Debugger>,
+    /// Whether its variable lacks a member, so that the plugin hides all of it from lldb.
+    has_hole: bool,
     plan: Plan,
     /// One for each of the plan's expressions.
     answers: Vec<Answer>,
@@ -132,6 +134,7 @@ impl Case {
                 | "shown beside a hole"
                 | "right or absent"
                 | "never wrong" => {
+                    case.has_hole |= key == "shown beside a hole" && route == Route::Plugin;
                     let need = match key {
                         "shown" => Need::Always,
                         "shown beside a hole" if route == Route::Emit => Need::Always,
@@ -189,7 +192,7 @@ impl Case {
                     }
                 }
             }
-            if absent.is_empty() {
+            if absent.is_empty() || self.has_hole && debugger == Debugger::Lldb {
                 continue;
             }
             let peer = self.look(debugger, &self.link(build, &peers, &directory.join("llvm"))?)?;
