@@ -38,7 +38,11 @@ pub(super) fn corpus(context: &Context) -> Result<()> {
     let sources = &context.sources;
     let files = [sources.files(Program::Lz4)?, sources.files(Program::Lua)?].concat();
     let some = ["lstrlib.c", "ldo.c"].map(|it| sources.lua.join(it));
-    compare(context, &[with_each_option(&some)?, at_each_level(&files, Mode::all())])
+    // clang itself cannot compile a file that returns a double without SSE.
+    let mut with_options = with_each_option(&some)?;
+    with_options
+        .retain(|it| !(it.options.contains("-mno-sse") && it.source.ends_with("lstrlib.c")));
+    compare(context, &[with_options, at_each_level(&files, Mode::all())])
 }
 
 pub(super) fn sqlite(context: &Context) -> Result<()> {
