@@ -4,6 +4,8 @@
 
 #include "CopyIR.h"
 #include "Handover.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/CodeGen/MachineConstantPool.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -55,6 +57,7 @@ public:
     Out.putEach(Arguments, [&](const auto &It) {
       Out.put(It.first, It.second.ArgNo, It.second.Reg.id());
     });
+    Out.putEach(Named, [&](const GlobalValue *It) { Out.put(Names.of(*It)); });
   }
 
 private:
@@ -155,6 +158,10 @@ private:
       return Out.put(Tag::Block, Positions[It.getMBB()->getNumber()]);
     case MachineOperand::MO_GlobalAddress:
       return global(MI, *It.getGlobal());
+    case MachineOperand::MO_ConstantPoolIndex:
+      if (const GlobalValue *Global = pooled(It.getIndex()))
+        Named.insert(Global);
+      break;
     case MachineOperand::MO_ExternalSymbol:
       Out.put(Tag::External);
       return putEscaped(Out, It.getSymbolName());
@@ -179,7 +186,26 @@ private:
                 toString(Bits, 10, /*Signed=*/Bits.getBitWidth() > 1));
   }
 
+  /// The global whose address is in an entry of the constant pool. A target's
+  /// own kind of entry gives it away only in print, ahead of any brackets.
+  const GlobalValue *pooled(unsigned Index) const {
+    const auto &Pool = MF.getConstantPool()->getConstants();
+    // ARM numbers the copies of entries from there on.
+    if (Index >= Pool.size())
+      return nullptr;
+    const MachineConstantPoolEntry &Entry = Pool[Index];
+    if (!Entry.isMachineConstantPoolEntry())
+      return dyn_cast<GlobalValue>(Entry.Val.ConstVal);
+    std::string Text;
+    raw_string_ostream(Text) << *Entry.Val.MachineCPVal;
+    return MF.getFunction().getParent()->getNamedValue(
+        StringRef(Text).take_until(
+            [](char It) { return It == '(' || It == '-'; }));
+  }
+
   void global(const MachineInstr &MI, const GlobalValue &Global) {
+    if (!MI.isDebugInstr())
+      Named.insert(&Global);
     const auto *Callee = MI.isCall() ? dyn_cast<Function>(&Global) : nullptr;
     Out.put(Callee ? Tag::Function : Tag::Global, Names.of(Global));
     if (Callee)
@@ -233,6 +259,8 @@ private:
   /// Of each block in the layout, by its number.
   std::vector<uint32_t> Positions;
   uint32_t Count = 0;
+  /// The globals that the code refers to.
+  SmallSetVector<const GlobalValue *, 8> Named;
   /// By the position of the call.
   std::vector<std::pair<uint32_t, MachineFunction::ArgRegPair>> Arguments;
 };

@@ -7,6 +7,7 @@
 #ifndef VARLOC_PASSES_H
 #define VARLOC_PASSES_H
 
+#include "Hiding.h"
 #include "Optimizer.h"
 #include "llvm/CodeGen/LiveDebugValuesPass.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
@@ -43,8 +44,8 @@ private:
 
 class MachineStep : public MachineFunctionPass {
 public:
-  MachineStep(char &ID, void (*Run)(MachineBasicBlock &))
-      : MachineFunctionPass(ID), Run(Run) {}
+  MachineStep(char &ID, std::function<void(MachineFunction &)> Run)
+      : MachineFunctionPass(ID), Run(std::move(Run)) {}
 
   StringRef getPassName() const override { return "varloc"; }
 
@@ -55,13 +56,49 @@ public:
 
   bool runOnMachineFunction(MachineFunction &MF) override {
     if (MF.getFunction().getSubprogram())
-      for_each(MF, Run);
+      Run(MF);
     return false;
   }
 
 private:
-  void (*Run)(MachineBasicBlock &);
+  std::function<void(MachineFunction &)> Run;
 };
+
+/// Takes the passes that a target adds to its pipeline, and puts steps of ours
+/// around those that must not see debug instructions.
+class Interposer : public legacy::PassManagerBase {
+public:
+  Interposer(legacy::PassManagerBase &Passes, const Session &Shared)
+      : Passes(Passes), Shared(Shared) {}
+
+  void add(Pass *It) override {
+    if (!dependsOnDebugInstructions(*It))
+      return Passes.add(It);
+    static char Hide, Show;
+    Passes.add(new MachineStep(Hide, [this](MachineFunction &MF) {
+      if (Shared.takes(MF.getFunction()))
+        Current.emplace(MF);
+    }));
+    Passes.add(It);
+    Passes.add(
+        new MachineStep(Show, [this](MachineFunction &) { Current.reset(); }));
+  }
+
+private:
+  legacy::PassManagerBase &Passes;
+  const Session &Shared;
+  std::optional<Hidden> Current;
+};
+
+/// LLVM keeps a pipeline's manager private, but an explicit instantiation may
+/// name a private member.
+legacy::PassManagerBase *&managerOf(TargetPassConfig &Config);
+template <auto Member> struct ManagerAccess {
+  friend legacy::PassManagerBase *&managerOf(TargetPassConfig &Config) {
+    return Config.*Member;
+  }
+};
+template struct ManagerAccess<&TargetPassConfig::PM>;
 
 class StandIn : public MachineFunctionPass {
 public:
@@ -158,14 +195,20 @@ private:
     const auto Shared = std::make_shared<Session>(TM);
     Config->substitutePass(&LiveDebugValuesID, new StandIn(Shared));
     static char First, Last, Selected, Allocated;
-    Passes.add(new IRStep(First, nameOperands));
+    // The first step keeps the interposer for as long as the pipeline lasts.
+    const auto Between = std::make_shared<Interposer>(Passes, *Shared);
+    managerOf(*Config) = Between.get();
+    Passes.add(new IRStep(First, [Between](Function &F) { nameOperands(F); }));
     Config->insertPass(&StackProtector::ID, new IRStep(Last, [=](Function &F) {
       Shared->prepare(F);
     }));
-    Config->insertPass(&FinalizeISelID,
-                       new MachineStep(Selected, attachWatches));
+    Config->insertPass(&FinalizeISelID, new MachineStep(Selected, [](auto &MF) {
+      for_each(MF, attachWatches);
+    }));
     Config->insertPass(&StackSlotColoringID,
-                       new MachineStep(Allocated, reattachWatches));
+                       new MachineStep(Allocated, [](auto &MF) {
+                         for_each(MF, reattachWatches);
+                       }));
     Building = {&TM, &Passes, Shared};
 
     const std::lock_guard<std::mutex> Guard(Lock);

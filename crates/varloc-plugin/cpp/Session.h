@@ -7,6 +7,7 @@
 #include "Locations.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Target/TargetMachine.h"
 #include <atomic>
 #include <memory>
@@ -19,6 +20,22 @@ inline std::unique_ptr<Channel> openChannel();
 
 inline bool hasVariables(const DICompileUnit *Unit) {
   return Unit && Unit->getEmissionKind() == DICompileUnit::FullDebug;
+}
+
+/// What a module asks for that varloc cannot serve, if anything.
+inline StringRef obstacle(const Module &M) {
+  if (M.getCodeViewFlag())
+    return "CodeView";
+  // The assembler pads only up to the last label, so the code would depend on
+  // where each of our ranges ends.
+  const auto IsGiven = [](StringRef Name) {
+    const cl::Option *It = cl::getRegisteredOptions().lookup(Name);
+    return It && It->getNumOccurrences() > 0;
+  };
+  if (M.getTargetTriple().isX86() &&
+      (IsGiven("x86-pad-max-prefix-size") || IsGiven("x86-pad-for-align")))
+    return "padding by longer instructions";
+  return "";
 }
 
 class Session {
@@ -36,7 +53,7 @@ public:
       return false;
     const std::lock_guard<std::mutex> Guard(Lock);
     Spare = std::move(Peer);
-    return !M.getCodeViewFlag() &&
+    return obstacle(M).empty() &&
            static_cast<Status>(Reader(Reply).take()) == Status::Done;
   }
 
@@ -130,7 +147,8 @@ private:
     putEscaped(Body, TM.getTargetTriple().str());
     putEscaped(Body, TM.getTargetCPU());
     putEscaped(Body, TM.getTargetFeatureString());
-    Body.put(M.getCodeViewFlag() != 0, TM.Options.ShouldEmitDebugEntryValues(),
+    Body.putText(obstacle(M));
+    Body.put(TM.Options.ShouldEmitDebugEntryValues(),
              M.getOverrideStackAlignment());
     const DebuggerKind Tuning = TM.Options.DebuggerTuning;
     Body.put(

@@ -30,6 +30,7 @@ pub const SOURCES: &[SourceFile] = sources![
     "Expressions.h",
     "Guards.h",
     "Handover.h",
+    "Hiding.h",
     "Lists.h",
     "Loadable.cpp",
     "Locations.h",

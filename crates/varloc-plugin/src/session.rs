@@ -131,8 +131,9 @@ impl Session {
         let mut machine = Machine::new(from.text()?);
         (machine.cpu, machine.features) = (from.text()?, from.text()?);
         let target = self.target(&machine)?;
-        if from.flag()? {
-            return Err(Error::Unsupported("CodeView".into()));
+        let obstacle = from.text()?;
+        if !obstacle.is_empty() {
+            return Err(Error::Unsupported(obstacle.into()));
         }
         let (has_entry_values, stack_alignment) = (from.flag()?, from.word()?);
         let format = Format {

@@ -27,10 +27,21 @@ struct Build {
     options: String,
 }
 
+/// Files of Lua, with a mode and options, in which a pass of LLVM's heeds debug instructions.
+const SENSITIVE: [(&str, &str, &str); 2] = [
+    ("lcode.c", "aarch64", "-O3"),
+    ("lstrlib.c", "x86-64", "-mllvm -experimental-debug-variable-locations=false"),
+];
+
 /// One small file at each level, and under each set of options.
 pub(super) fn quick(context: &Context) -> Result<()> {
     let files = [testdata("programs/back-end.cpp")];
-    compare(context, &[at_each_level(&files, Mode::all()), with_each_option(&files)?])
+    let sensitive = SENSITIVE.iter().map(|&(file, mode, options)| {
+        let source = context.sources.lua.join(file);
+        Ok(Build { source, mode: Mode::named(mode)?, options: options.into() })
+    });
+    let sensitive = sensitive.collect::<Result<_>>()?;
+    compare(context, &[sensitive, at_each_level(&files, Mode::all()), with_each_option(&files)?])
 }
 
 /// Lua and LZ4 at each level, and some of Lua under each set of options.
@@ -73,7 +84,9 @@ pub(super) fn other_formats(context: &Context) -> Result<()> {
             // In a Mach-O object, addresses of data count the debug sections before it.
             let (mut link, library) = (Command::new(CLANG), object.with_extension("dylib"));
             link.args(flags.split(' ')).args(["-fuse-ld=lld", "-shared", "-nostdlib", "-o"]);
-            link.arg(&library).arg("-Wl,-undefined,dynamic_lookup").arg(object).read()?;
+            // Its name is in the header, and would be the path.
+            link.arg(&library).arg("-Wl,-install_name,library");
+            link.arg("-Wl,-undefined,dynamic_lookup").arg(object).read()?;
             contents::loaded(&library)
         };
         ensure!(loaded(&peer)? == loaded(&ours)?, "{flags}: other code");

@@ -70,6 +70,7 @@ pub(super) fn read<'a>(
             tables.registers.name(from.word()?)?,
         ))
     })?;
+    copier.tags.globals = from.list(Reader::word)?;
     Ok(Copied { mir: copier.mir, section_starts, homes, tags: copier.tags })
 }
 

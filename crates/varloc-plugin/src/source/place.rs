@@ -61,7 +61,7 @@ pub(crate) fn place(
         plan,
         facts,
         code: &code,
-        places: watched::places(plan, function, facts, names, format),
+        places: watched::places(plan, function, facts, tags, format),
         recomputer: Recomputer::new(abi.address_bits, abi.big_endian),
         address_bits: abi.address_bits,
         has_pointers: format.has_extensions(),

@@ -6,7 +6,7 @@
 use super::objects::Object;
 use super::plan::{Plan, Position};
 use crate::request::Names;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::{BlockId, IdVec, InstId};
@@ -28,6 +28,8 @@ pub(crate) struct Tags<'a> {
     pub(crate) argument_registers: FxHashMap<(InstId, u32), &'a str>,
     pub(crate) positions: IdVec<InstId, Option<u32>>,
     pub(crate) blocks: IdVec<BlockId, Option<u32>>,
+    /// The globals that the code refers to, by the numbers of their names.
+    pub(crate) globals: FxHashSet<u32>,
 }
 
 pub(super) type Positions = SmallVec<[Position; 2]>;

@@ -1,15 +1,13 @@
 //! Collects the places of a plan's nodes: those of the watched values, and those that need no watch.
 
 use super::plan::Plan;
+use super::positions::Tags;
 use super::request::Watch;
 use crate::expression::Format;
-use crate::request::Names;
-use rustc_hash::FxHashSet;
 use std::ops::Range;
 use varloc_core::{Location, Operand, Source};
 use varloc_expr::Fragment;
 use varloc_ir::MdId;
-use varloc_ir::machine::{self, MemoryBase};
 use varloc_llvm::mir::Function;
 use varloc_machine::facts::{FunctionFacts, VariableFacts};
 use varloc_source::{Node, Places};
@@ -25,7 +23,7 @@ pub(super) fn places(
     plan: &Plan,
     function: &Function<'_>,
     facts: &FunctionFacts,
-    names: &Names,
+    tags: &Tags<'_>,
     format: Format,
 ) -> Places {
     let size = facts.code.iter().flatten().last().map_or(0, |it| it.end.into());
@@ -34,29 +32,12 @@ pub(super) fn places(
     let watches = watches.flat_map(|it| of_watch(plan, it, size, abi.big_endian));
     let unpassed = plan.unpassed.iter().filter(|_| function.traced.function.has_entry_values);
     let unpassed = unpassed.map(|it| (it.node, 0..size, it.place.clone()));
-    let symbols = if format.has_addresses() { symbols(plan, function, names) } else { Vec::new() };
+    // A linker may drop a global that the machine code no longer names.
+    let symbols =
+        plan.symbols.iter().filter(|it| format.has_addresses() && tags.globals.contains(&it.1));
     let symbols = symbols
-        .into_iter()
-        .map(|(node, name)| (node, 0..size, Operand::new(Source::Symbol(name), abi.address_bits)));
+        .map(|&(node, name)| (node, 0..size, Operand::new(Source::Symbol(name), abi.address_bits)));
     watches.chain(unpassed).chain(symbols).collect()
-}
-
-/// The globals that the machine code still names. A linker may drop any other.
-fn symbols(plan: &Plan, function: &Function<'_>, names: &Names) -> Vec<(Node, u32)> {
-    let mir = function.mir;
-    if plan.symbols.is_empty() {
-        return Vec::new();
-    }
-    let name = |it: &machine::Operand<'_>| {
-        if let machine::Operand::Global { name, .. } = it { Some(name.0.as_ptr()) } else { None }
-    };
-    let named: FxHashSet<_> = mir.operand_arena.iter().filter_map(name).collect();
-    // A 32-bit machine keeps addresses in a pool beside the code, which is not copied.
-    let has_pool = function.context.target.abi().address_bits == 32
-        && mir.memory_arena.iter().any(|it| matches!(it.base, MemoryBase::Constant));
-    let is_named =
-        |it: &(Node, u32)| has_pool || names.get(it.1).is_ok_and(|it| named.contains(&it.as_ptr()));
-    plan.symbols.iter().copied().filter(is_named).collect()
 }
 
 /// Where a watched value is, from the ranges of its variable.

@@ -18,7 +18,7 @@ pub(crate) fn check(context: &Context) -> Result<()> {
     let (plugin, directory) = (context.plugin()?, context.scratch("cc-faults")?);
     copy_sources(&directory)?;
     missing_tools(plugin, &directory)?;
-    unknown_machine(plugin, &directory)?;
+    unsupported(plugin, &directory)?;
     failed_function(context, &directory)
 }
 
@@ -54,19 +54,24 @@ fn missing_tools(plugin: &Plugin, directory: &Path) -> Result<()> {
 }
 
 /// The object is then clang's, with all of its debug info.
-fn unknown_machine(plugin: &Plugin, directory: &Path) -> Result<()> {
-    for target in ["powerpc64le-linux-gnu", "i686-linux-gnu", "wasm32"] {
+fn unsupported(plugin: &Plugin, directory: &Path) -> Result<()> {
+    for (flags, cause) in [
+        ("--target=powerpc64le-linux-gnu", "powerpc64le"),
+        ("--target=i686-linux-gnu", "i686"),
+        ("--target=wasm32", "wasm32"),
+        ("-mbranches-within-32B-boundaries -mpad-max-prefix-size=5", "padding"),
+    ] {
         let compile = |mut compiler: Command, object| -> Result<_> {
-            compiler.current_dir(directory).args(["-Werror", "-target", target]);
+            compiler.current_dir(directory).arg("-Werror").args(flags.split(' '));
             let output = compiler.args(COMPILE).arg(object).capture()?;
             ensure!(output.status.success(), "{compiler:?}: {}", output.status);
             Ok((String::from_utf8(output.stderr)?, fs::read(directory.join(object))?))
         };
         let (_, expected) = compile(Command::new(CLANG), "peer.o")?;
         let (notice, found) = compile(plugin.cc(), "ours.o")?;
-        ensure!(found == expected, "the object for {target} is not clang's");
-        ensure!(notice.lines().count() == 1, "for {target} it prints:\n{notice}");
-        expect_in_order(&notice, &["varloc: note:", &target[..4], "LLVM's locations"])?;
+        ensure!(found == expected, "the object for {flags} is not clang's");
+        ensure!(notice.lines().count() == 1, "for {flags} it prints:\n{notice}");
+        expect_in_order(&notice, &["varloc: note:", cause, "LLVM's locations"])?;
     }
     Ok(())
 }
