@@ -164,12 +164,27 @@ inline void attachWatches(MachineBasicBlock &Block) {
   if (Label != First && Label != Block.end() && Label->isEHLabel() &&
       std::all_of(First, Label, isAnyWatch))
     Block.insert(First, Label->removeFromParent());
-  // ARM sinks a subtraction if a record parts it from its compare.
-  const Triple &Machine = Block.getParent()->getSubtarget().getTargetTriple();
-  if (Machine.isARM() || Machine.isThumb())
-    for (MachineInstr &MI : Block)
-      while (MI.isCompare() && MI.getPrevNode() && isWatch(*MI.getPrevNode()))
-        Block.insertAfter(MI, MI.getPrevNode()->removeFromParent());
+}
+
+/// Leaves no watch between a compare and what may come to stand before it.
+/// `attachWatches` undoes this.
+inline void moveWatchesPastCompares(MachineBasicBlock &Block) {
+  const MachineRegisterInfo &Registers = Block.getParent()->getRegInfo();
+  const auto IsAttached = [&](const MachineInstr &MI) {
+    const Register Reg = watchedIn(MI);
+    const auto *Def =
+        Reg.isVirtual() ? Registers.getUniqueVRegDef(Reg) : nullptr;
+    return Def && Def->getParent() == &Block && !Def->isPHI();
+  };
+  MachineInstr *Last = nullptr;
+  bool IsNext = false;
+  for (MachineInstr &MI : make_early_inc_range(reverse(Block)))
+    if (!MI.isDebugInstr()) {
+      IsNext = MI.isCompare() && !MI.isTerminator();
+      Last = IsNext && !Last ? &MI : Last;
+    } else if (Last && isWatch(MI) && (IsNext || IsAttached(MI))) {
+      Block.insertAfter(Last, MI.removeFromParent());
+    }
 }
 
 /// Where the back end merges equal computations, their watches gather in one

@@ -3,25 +3,46 @@
 #ifndef VARLOC_HIDING_H
 #define VARLOC_HIDING_H
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBundle.h"
 #include "llvm/Pass.h"
 #include "llvm/PassInfo.h"
+#include "llvm/TargetParser/Triple.h"
 
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
 using namespace llvm;
 
-/// None of these moves code to another block, or renames a debug value's
-/// register.
-inline bool dependsOnDebugInstructions(const Pass &It) {
-  static constexpr StringLiteral Names[] = {
-      // AArch64 ends a region at whatever comes just before an unwind rule.
-      "postmisched",
-      // It counts them in the distance from a sum to its use.
-      "x86-fixup-leas",
-  };
+/// What keeps a pass from heeding debug instructions.
+enum class Remedy : uint8_t {
+  NoneNeeded,
+  /// For a pass that moves no code to another block, and renames no register.
+  Hide,
+  /// They come last among the uses of each register.
+  UseLast,
+  /// No watch parts an instruction from the compare after it.
+  PassCompares,
+};
+
+inline Remedy remedyFor(const Pass &It, const Triple &Machine) {
   const PassInfo *Info = Pass::lookupPassInfo(It.getPassID());
-  return Info && is_contained(Names, Info->getPassArgument());
+  const bool IsARM = Machine.isARM() || Machine.isThumb();
+  return StringSwitch<Remedy>(Info ? Info->getPassArgument() : "")
+      // A region ends at whatever comes just before an unwind rule.
+      .Case("postmisched", Remedy::Hide)
+      // It counts them as cycles. On other machines it renames registers.
+      .Case("post-RA-sched", IsARM ? Remedy::Hide : Remedy::NoneNeeded)
+      // It counts them in the distance from a sum to its use.
+      .Case("x86-fixup-leas", Remedy::Hide)
+      // It counts them in the size of a block, and takes their registers for
+      // live.
+      .Case("machine-outliner", Remedy::Hide)
+      // It looks at a product's first use of any kind.
+      .Case("aarch64-postlegalizer-combiner", Remedy::UseLast)
+      // It keeps a subtraction only if its compare is the very next
+      // instruction.
+      .Case("machine-sink", IsARM ? Remedy::PassCompares : Remedy::NoneNeeded)
+      .Default(Remedy::NoneNeeded);
 }
 
 /// While this exists, the function has no debug instructions. Each then goes
@@ -61,9 +82,19 @@ private:
     return MI.getParent();
   }
 
-  void MF_HandleInsertion(MachineInstr &) override {}
+  void MF_HandleInsertion(MachineInstr &MI) override {
+    if (MI.isCall() || MI.isReturn())
+      Outlined.insert(&MI);
+  }
 
   void MF_HandleRemoval(MachineInstr &MI) override {
+    // Those within outlined code have no moment left at which they are true.
+    if (Outlined.contains(before(MI)))
+      erase_if(Runs[before(MI)], [](MachineInstr *It) {
+        if (It->isDebugValue())
+          It->setDebugValueUndef();
+        return It->isDebugPHI();
+      });
     const auto Own = Runs.find(&MI);
     if (Own == Runs.end())
       return;
@@ -74,6 +105,8 @@ private:
 
   MachineFunction &MF;
   DenseMap<const void *, SmallVector<MachineInstr *, 2>> Runs;
+  /// The calls that take the place of the code after them.
+  SmallPtrSet<const void *, 4> Outlined;
 };
 
 } // namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc

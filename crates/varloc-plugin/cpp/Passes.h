@@ -68,26 +68,37 @@ private:
 /// around those that must not see debug instructions.
 class Interposer : public legacy::PassManagerBase {
 public:
-  Interposer(legacy::PassManagerBase &Passes, const Session &Shared)
-      : Passes(Passes), Shared(Shared) {}
+  Interposer(legacy::PassManagerBase &Passes, const Session &Shared,
+             const Triple &Machine)
+      : Passes(Passes), Shared(Shared), Machine(Machine) {}
 
   void add(Pass *It) override {
-    if (!dependsOnDebugInstructions(*It))
+    const Remedy Kind = remedyFor(*It, Machine);
+    if (Kind == Remedy::NoneNeeded)
       return Passes.add(It);
-    static char Hide, Show;
-    Passes.add(new MachineStep(Hide, [this](MachineFunction &MF) {
-      if (Shared.takes(MF.getFunction()))
-        Current.emplace(MF);
+    static char Before, After;
+    Passes.add(new MachineStep(Before, [this, Kind](MachineFunction &MF) {
+      if (!Shared.takes(MF.getFunction()))
+        return;
+      if (Kind == Remedy::PassCompares)
+        for_each(MF, moveWatchesPastCompares);
+      else if (auto All = std::make_unique<Hidden>(MF); Kind == Remedy::Hide)
+        Current[&MF] = std::move(All);
     }));
     Passes.add(It);
-    Passes.add(
-        new MachineStep(Show, [this](MachineFunction &) { Current.reset(); }));
+    Passes.add(new MachineStep(After, [this, Kind](MachineFunction &MF) {
+      if (Kind == Remedy::PassCompares)
+        for_each(MF, attachWatches);
+      Current.erase(&MF);
+    }));
   }
 
 private:
   legacy::PassManagerBase &Passes;
   const Session &Shared;
-  std::optional<Hidden> Current;
+  const Triple &Machine;
+  /// The outliner takes all functions at once.
+  DenseMap<const MachineFunction *, std::unique_ptr<Hidden>> Current;
 };
 
 /// LLVM keeps a pipeline's manager private, but an explicit instantiation may
@@ -196,7 +207,8 @@ private:
     Config->substitutePass(&LiveDebugValuesID, new StandIn(Shared));
     static char First, Last, Selected, Allocated;
     // The first step keeps the interposer for as long as the pipeline lasts.
-    const auto Between = std::make_shared<Interposer>(Passes, *Shared);
+    const auto Between =
+        std::make_shared<Interposer>(Passes, *Shared, TM.getTargetTriple());
     managerOf(*Config) = Between.get();
     Passes.add(new IRStep(First, [Between](Function &F) { nameOperands(F); }));
     Config->insertPass(&StackProtector::ID, new IRStep(Last, [=](Function &F) {

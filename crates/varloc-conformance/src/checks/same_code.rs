@@ -28,7 +28,11 @@ struct Build {
 }
 
 /// Files of Lua, with a mode and options, in which a pass of LLVM's heeds debug instructions.
-const SENSITIVE: [(&str, &str, &str); 2] = [
+const SENSITIVE: [(&str, &str, &str); 6] = [
+    ("lcode.c", "arm", "-O2"),
+    ("lstrlib.c", "thumb", "-O1"),
+    ("lstrlib.c", "aarch64", "-mllvm -global-isel -mllvm -global-isel-abort=0"),
+    ("ldo.c", "aarch64", "-Oz -mllvm -enable-machine-outliner=always"),
     ("lcode.c", "aarch64", "-O3"),
     ("lstrlib.c", "x86-64", "-mllvm -experimental-debug-variable-locations=false"),
 ];
@@ -156,7 +160,7 @@ impl Build {
     fn compare(&self, context: &Context) -> Result<()> {
         let mut flags = [&self.mode.flags()[..], &["-O2", "-g", "-c"]].concat();
         flags.extend(self.options.split(' '));
-        flags.extend(BARE_METAL.iter().filter(|_| self.options.contains("-none-eabi")));
+        flags.extend(BARE_METAL.iter().filter(|_| self.options.contains("-none-e")));
         let name = format!("same-code/{}{}", self.mode.name(), self.options.replace(' ', ""));
         let object = format!("{}.o", corpus::stem(&self.source)?);
         let cache = context.cache.join(&name);
