@@ -13,11 +13,13 @@
 //! assert_eq!(location.display(&registers).to_string(), "d0");
 //! ```
 
+mod computation;
 mod id;
 mod location;
 mod register;
 pub mod source;
 
+pub use computation::{Computation, Operator, Step, StepKind};
 pub use id::{BlockId, Id, IdVec, InstId, NodeId, ScopeId, StackId, VariableId};
 pub use location::{Location, LocationRange, Operand, Real, Source};
 pub use register::{DwarfPart, Reg, RegisterFile, RegisterSet, Unit};

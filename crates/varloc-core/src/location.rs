@@ -52,6 +52,8 @@ pub enum Source {
     Passed(u16),
     /// The content of memory at the address that is this location's value.
     Memory(Box<Location>),
+    /// The value of another location, which is not in memory and has no fragment.
+    Computed(Box<Location>),
     /// The result of floating-point operations. Nothing can be computed from one that is a float.
     Real(Box<Real>),
     /// A constant, zero-extended to the operand's width.
@@ -105,15 +107,13 @@ impl Real {
         }
     }
 
-    fn has_entry_value(&self) -> bool {
+    fn reads(&self, is_one: &impl Fn(&Source) -> bool) -> bool {
         match self {
-            Real::Encoded { value, .. } | Real::FromInteger { value, .. } => {
-                value.operands.iter().any(Operand::is_entry_value)
-            }
+            Real::Encoded { value, .. } | Real::FromInteger { value, .. } => value.reads(is_one),
             Real::Resized(only, _) | Real::Negated(only) | Real::ToSigned(only) => {
-                only.has_entry_value()
+                only.reads(is_one)
             }
-            Real::Binary(_, left, right) => left.has_entry_value() || right.has_entry_value(),
+            Real::Binary(_, left, right) => left.reads(is_one) || right.reads(is_one),
         }
     }
 }
@@ -133,6 +133,11 @@ impl Location {
     /// The location of a variable that is exactly this operand.
     pub fn of(operand: Operand) -> Location {
         Location { expr: Expr::default(), operands: smallvec![operand] }
+    }
+
+    /// Whether any operand [reads](Operand::reads) such a source.
+    pub fn reads(&self, is_one: &impl Fn(&Source) -> bool) -> bool {
+        self.operands.iter().any(|it| it.reads(is_one))
     }
 
     /// A short form for people: `r4`, `[frame-12]`, `entry(r0)+1`.
@@ -160,11 +165,26 @@ impl Location {
 impl Operand {
     /// Whether a debugger has to get it, or a part of it, from the caller's frame.
     pub fn is_entry_value(&self) -> bool {
-        match &self.source {
-            Source::Parts(parts) => parts.iter().any(Operand::is_entry_value),
-            Source::Memory(address) => address.operands.iter().any(Operand::is_entry_value),
-            Source::Real(real) => real.has_entry_value(),
-            source => matches!(source, Source::EntryValue(_) | Source::Passed(_)),
+        self.reads(&|it| matches!(it, Source::EntryValue(_) | Source::Passed(_)))
+    }
+
+    /// Whether its source, or any within that, is such a one.
+    pub fn reads(&self, is_one: &impl Fn(&Source) -> bool) -> bool {
+        is_one(&self.source)
+            || match &self.source {
+                Source::Parts(parts) => parts.iter().any(|it| it.reads(is_one)),
+                Source::Memory(inner) | Source::Computed(inner) => inner.reads(is_one),
+                Source::Real(real) => real.reads(is_one),
+                _ => false,
+            }
+    }
+
+    /// The value of a location that has this width, is not in memory and has no fragment.
+    pub fn computed(mut location: Location, bits: u32) -> Operand {
+        let is_plain = location.expr == Expr::default() && location.operands.len() == 1;
+        match is_plain && location.operands[0].bits == bits {
+            true => location.operands.remove(0),
+            false => Operand::new(Source::Computed(Box::new(location)), bits),
         }
     }
 
@@ -199,6 +219,7 @@ fn write_list(
             Source::Variable(number) => write!(f, "&variable {number}")?,
             Source::Passed(number) => write!(f, "entry({number})")?,
             Source::Memory(address) => write!(f, "[{}]", address.display(registers))?,
+            Source::Computed(inner) => write!(f, "({})", inner.display(registers))?,
             Source::Real(_) => f.write_str("a computed float")?,
             Source::Constant(value) => write!(f, "{value}")?,
             Source::WideConstant(bytes) => {

@@ -5,7 +5,7 @@ use crate::sink::{Bind, Effect, Origin};
 use crate::{Block, EdgeFact, Function, HostError, Inst, Machine, Place, Sink};
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{IdVec, Reg, RegisterSet, ScopeId, VariableId};
+use varloc_core::{Computation, IdVec, Reg, RegisterSet, ScopeId, VariableId};
 
 pub(crate) struct Body {
     pub(crate) blocks: IdVec<Block, BlockData>,
@@ -13,6 +13,7 @@ pub(crate) struct Body {
     pub(crate) effects: Vec<Effect>,
     pub(crate) binds: Vec<Bind>,
     pub(crate) sets: Vec<RegisterSet>,
+    pub(crate) computations: Vec<Computation<Place>>,
     /// Scope 0 is its own parent.
     pub(crate) parents: IdVec<ScopeId, ScopeId>,
     pub(crate) variable_scopes: IdVec<VariableId, ScopeId>,
@@ -31,7 +32,11 @@ pub(crate) struct InstData {
 }
 
 impl Body {
-    pub(crate) fn read(function: &impl Function, machine: &Machine<'_>) -> Result<Body, HostError> {
+    pub(crate) fn read(
+        function: &impl Function,
+        machine: &Machine<'_>,
+        recomputes: bool,
+    ) -> Result<Body, HostError> {
         let mut parents = IdVec::from(vec![ScopeId::new(0)]);
         for scope in (1..function.scope_count()).map(ScopeId::new) {
             let parent = function.parent_scope(scope);
@@ -52,7 +57,7 @@ impl Body {
         let last = function.block_count().checked_sub(1).map(Block::new);
         // Only a hint, as the blocks are not checked yet.
         let count = last.map_or(0, |last| function.instructions(last).end.index()).min(1 << 20);
-        let mut sink = Sink::for_instructions(count);
+        let mut sink = Sink::for_instructions(count, recomputes);
         let mut blocks = IdVec::from(Vec::with_capacity(function.block_count()));
         let mut insts = IdVec::from(Vec::with_capacity(count));
         for block in (0..function.block_count()).map(Block::new) {
@@ -75,17 +80,27 @@ impl Body {
                 function.effects(inst, &mut sink);
                 let scope = function.instruction_scope(inst);
                 if scope.is_some_and(|scope| scope.index() >= parents.len())
-                    || !sink.effects[first..].iter().all(|effect| limits.allow(effect, &sink.binds))
+                    || !sink.effects[first..].iter().all(|effect| limits.allow(effect, &sink))
                 {
                     return Err(HostError::Reference(inst));
                 }
                 insts.push(InstData { scope, effects: first as u32..sink.effects.len() as u32 });
             }
         }
-        let Sink { effects, binds, sets } = sink;
+        let Sink { effects, binds, sets, computations, .. } = sink;
         let prefers_memory =
             variable_scopes.iter().map(|(it, _)| function.prefers_memory(it)).collect();
-        Ok(Body { blocks, insts, effects, binds, sets, parents, variable_scopes, prefers_memory })
+        Ok(Body {
+            blocks,
+            insts,
+            effects,
+            binds,
+            sets,
+            computations,
+            parents,
+            variable_scopes,
+            prefers_memory,
+        })
     }
 
     #[inline]
@@ -102,7 +117,7 @@ struct Limits {
 
 impl Limits {
     #[inline]
-    fn allow(&self, effect: &Effect, binds: &[Bind]) -> bool {
+    fn allow(&self, effect: &Effect, sink: &Sink) -> bool {
         let reg = |reg: Reg| reg.index() < self.registers;
         let place = |place| !matches!(place, Place::Reg(named) if !reg(named));
         match *effect {
@@ -110,15 +125,22 @@ impl Limits {
                 place(to)
             }
             Effect::Add { to, from, .. } => place(to) && place(from),
+            Effect::Compute { to, computation } => {
+                place(to) && sink.computations[computation as usize].inputs().all(|&it| place(it))
+            }
+            Effect::Store { base, from, .. } => reg(base) && from.is_none_or(reg),
             Effect::Fulfil { place: at, .. } => place(at),
             Effect::Bind(index) => {
-                let Bind { variable, inputs, .. } = &binds[index];
+                let Bind { variable, inputs, .. } = &sink.binds[index];
                 variable.index() < self.variables
                     && inputs.iter().all(|it| !matches!(it.origin, Origin::Place(at) if !place(at)))
             }
             Effect::Unbind { variable, .. } => variable.index() < self.variables,
             Effect::Argument(register) => reg(register),
-            Effect::Clobber(_) | Effect::ClobberStack { .. } | Effect::Call => true,
+            Effect::Clobber(_)
+            | Effect::ClobberStack { .. }
+            | Effect::ClobberMemory
+            | Effect::Call => true,
         }
     }
 }

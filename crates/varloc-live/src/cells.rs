@@ -1,7 +1,7 @@
 //! Assigns a *cell* number to each machine word that can hold a value in one function. The dataflow
 //! state is indexed by cell.
 //!
-//! Register units come first, then stack words by address, labels, and last the variables.
+//! Register units come first, then stack words by address, memory, labels, and last the variables.
 
 use crate::body::Body;
 use crate::sink::{Effect, Origin};
@@ -78,6 +78,8 @@ pub(crate) struct Cells {
     /// The cells of the labels that are forward references: binds read them before they have a
     /// value.
     pub(crate) forward_refs: FixedBitSet,
+    /// Stands for all memory outside the stack cells, and gets a new value with each write there.
+    pub(crate) memory: Cell,
     units: IdVec<Unit, Option<Cell>>,
     others: FxHashMap<Word, Cell>,
     /// The bytes that each stack cell can span, in the order of the cells.
@@ -103,6 +105,13 @@ impl Cells {
             match *effect {
                 Effect::Add { to, from, .. } => [to, from].into_iter().for_each(&mut note),
                 Effect::Constant { to, .. } | Effect::FrameAddress { to, .. } => note(to),
+                Effect::Compute { to, computation } => {
+                    note(to);
+                    body.computations[computation as usize].inputs().for_each(|&it| note(it));
+                }
+                Effect::Store { base, from, .. } => {
+                    from.into_iter().chain([base]).for_each(|it| note(Place::Reg(it)))
+                }
                 Effect::Fulfil { label, place } => {
                     note(place);
                     fulfilled.push(label);
@@ -137,14 +146,14 @@ impl Cells {
             let start = if machine.big_endian { offset + 1 - bytes } else { offset };
             stack.push(start..start + bytes);
         }
-        let mut count = readable.len();
+        let (memory, mut count) = (Cell::new(readable.len()), readable.len() + 1);
         for (label, lane) in labels {
             others.insert(Word::Label(label, lane), Cell::new(count));
             count += 1;
         }
         let words = fulfilled.into_iter().flat_map(|label| lanes(label, machine));
         let forward_refs = words.filter_map(|lane| Some(others.get(&lane.word)?.index())).collect();
-        Cells { readable, forward_refs, units, others, stack, count }
+        Cells { readable, forward_refs, memory, units, others, stack, count }
     }
 
     /// The number of cells that are not a variable's.

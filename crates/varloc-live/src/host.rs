@@ -113,11 +113,15 @@ pub struct Options {
     /// Move a variable to the place that a bind names even when its present place is still right.
     /// Off by default, which gives fewer ranges.
     pub follow_binds: bool,
+    /// Use what instructions [compute](Sink::compute) and [store](Sink::store). On by default. An
+    /// operand may then be a [`Computed`](varloc_core::Source::Computed) value, or be in
+    /// [`Memory`](varloc_core::Source::Memory).
+    pub recomputes: bool,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { prune_by_scope: true, follow_binds: false }
+        Options { prune_by_scope: true, follow_binds: false, recomputes: true }
     }
 }
 

@@ -4,8 +4,9 @@
 //! The host implements [`Function`]: blocks, successors, scopes, and what each instruction does to
 //! registers, stack slots and variables. A *bind* assigns a value to a variable, like LLVM's
 //! `DBG_VALUE`. [`analyze`] tracks values rather than registers, so a variable has a location while
-//! any register or slot holds its value, or that value plus a constant. [`check`] runs the same
-//! function along many paths and verifies every range.
+//! any register or slot holds its value, or that value plus a constant. If the host says what its
+//! instructions [compute](Sink::compute), a value that is nowhere is computed from others. [`check`]
+//! runs the same function along many paths and verifies every range.
 //!
 //! ```
 //! use std::ops::Range;
@@ -54,8 +55,10 @@ mod meet;
 mod output;
 mod program;
 mod ranges;
+mod recompute;
 mod scopes;
 mod sink;
+mod spans;
 mod store;
 mod value;
 
@@ -77,7 +80,7 @@ pub fn analyze(
     machine: &Machine<'_>,
     options: &Options,
 ) -> Result<Output, HostError> {
-    Ok(analyze_body(&body::Body::read(function, machine)?, machine, options))
+    Ok(analyze_body(&body::Body::read(function, machine, options.recomputes)?, machine, options))
 }
 
 fn analyze_body(body: &body::Body, machine: &Machine<'_>, options: &Options) -> Output {

@@ -19,6 +19,8 @@ pub(crate) enum Choice {
         root: Root,
         addend: i32,
     },
+    /// No cell holds the value. It may be recomputed, or be an entry value.
+    Lost(Value),
 }
 
 /// The values of all cells at one point, with the readable ones indexed by root.
@@ -123,6 +125,8 @@ impl<'a> Holders<'a> {
 pub(crate) struct LocationBuilder<'a> {
     pub(crate) program: &'a Program,
     pub(crate) machine: &'a Machine<'a>,
+    /// What stands for each [`Choice::Lost`] of the location that is being built.
+    pub(crate) recomputed: Vec<(Value, Operand)>,
 }
 
 impl LocationBuilder<'_> {
@@ -174,9 +178,14 @@ impl LocationBuilder<'_> {
         };
         let next = match before {
             Choice::Cell { cell, .. } => Some(Cell::new(cell.index() + 1)),
-            Choice::Root { .. } => None,
+            Choice::Root { .. } | Choice::Lost(_) => None,
         };
         next.filter(is_nameless).or(preferred.filter(|cell| !is_nameless(cell)))
+    }
+
+    /// A value in terms of a register on entry, if it is one.
+    pub(crate) fn on_entry(&self, value: Value) -> Option<Operand> {
+        self.word(Choice::Root { root: value.root(), addend: value.offset() }, value.width().bits())
     }
 
     /// The one register or run of memory that several words make up, if there is one.
@@ -208,7 +217,7 @@ impl LocationBuilder<'_> {
     }
 
     #[inline]
-    fn word(&self, choice: Choice, bits: u32) -> Option<Operand> {
+    pub(crate) fn word(&self, choice: Choice, bits: u32) -> Option<Operand> {
         let constant = |value: u64| {
             Some(Operand::new(Source::Constant(value & u64::MAX >> (64 - bits)), bits))
         };
@@ -218,6 +227,15 @@ impl LocationBuilder<'_> {
                 Word::Stack(offset) => (self.frame(offset, bits), addend),
                 Word::Label(..) => return None,
             },
+            Choice::Lost(value) => {
+                let (_, operand) = self.recomputed.iter().find(|it| it.0 == value)?;
+                return Some(match operand.source {
+                    Source::EntryValue(reg) => {
+                        Operand::new(Source::EntryValue(reg), bits).plus(operand.addend)
+                    }
+                    _ => Operand::computed(Location::of(operand.clone()), bits),
+                });
+            }
             Choice::Root { root: Root::ZERO, addend } => return constant(i64::from(addend) as u64),
             Choice::Root { root: Root::FRAME_BASE, addend } => (Source::FrameBase, addend),
             Choice::Root { root, addend } => match self.program.fixed_root(root)? {

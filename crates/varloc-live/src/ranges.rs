@@ -1,4 +1,4 @@
-//! The last stage of the analysis: walks the code in order and turns the block states into ranges.
+//! Walks the code in order and turns the block states into spans, which `spans` makes ranges of.
 //!
 //! A piece is examined only when its own cells change, when a place that it uses changes, or when a
 //! value that it lacks becomes available. After the first such event outside its scope, it is
@@ -8,10 +8,12 @@ use crate::body::Body;
 use crate::dataflow::Solution;
 use crate::locate::{Choice, Holders, LocationBuilder};
 use crate::program::{Op, Piece, Program, Values};
+use crate::recompute::{self, Journal, Stay, Store};
 use crate::scopes::OpenScopes;
+use crate::spans::{Span, Spans, scope_of};
 use crate::store::State;
 use crate::value::{Cell, Root, Value, Width};
-use crate::{Argument, Block, End, Inst, LiveRange, Machine, Options, Output, Position};
+use crate::{Argument, Block, End, Inst, Machine, Options, Output, Position};
 use varloc_core::{Id, IdVec, Reg, ScopeId};
 
 pub(crate) fn collect(
@@ -21,11 +23,13 @@ pub(crate) fn collect(
     machine: &Machine<'_>,
     options: &Options,
 ) -> Output {
+    let has_store = |it: &Op| matches!(it, Op::Store { .. });
+    let recomputes = !body.computations.is_empty() || program.ops.iter().any(has_store);
     let mut walk = Walk {
         body,
         program,
         options,
-        builder: LocationBuilder { program, machine },
+        builder: LocationBuilder { program, machine, recomputed: Vec::new() },
         holders: Holders::new(program, solution.root_count),
         scopes: OpenScopes::new(&body.parents),
         pieces: vec![PieceState::default(); program.pieces.data.len()].into(),
@@ -40,6 +44,9 @@ pub(crate) fn collect(
         passed: Vec::new(),
         spans: Vec::with_capacity(3 * body.binds.len() / 2),
         arguments: Vec::new(),
+        journal: Journal::default(),
+        since: vec![0; if recomputes { program.cells.memory.index() + 1 } else { 0 }].into(),
+        inputs: Vec::new(),
     };
     let mut previous = State::EMPTY;
     for (block, states) in solution.states.iter() {
@@ -48,7 +55,7 @@ pub(crate) fn collect(
         body.blocks[block].insts.clone().for_each(|inst| walk.step(Inst::new(inst)));
         previous = states.end;
     }
-    walk.finish()
+    walk.finish(solution.root_count)
 }
 
 struct Walk<'a> {
@@ -74,6 +81,11 @@ struct Walk<'a> {
     passed: Vec<(Reg, Value)>,
     spans: Vec<Span>,
     arguments: Vec<Argument>,
+    journal: Journal,
+    /// When each readable cell, and memory, got its value. Empty if nothing can be recomputed.
+    since: IdVec<Cell, u32>,
+    /// Those of the computation or store that is about to run; unknown if too few bits are.
+    inputs: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -83,17 +95,6 @@ struct PieceState {
     status: Status,
     /// The last change to the piece's own shape, or else the first to anything that it uses.
     cause: Option<Cause>,
-}
-
-/// A range whose location has not been built yet.
-struct Span {
-    piece: Piece,
-    shape: u32,
-    /// The first of its entries in `chosen`.
-    choices: u32,
-    start: Position,
-    end: Position,
-    reason: End,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -121,6 +122,9 @@ impl Values for Walk<'_> {
         let old = self.holders.values[cell];
         if old == value {
             return;
+        }
+        if cell.index() < self.since.len() {
+            self.end_stay(cell);
         }
         if cell.index() < self.program.cells.readable.len() {
             self.holders.replace(cell, value);
@@ -164,10 +168,46 @@ impl Walk<'_> {
                 Op::Read(read) if self.options.follow_binds => self.follow(read.to, read.from),
                 Op::Argument(cell, register) => self.passed.push((register, self.get(cell))),
                 Op::Call => self.call(inst),
+                Op::Input(cell, width) => {
+                    let value = Some(self.get(cell)).filter(|it| it.width() >= width);
+                    self.inputs.push(value.unwrap_or(Value::UNKNOWN));
+                }
+                Op::Compute(_, computation) => self.record_result(index, computation),
+                Op::Store { offset, bytes } => self.record_store(index, offset, bytes),
                 _ => {}
             }
         }
         self.passed.clear();
+    }
+
+    #[inline]
+    fn end_stay(&mut self, cell: Cell) {
+        let (value, now) = (self.get(cell), self.journal.positions.len() as u32);
+        let time = std::mem::replace(&mut self.since[cell], now)..now;
+        if value.root().index() >= Root::FIRST_FREE && !time.is_empty() {
+            self.journal.stays.push(Stay { cell, value, time });
+        }
+    }
+
+    fn record_result(&mut self, op: usize, computation: u32) {
+        if self.inputs.iter().all(|it| it.is_known()) {
+            let (root, inputs) =
+                (self.program.new_value(op).root(), self.journal.inputs.len() as u32);
+            self.journal.results.push(recompute::Result { root, computation, inputs });
+            self.journal.inputs.append(&mut self.inputs);
+        }
+        self.inputs.clear();
+    }
+
+    fn record_store(&mut self, op: usize, offset: i32, bytes: u8) {
+        let (before, after) = (self.inputs[0].root(), self.program.new_value(op).root());
+        let base = Some(self.inputs[1]).filter(|it| it.is_known());
+        if let Some(address) = base.map(|it| it.plus(offset, it.width())).filter(|it| it.is_known())
+        {
+            let value = self.inputs.get(2).copied().unwrap_or(Value::UNKNOWN);
+            self.journal.stores.push(Store { before, after, address, bytes, value });
+        }
+        self.inputs.clear();
     }
 
     fn follow(&mut self, word: Cell, place: Cell) {
@@ -205,6 +245,7 @@ impl Walk<'_> {
 
     #[inline]
     fn update_queued(&mut self, at: Position) {
+        self.journal.positions.push(at);
         while let Some(piece) = self.queue.pop() {
             self.pieces[piece].status = Status::Current;
             self.update(piece, at);
@@ -236,7 +277,7 @@ impl Walk<'_> {
                 return;
             }
             let reason = match self.pieces[piece].cause {
-                _ if located.is_some() => End::Replaced,
+                _ if located.is_some() && !self.choices.iter().any(is_lost) => End::Replaced,
                 Some(Cause::Edge(block)) => End::Join(block),
                 Some(Cause::Inst(inst)) if shape.is_some() => End::Overwritten(inst),
                 Some(Cause::Inst(inst)) => End::Unbound(inst),
@@ -270,7 +311,15 @@ impl Walk<'_> {
             };
             let in_memory =
                 prefers_memory.then(|| self.holders.in_memory(value, preferred)).flatten();
-            let choice = in_memory.or_else(|| self.holders.choose(value, preferred));
+            let choice = match in_memory.or_else(|| self.holders.choose(value, preferred)) {
+                choice if self.since.is_empty() || value.root().index() < Root::FIRST_FREE => {
+                    choice
+                }
+                Some(Choice::Root { root, .. }) if self.program.is_entry_value(root) => {
+                    Some(Choice::Lost(value))
+                }
+                choice => choice.or(Some(Choice::Lost(value))),
+            };
             if let Some(Choice::Cell { cell, .. }) = choice {
                 self.preferred[word] = Some(cell);
                 self.users.push(cell, piece);
@@ -298,48 +347,26 @@ impl Walk<'_> {
 
     #[inline]
     fn scope_of(&self, piece: Piece) -> ScopeId {
-        if self.options.prune_by_scope {
-            self.body.variable_scopes[self.program.pieces.data[piece].variable]
-        } else {
-            ScopeId::new(0)
-        }
+        scope_of(self.body, self.options, self.program.pieces.data[piece].variable)
     }
 
-    fn finish(mut self) -> Output {
+    fn finish(mut self, root_count: usize) -> Output {
         let end = Position::before(Inst::new(self.body.insts.len()));
         for piece in (0..self.pieces.len()).map(Piece::new) {
             self.close(piece, end, End::EndOfCode);
         }
-        let mut ranges = Vec::with_capacity(self.spans.len());
-        for index in self.spans_by_piece() {
-            let Span { piece, shape, choices, start, end, reason } = self.spans[index as usize];
-            let shape = &self.program.shapes[shape as usize];
-            let choices = &self.chosen[choices as usize..][..shape.words];
-            if start < end
-                && let Some(location) = self.builder.location(shape, choices)
-            {
-                let variable = self.program.pieces.data[piece].variable;
-                ranges.push(LiveRange { variable, start, end, location, reason });
-            }
+        for cell in (0..self.since.len()).map(Cell::new) {
+            self.end_stay(cell);
         }
-        Output { ranges, arguments: self.arguments }
+        let Walk { body, options, builder, journal, spans, chosen, arguments, .. } = self;
+        let runs = self.scopes.into_runs(end);
+        let spans = Spans { body, options, builder, journal, runs, spans, chosen };
+        Output { ranges: spans.into_ranges(root_count), arguments }
     }
+}
 
-    /// A counting sort, which keeps each piece's spans in order.
-    fn spans_by_piece(&self) -> Vec<u32> {
-        let mut ends = vec![0; self.pieces.len()];
-        self.spans.iter().for_each(|span| ends[span.piece.index()] += 1);
-        ends.iter_mut().fold(0, |before, end| {
-            *end += before;
-            *end
-        });
-        let mut order = vec![0; self.spans.len()];
-        for (index, span) in self.spans.iter().enumerate().rev() {
-            ends[span.piece.index()] -= 1;
-            order[ends[span.piece.index()]] = index as u32;
-        }
-        order
-    }
+fn is_lost(choice: &Choice) -> bool {
+    matches!(choice, Choice::Lost(_))
 }
 
 /// A stack of pieces for each key, all in one vector.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{Reg, RegisterSet, VariableId, define_id};
+use varloc_core::{Computation, Reg, RegisterSet, VariableId, define_id};
 use varloc_expr::{Expr, Fragment};
 
 define_id! {
@@ -100,6 +100,8 @@ pub struct Sink {
     pub(crate) effects: Vec<Effect>,
     pub(crate) binds: Vec<Bind>,
     pub(crate) sets: Vec<RegisterSet>,
+    pub(crate) computations: Vec<Computation<Place>>,
+    recomputes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -118,6 +120,18 @@ pub(crate) enum Effect {
         to: Place,
         offset: i64,
     },
+    Compute {
+        to: Place,
+        /// An index into [`Sink::computations`].
+        computation: u32,
+    },
+    Store {
+        base: Reg,
+        offset: i32,
+        bytes: u8,
+        from: Option<Reg>,
+    },
+    ClobberMemory,
     Fulfil {
         label: Place,
         place: Place,
@@ -146,9 +160,9 @@ pub(crate) struct Bind {
 }
 
 impl Sink {
-    pub(crate) fn for_instructions(count: usize) -> Sink {
+    pub(crate) fn for_instructions(count: usize, recomputes: bool) -> Sink {
         let (effects, binds) = (Vec::with_capacity(count * 5 / 4), Vec::with_capacity(count / 3));
-        Sink { effects, binds, sets: Vec::new() }
+        Sink { effects, binds, sets: Vec::new(), computations: Vec::new(), recomputes }
     }
 
     /// The place gets a new value.
@@ -179,6 +193,35 @@ impl Sink {
     /// The place gets the address at this distance from the frame base.
     pub fn frame_address(&mut self, to: Place, offset: i64) {
         self.effects.push(Effect::FrameAddress { to, offset });
+    }
+
+    /// The place gets a value that follows from other places, as they are now. Its bits above the
+    /// computation's are new. Where the value is wanted and gone, it may be computed again, and so
+    /// may an operand from the result. This is done for places and steps of up to a word.
+    ///
+    /// A host that reports a load must report every write to memory, other than to a
+    /// [`Place::Stack`], with [`store`](Self::store), [`clobber_memory`](Self::clobber_memory) or
+    /// [`call`](Self::call). No load may read a `Place::Stack`.
+    #[inline]
+    pub fn compute(&mut self, to: Place, computation: Computation<Place>) {
+        if !self.recomputes {
+            return self.def(to);
+        }
+        self.effects.push(Effect::Compute { to, computation: self.computations.len() as u32 });
+        self.computations.push(computation);
+    }
+
+    /// So many bytes are written at an offset from the address in `base`: the low ones of a register,
+    /// or else any. The access must be neither volatile nor atomic.
+    #[inline]
+    pub fn store(&mut self, base: Reg, offset: i32, bytes: u8, from: Option<Reg>) {
+        self.effects.extend(self.recomputes.then_some(Effect::Store { base, offset, bytes, from }));
+    }
+
+    /// Any memory but a [`Place::Stack`] may now hold other values.
+    #[inline]
+    pub fn clobber_memory(&mut self) {
+        self.effects.extend(self.recomputes.then_some(Effect::ClobberMemory));
     }
 
     /// Resolves a forward reference: the place now holds the value that earlier binds read from
@@ -237,7 +280,8 @@ impl Sink {
         self.effects.push(Effect::Argument(register));
     }
 
-    /// The callee runs now. Report what it may overwrite before this, and its results afterwards.
+    /// The callee runs now, and may write memory. Report the places that it may overwrite before this,
+    /// and its results afterwards.
     ///
     /// A backtrace sees the caller in this state, at [`Position::inside`](crate::Position::inside).
     #[inline]

@@ -56,7 +56,7 @@ impl Width {
 }
 
 /// "The low `width` bits of the cell are those of `root + offset`", packed into a word.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Value(u64);
 
 /// Offsets of 64-bit values stay below this, so that their differences never wrap in 32 bits.

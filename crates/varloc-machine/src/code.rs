@@ -6,7 +6,7 @@ use std::ops::{Index, Range};
 use varloc_core::{
     BlockId, IdVec, InstId, NodeId, Reg, RegisterFile, RegisterSet, ScopeId, StackId,
 };
-use varloc_target::{Action, Condition, Description, Equality, Flow, Layout};
+use varloc_target::{Action, Computed, Condition, Description, Equality, Flow, Layout};
 
 /// The instructions of a function, in the order of their code.
 ///
@@ -21,6 +21,7 @@ pub struct Code<'a> {
     accesses: Vec<(InstId, ObjectAccess)>,
     address_registers: Vec<(InstId, Reg)>,
     labels: Vec<(InstId, NodeId)>,
+    computed: Vec<Computed>,
 }
 
 /// One instruction. Where a field has a namesake in [`Description`], it means the same.
@@ -47,6 +48,12 @@ pub struct Instruction {
     pub bounds_unwinding: bool,
     /// Whether it is the no-ops at a function's start that are there to be patched.
     pub is_patch_area: bool,
+    /// Whether its loads and stores are known to be neither volatile nor atomic, and of no
+    /// [slot](crate::ObjectKind::Slot). Their values can then be read back from memory.
+    pub has_plain_accesses: bool,
+    pub(crate) keeps_memory: bool,
+    /// An index into [`Code::computed`].
+    computed: Option<u32>,
     pub(crate) sets_conditions: bool,
     pub(crate) tests: Option<Equality>,
     pub(crate) taken_if_equal: Option<bool>,
@@ -140,6 +147,7 @@ impl Instruction {
             condition: description.condition,
             layout: description.layout,
             sets_conditions: description.sets_conditions,
+            keeps_memory: description.keeps_memory,
             tests: description.tests,
             taken_if_equal: description.taken_if_equal,
             is_resumable: description.is_resumable,
@@ -163,6 +171,9 @@ impl Instruction {
             has_location: false,
             bounds_unwinding: false,
             is_patch_area: false,
+            has_plain_accesses: false,
+            keeps_memory: false,
+            computed: None,
             sets_conditions: false,
             tests: None,
             taken_if_equal: None,
@@ -201,6 +212,7 @@ impl<'a> Code<'a> {
         let actions = start..self.actions.len() as u32;
         self.instructions.push(Instruction {
             actions,
+            computed: None,
             has_targets: false,
             has_accesses: false,
             ..instruction
@@ -210,6 +222,13 @@ impl<'a> Code<'a> {
     /// Says what the last instruction calls. Every call and tail call needs this.
     pub fn add_call(&mut self, call: Call<'a>) {
         self.calls.extend(self.last().map(|inst| (inst, call)));
+    }
+
+    /// Says what the last instruction [computes](varloc_target::Target::compute).
+    pub fn add_computed(&mut self, computed: Computed) {
+        let Some(inst) = self.last() else { return };
+        self.instructions[inst].computed = Some(self.computed.len() as u32);
+        self.computed.push(computed);
     }
 
     /// Names a block that the last instruction may branch to.
@@ -274,6 +293,11 @@ impl<'a> Code<'a> {
     pub fn call(&self, inst: InstId) -> Option<&Call<'a>> {
         let is_call = matches!(self.instructions[inst].flow, Flow::Call | Flow::TailCall);
         is_call.then(|| of(&self.calls, inst).next())?
+    }
+
+    #[inline]
+    pub(crate) fn computed(&self, inst: InstId) -> Option<&Computed> {
+        self.instructions[inst].computed.map(|it| &self.computed[it as usize])
     }
 
     pub(crate) fn calls(&self) -> &[(InstId, Call<'a>)] {
@@ -344,7 +368,13 @@ impl<'a> Code<'a> {
         let by_call = || self.calls.iter().find(|it| in_call(&it.1)).map(|it| it.0);
         let by_address =
             || self.address_registers.iter().find(|it| is_unknown(it.1)).map(|it| it.0);
-        by_action.map(InstId::new).or_else(by_call).or_else(by_address)
+        let in_computed =
+            |it: &Computed| it.value.inputs().chain([&it.to]).any(|&it| is_unknown(it));
+        let by_computed = || {
+            let at = self.computed.iter().position(in_computed)?;
+            self.iter().find(|it| it.1.computed == Some(at as u32)).map(|it| it.0)
+        };
+        by_action.map(InstId::new).or_else(by_call).or_else(by_address).or_else(by_computed)
     }
 }
 

@@ -1,9 +1,9 @@
-//! Reports what each instruction does to registers and spill slots.
+//! Reports what each instruction does to registers, spill slots and other memory.
 
-use crate::{Call, Code, Frame, FrameInfo, Stores, Traced};
+use crate::{Call, Code, Frame, FrameInfo, Role, Stores, Traced};
 use std::cell::OnceCell;
 use std::ops::Range;
-use varloc_core::{InstId, Reg, RegisterFile, RegisterSet};
+use varloc_core::{Computation, InstId, Operator, Reg, RegisterFile, RegisterSet};
 use varloc_live::{Place, Sink};
 use varloc_target::{Abi, Action, Address, Change, Flow};
 
@@ -37,13 +37,56 @@ impl<'a> Effects<'a> {
         if let Some(call) = call {
             self.before_callee(inst, call, sink);
         }
-        for &action in self.code.actions(inst) {
-            self.action(inst, action, sink);
-        }
         // A debugger that stops inside a sequence sees it with its results half written.
-        if call.is_some() || instruction.is_sequence() || instruction.is_resumable {
-            sink.call();
+        let has_inside = call.is_some() || instruction.is_sequence() || instruction.is_resumable;
+        let is_exact = !has_inside && instruction.condition.is_none();
+        let (actions, mut keeps_memory) = (self.code.actions(inst), instruction.keeps_memory);
+        let is_plain = is_exact && keeps_memory && instruction.has_plain_accesses;
+        for &action in actions {
+            keeps_memory &= self.on_memory(inst, action, is_plain, sink);
+            let computed = self.code.computed(inst).filter(|_| is_exact && actions.len() == 1);
+            match (action, computed.filter(|it| is_plain || !it.value.has_load())) {
+                (Action::Def(_) | Action::Load { .. }, Some(computed))
+                    if let Some(value) = computed.value.try_map(|&it| Some(Place::Reg(it))) =>
+                {
+                    sink.compute(Place::Reg(computed.to), value)
+                }
+                (Action::Load { to, address }, _) if is_plain && self.registers.bits(to) <= 64 => {
+                    let base = Computation::input(Place::Reg(address.base), self.abi.address_bits);
+                    let value = base
+                        .with(Operator::Add, address.offset.into())
+                        .load(self.registers.bits(to));
+                    sink.compute(Place::Reg(to), value);
+                }
+                _ => self.action(inst, action, sink),
+            }
         }
+        if has_inside {
+            sink.call();
+        } else if !keeps_memory && instruction.role == Role::Code {
+            sink.clobber_memory();
+        }
+    }
+
+    /// Reports a store outside the slots. False if any memory may have changed.
+    fn on_memory(&self, inst: InstId, action: Action, is_plain: bool, sink: &mut Sink) -> bool {
+        let (address, bytes, from) = match action {
+            Action::Store { from, address } => {
+                (address, (self.registers.bits(from) / 8) as u8, Some(from))
+            }
+            Action::Update { address, bytes, .. } => (address, bytes, None),
+            // A signal handler may overwrite what the stack pointer has left behind.
+            _ => {
+                return action
+                    .written()
+                    .is_some_and(|it| !self.registers.overlap(it, self.abi.stack_pointer));
+            }
+        };
+        if is_plain {
+            sink.store(address.base, address.offset, bytes, from);
+        }
+        let start = || Some(self.frame.offset_in(address.base, inst)? + i64::from(address.offset));
+        is_plain || start().is_some_and(|it| self.frame.slot(it..it + i64::from(bytes)).is_some())
     }
 
     fn all_registers(&self) -> &RegisterSet {

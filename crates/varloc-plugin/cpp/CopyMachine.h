@@ -232,7 +232,7 @@ private:
   void access(const MachineMemOperand &It) {
     const LocationSize Size = It.getSize();
     const bool HasSize = Size.hasValue() && !Size.isScalable();
-    Out.put(It.isLoad(), It.isStore(),
+    Out.put(It.isLoad(), It.isStore(), It.isVolatile(), It.isAtomic(),
             HasSize && Size.getValue().getFixedValue() < None
                 ? Size.getValue().getFixedValue()
                 : None);

@@ -21,8 +21,8 @@ pub enum Error {
     /// An assignment is at an instruction that does not exist.
     #[error("an assignment is at instruction {}, which does not exist", .0.index())]
     AssignmentPoint(Inst),
-    /// An assignment names a virtual register that does not exist.
-    #[error("an assignment names {0}, which does not exist")]
+    /// An assignment or a definition names a virtual register that does not exist.
+    #[error("an assignment or a definition names {0}, which does not exist")]
     AssignmentInput(VReg),
     /// The records of a block's code are too few or too many.
     #[error(

@@ -3,7 +3,7 @@
 //!
 //! An assignment reads the label, so it need not know where the value is, or whether it is live.
 
-use crate::{Assignment, Error, Machine};
+use crate::{Assignment, Definition, Error, Machine};
 use regalloc2::{Block, Function, VReg};
 use varloc_live::{Label, Place};
 
@@ -19,6 +19,7 @@ impl Labels {
         function: &impl Function,
         machine: &Machine<'_>,
         assignments: &[Assignment],
+        definitions: &[Definition],
     ) -> Result<Labels, Error> {
         let mut passed: Vec<_> = (0..function.num_blocks())
             .map(Block::new)
@@ -29,6 +30,7 @@ impl Labels {
 
         let mut bits = vec![None; function.num_vregs()];
         let mut pending: Vec<_> = assignments.iter().flat_map(Assignment::vregs).collect();
+        pending.extend(definitions.iter().flat_map(|it| it.value.inputs().chain([&it.vreg])));
         while let Some(vreg) = pending.pop() {
             let own = bits.get_mut(vreg.vreg()).ok_or(Error::AssignmentInput(vreg))?;
             if own.is_none() {

@@ -22,6 +22,7 @@
 
 mod assignment;
 mod code;
+mod definition;
 mod error;
 mod labels;
 mod machine;
@@ -30,6 +31,7 @@ mod steps;
 
 pub use assignment::{Assignment, Input};
 pub use code::Code;
+pub use definition::Definition;
 pub use error::Error;
 pub use machine::{Machine, SpillArea};
 pub use {varloc_core, varloc_expr, varloc_live};
@@ -51,7 +53,23 @@ pub fn analyze<'a>(
     machine: &Machine<'a>,
     assignments: &'a [Assignment],
 ) -> Result<Analysis<'a>, Error> {
-    let steps = Steps::read(function, output, machine, assignments)?;
+    analyze_with(function, output, machine, assignments, &[])
+}
+
+/// The same, given what instructions compute. A value that no place holds is then computed from its
+/// operands, or from a result that can be undone.
+///
+/// # Errors
+///
+/// As for [`analyze`], or if a definition names a virtual register that does not exist.
+pub fn analyze_with<'a>(
+    function: &impl regalloc2::Function,
+    output: &regalloc2::Output,
+    machine: &Machine<'a>,
+    assignments: &'a [Assignment],
+    definitions: &[Definition],
+) -> Result<Analysis<'a>, Error> {
+    let steps = Steps::read(function, output, machine, assignments, definitions)?;
     let live = varloc_live::analyze(&steps, &machine.live, &varloc_live::Options::default())?;
     Ok(Analysis { steps, live, machine: machine.live })
 }

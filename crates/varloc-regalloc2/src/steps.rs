@@ -7,13 +7,14 @@
 use crate::assignment::Value;
 use crate::labels::{Labels, passed_on_edge};
 use crate::schedule::{Event, Schedule};
-use crate::{Assignment, Error, Input, Machine};
+use crate::{Assignment, Definition, Error, Input, Machine};
 use regalloc2::{
     Allocation, Edit, Function, InstPosition, OperandKind, OperandPos, Output, PRegSet, ProgPoint,
 };
 use smallvec::{SmallVec, smallvec};
+use std::collections::HashMap;
 use std::ops::Range;
-use varloc_core::{IdVec, Reg, RegisterSet, ScopeId};
+use varloc_core::{Computation, IdVec, Reg, RegisterSet, ScopeId};
 use varloc_live::{Block, Inst, Place, Sink};
 
 #[derive(Debug)]
@@ -24,6 +25,8 @@ pub(crate) struct Steps<'a> {
     /// The steps of each of the function's blocks.
     pub(crate) own_blocks: Vec<Range<usize>>,
     labels: Labels,
+    /// By the label of the result, and over those of its inputs.
+    computations: HashMap<Place, Computation<Place>>,
     clobbers: Vec<Clobbers>,
     all_registers: Vec<Reg>,
     pub(crate) variable_count: usize,
@@ -71,6 +74,7 @@ impl<'a> Steps<'a> {
         output: &Output,
         machine: &Machine<'_>,
         assignments: &'a [Assignment],
+        definitions: &[Definition],
     ) -> Result<Steps<'a>, Error> {
         let own_blocks = || (0..function.num_blocks()).map(regalloc2::Block::new);
         let entry = function.entry_block();
@@ -80,11 +84,15 @@ impl<'a> Steps<'a> {
         }
         let schedule = Schedule::new(function, assignments)?;
         let variables = assignments.iter().map(|assignment| assignment.variable.index() + 1);
+        let labels = Labels::new(function, machine, assignments, definitions)?;
+        let labelled =
+            |it: &Definition| Some((labels.of(it.vreg)?, it.value.try_map(|&it| labels.of(it))?));
         let mut this = Steps {
             steps: IdVec::default(),
             blocks: IdVec::default(),
             own_blocks: Vec::new(),
-            labels: Labels::new(function, machine, assignments)?,
+            computations: definitions.iter().filter_map(labelled).collect(),
+            labels,
             clobbers: Vec::new(),
             all_registers: machine.registers().collect(),
             variable_count: variables.max().unwrap_or(0),
@@ -272,7 +280,12 @@ impl varloc_live::Function for Steps<'_> {
                 sink.call();
                 for &Def { place, label, is_kept } in defs {
                     match label {
-                        Some(label) if is_kept => sink.copy(label, place),
+                        Some(label) if is_kept => {
+                            if let Some(value) = self.computations.get(&label) {
+                                sink.compute(place, value.clone());
+                            }
+                            sink.copy(label, place);
+                        }
                         Some(label) => sink.def(label),
                         None => {}
                     }

@@ -145,7 +145,9 @@ fn lay_out(
 fn located(pieces: &[&Location], registers: &RegisterFile) -> Option<State> {
     let first = pieces.first()?;
     let kind = match &first.operands[..] {
-        _ if pieces.iter().any(|it| uses_entry_value(&it.operands)) => LocationKind::EntryValue,
+        _ if pieces.iter().any(|it| it.operands.iter().any(Operand::is_entry_value)) => {
+            LocationKind::EntryValue
+        }
         _ if first.expr.fragment().is_some() => LocationKind::Pieces,
         _ if first.expr.split_address_space().is_some() => LocationKind::Memory,
         _ if first.expr.memory_offset().is_some() => LocationKind::Memory,
@@ -160,13 +162,6 @@ fn located(pieces: &[&Location], registers: &RegisterFile) -> Option<State> {
     };
     let texts: Vec<_> = pieces.iter().map(|it| it.display(registers).to_string()).collect();
     Some(State::Located { kind, location: texts.join("; ") })
-}
-
-fn uses_entry_value(operands: &[Operand]) -> bool {
-    operands.iter().any(|operand| match &operand.source {
-        Source::Parts(parts) => uses_entry_value(parts),
-        source => matches!(source, Source::EntryValue(_)),
-    })
 }
 
 /// The variables that only their subprogram's list has, each with its scope and `true`; or, if no

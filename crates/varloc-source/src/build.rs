@@ -94,7 +94,10 @@ impl<Place: FnMut(Node) -> Option<Operand>> Builder<'_, Place> {
                 .or_else(|| (self.place)(node));
         };
         let source = match (term.op, term.operands()) {
-            (Op::Load, &[address]) => Source::Memory(Box::new(self.whole(address)?)),
+            (Op::Load, &[address, ref memory @ ..]) => {
+                memory.iter().try_for_each(|&it| (self.place)(it).map(drop))?;
+                Source::Memory(Box::new(self.whole(address)?))
+            }
             (Op::Float(Float::ToSigned), &[a]) => {
                 Source::Real(Box::new(Real::ToSigned(self.boxed(a)?)))
             }

@@ -28,7 +28,8 @@ pub enum Op {
     Concatenate,
     /// An operation on IEEE floats of 32 or 64 bits.
     Float(Float),
-    /// What memory holds at an address. The host must ask for it only where that has not changed.
+    /// What memory holds at an address. The host must ask for it only where that has not changed, or
+    /// give a second operand that has a place just there.
     Load,
     /// An operation that only the host knows, by its number. Equal operands give equal results.
     Other(u32),

@@ -42,6 +42,9 @@ pub(crate) fn describe(registers: &Registers, instruction: &Instruction<'_>) -> 
         description.actions = reader.anything(form, is_call);
     }
     description.sets_conditions = is_call || instruction.defs().any(|reg| reg == registers.flags);
+    description.keeps_memory = matches!(description.layout, Layout::One(_))
+        && form != Form::InlineAssembly
+        && !matches!(instruction.opcode, "SVC" | "HVC" | "SMC" | "BRK" | "HLT" | "UDF");
     match form {
         Form::Branch => {
             let condition = instruction.immediate(0).map_or(OTHER, |it| Condition(it as u8));
@@ -221,7 +224,7 @@ impl Reader<'_> {
 }
 
 /// The 64 bits that a logical immediate stands for: a rotated run of ones, repeated.
-fn bit_pattern(encoded: i64) -> Option<u64> {
+pub(crate) fn bit_pattern(encoded: i64) -> Option<u64> {
     let [ones, rotation, is_wide] = [0, 6, 12].map(|at| (encoded >> at & 63) as u32);
     let size = 1u32 << ((is_wide & 1) << 6 | !ones & 63).checked_ilog2()?;
     let run = u64::MAX >> (63 - ones % size);

@@ -13,6 +13,7 @@
 //! ```
 
 mod code;
+mod compute;
 mod describe;
 mod opcodes;
 mod registers;
@@ -21,9 +22,9 @@ use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::RelocationKind::Absolute;
 use varloc_target::{
-    Abi, BitRange, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout,
-    FramePointer, FrameRegisters, FrameRequest, Instruction, InstructionSet, Machine, Relocation,
-    RelocationType, Site, Target, Written,
+    Abi, BitRange, Comparison, Computed, DataAddress, Decoded, Description, FrameError,
+    FrameLayout, FramePointer, FrameRegisters, FrameRequest, Instruction, InstructionSet, Machine,
+    Relocation, RelocationType, Site, Target, Written,
 };
 
 const EM_AARCH64: u16 = 183;
@@ -123,6 +124,10 @@ impl Target for AArch64 {
 
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
         describe::describe(&self.registers, instruction)
+    }
+
+    fn compute(&self, instruction: &Instruction<'_>) -> Option<Computed> {
+        compute::computed(&self.registers, instruction)
     }
 
     fn decode(&self, code: &[u8], _set: InstructionSet) -> Option<Decoded> {

@@ -6,7 +6,8 @@ use crate::registers::Registers;
 use smallvec::SmallVec;
 use varloc_core::Reg;
 use varloc_target::{
-    Action, Address, Condition, Description, Equality, Flow, Instruction, Layout, Operand, Pattern,
+    Action, Address, Change, Condition, Description, Equality, Flow, Instruction, Layout, Operand,
+    Pattern,
 };
 
 const EQUAL: Condition = Condition(0);
@@ -35,6 +36,8 @@ pub(crate) fn describe(
     description.condition = reader.condition();
     description.sets_conditions = instruction.defs().any(|reg| reg == registers.flags);
     description.tests = reader.equality(form);
+    description.keeps_memory =
+        matches!(description.layout, Layout::One(_)) && !matches!(form, Form::InlineAssembly);
     description.uses_stack = instruction.assembly_mentions(&STACK_WORDS);
     description.taken_if_equal = match (form, description.condition) {
         (Form::Jump, Some(EQUAL)) => Some(true),
@@ -62,6 +65,7 @@ impl Reader<'_> {
     fn unknown(&self) -> Description {
         let Instruction { opcode, operands, .. } = *self.instruction;
         let mut description = Description::opaque(self.instruction);
+        description.keeps_memory = true;
         description.condition = self.condition();
         description.sets_conditions =
             self.instruction.defs().any(|reg| reg == self.registers.flags);
@@ -191,6 +195,11 @@ impl Reader<'_> {
             | Form::Expanded
             | Form::BranchTable => {
                 out.extend(inst.defs().filter(|&reg| reg != self.registers.flags).map(Action::Def));
+            }
+            Form::StoreNarrow(bytes, scale) => {
+                let offset = self.offset(Offset::Scaled(scale), 2)?;
+                let address = Address { base: inst.register(1)?, offset };
+                out.push(Action::Update { address, bytes, change: Change::Unknown });
             }
             Form::OtherStore | Form::Unbounded | Form::InlineAssembly => return None,
             Form::Marker | Form::Data(_) | Form::ShortTable(_) => {}
@@ -327,11 +336,13 @@ fn explicit(operand: &Operand<'_>) -> Option<Reg> {
     }
 }
 
-/// False only for the families of opcodes that take an address and are known not to write there.
+/// False only for the families of opcodes that are known to write no memory.
 fn may_store(opcode: &str) -> bool {
-    const HARMLESS: [&str; 14] = [
+    const HARMLESS: [&str; 40] = [
         "LD", "VLD", "PLD", "PLI", "ADD", "ADC", "SUB", "RSB", "ORR", "AND", "BIC", "CMP", "TST",
-        "MOV",
+        "MOV", "MVN", "EOR", "ORN", "SBC", "RSC", "CMN", "TEQ", "LSL", "LSR", "ASR", "MUL", "ML",
+        "UMUL", "SMUL", "UXT", "SXT", "UBFX", "SBFX", "BFI", "CLZ", "VADD", "VSUB", "VMUL", "VDIV",
+        "VCMP", "FMSTAT",
     ];
     let name = opcode.strip_prefix("t2").or(opcode.strip_prefix('t')).unwrap_or(opcode);
     !HARMLESS.iter().any(|family| name.starts_with(family))

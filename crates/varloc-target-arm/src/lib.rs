@@ -14,6 +14,7 @@
 //! ```
 
 mod code;
+mod compute;
 mod describe;
 mod elf;
 mod frame;
@@ -24,8 +25,8 @@ use registers::Registers;
 use rustc_hash::FxHashMap;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
-    Abi, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout, FrameRequest,
-    Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
+    Abi, Comparison, Computed, DataAddress, Decoded, Description, FrameError, FrameLayout,
+    FrameRequest, Instruction, InstructionSet, Machine, Relocation, Site, Target, Written,
 };
 
 const EM_ARM: u16 = 40;
@@ -133,6 +134,10 @@ impl Target for Arm {
             self.opcodes.get(instruction.opcode).copied(),
             instruction,
         )
+    }
+
+    fn compute(&self, instruction: &Instruction<'_>) -> Option<Computed> {
+        compute::computed(&self.registers, instruction)
     }
 
     fn decode(&self, code: &[u8], set: InstructionSet) -> Option<Decoded> {

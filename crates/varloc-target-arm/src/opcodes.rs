@@ -17,6 +17,8 @@ pub(crate) enum Form {
     BranchOnZero(bool),
     /// Writes memory, in a way that is not followed.
     OtherStore,
+    /// `from, base, offset`, of this many bytes, with the offset times this factor.
+    StoreNarrow(u8, i32),
     /// `to, from`.
     Move,
     /// `to, immediate`, with the immediate at this position.
@@ -138,7 +140,7 @@ const A32: Rows = &[
     ("LDRi12",        Load(1, Scaled(1), Fixed)),
     ("STRi12",        Store(1, Scaled(1), Fixed)),
     ("LDRBi12",       Compute),
-    ("STRBi12",       OtherStore),
+    ("STRBi12",       StoreNarrow(1, 1)),
     ("LDRrs LDRBrs",  Compute),
     ("STRrs STRBrs",  OtherStore),
     ("LDRD",          Load(2, Mode3, Fixed)),
@@ -202,7 +204,8 @@ const THUMB: Rows = &[
     ("tLDRspi",       Load(1, Scaled(4), Fixed)),
     ("tSTRspi",       Store(1, Scaled(4), Fixed)),
     ("tLDRBi tLDRHi", Compute),
-    ("tSTRBi tSTRHi", OtherStore),
+    ("tSTRBi",        StoreNarrow(1, 1)),
+    ("tSTRHi",        StoreNarrow(2, 2)),
     ("tLDRr tLDRBr tLDRHr tLDRSB tLDRSH", Compute),
     ("tSTRr tSTRBr tSTRHr", OtherStore),
     ("tLDRpci tLEApcrel tLEApcrelJT tADR", Compute),
@@ -245,7 +248,8 @@ const THUMB2: Rows = &[
     ("t2LDRi8",       Load(1, Scaled(1), Fixed)),
     ("t2STRi8",       Store(1, Scaled(1), Fixed)),
     ("t2LDRBi12 t2LDRHi12", Compute),
-    ("t2STRBi12 t2STRHi12", OtherStore),
+    ("t2STRBi12 t2STRBi8", StoreNarrow(1, 1)),
+    ("t2STRHi12 t2STRHi8", StoreNarrow(2, 1)),
     ("t2LDRDi8",      Load(2, Scaled(1), Fixed)),
     ("t2STRDi8",      Store(2, Scaled(1), Fixed)),
     ("t2LDR_PRE",     Load(1, Scaled(1), Pre)),

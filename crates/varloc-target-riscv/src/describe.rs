@@ -48,6 +48,9 @@ pub(crate) fn describe(
         description.actions =
             reader.anything(form, matches!(description.flow, Flow::Call | Flow::TailCall));
     }
+    description.keeps_memory =
+        !matches!(form, Form::InlineAssembly | Form::Sequence | Form::CallThrough)
+            && !matches!(instruction.opcode, "ECALL" | "EBREAK" | "UNIMP");
     match form {
         Form::BranchOnEqual(taken) => {
             description.condition = Some(CONDITION);

@@ -15,6 +15,7 @@
 //! assert_eq!(description.actions[..], [Action::Add { to: a0, from: low, addend: 1 }]);
 //! ```
 
+mod compute;
 mod describe;
 mod opcodes;
 mod registers;
@@ -22,7 +23,7 @@ mod registers;
 use registers::Registers;
 use varloc_core::{RegisterFile, RegisterSet};
 use varloc_target::{
-    Abi, BitRange, Description, FrameError, FrameLayout, FramePointer, FrameRegisters,
+    Abi, BitRange, Computed, Description, FrameError, FrameLayout, FramePointer, FrameRegisters,
     FrameRequest, Instruction, Machine, Target,
 };
 
@@ -94,6 +95,10 @@ impl Target for RiscV {
 
     fn scratch_registers(&self) -> Option<&RegisterSet> {
         self.call_clobbers("csr_ilp32_lp64")
+    }
+
+    fn compute(&self, instruction: &Instruction<'_>) -> Option<Computed> {
+        compute::computed(&self.abi, instruction)
     }
 
     fn describe(&self, instruction: &Instruction<'_>) -> Description {

@@ -62,6 +62,10 @@ pub(crate) fn describe(
     description.calls_through_memory = matches!(description.flow, Flow::Call | Flow::TailCall)
         && matches!(opcode.slots[0], Slot::Memory(_));
     description.tests = reader.equality(opcode);
+    description.keeps_memory = match opcode.form {
+        Form::Pseudo(_) => matches!(instruction.opcode, "CDQ" | "CQO" | "CDQE" | "NOOP"),
+        form => form != Form::InlineAssembly && instruction.opcode != "FENTRY_CALL",
+    };
     description.layout = match opcode.form {
         Form::Branch | Form::ConditionalTailCall => {
             let condition = Condition(instruction.immediate(1).map_or(u8::MAX, |it| it as u8));
@@ -119,6 +123,8 @@ impl Reader<'_> {
         if opcode.contains(|it: char| it.is_ascii_lowercase()) {
             description.layout = Layout::One(Pattern::default());
         }
+        description.keeps_memory =
+            ["rr", "ri", "rm"].iter().any(|it| opcode.contains(it)) || opcode == "SETCCr";
         // Before LLVM 9, each condition had an opcode, such as `JNE_1`.
         if opcode.starts_with('J') && operands.first() == Some(&Operand::Block) {
             (description.flow, description.condition) = (Flow::Jump, Some(Condition(u8::MAX)));

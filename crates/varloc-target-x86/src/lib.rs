@@ -17,6 +17,7 @@
 //! ```
 
 mod code;
+mod compute;
 mod describe;
 mod disassembly;
 mod frame;
@@ -28,9 +29,9 @@ pub use disassembly::X86Disassembler;
 use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
-    Abi, BitRange, Comparison, DataAddress, Decoded, Description, FrameError, FrameLayout,
-    FrameRequest, Instruction, InstructionSet, Machine, Relocation, RelocationKind, RelocationType,
-    Site, Target, Written,
+    Abi, BitRange, Comparison, Computed, DataAddress, Decoded, Description, FrameError,
+    FrameLayout, FrameRequest, Instruction, InstructionSet, Machine, Relocation, RelocationKind,
+    RelocationType, Site, Target, Written,
 };
 
 const EM_X86_64: u16 = 62;
@@ -125,6 +126,10 @@ impl Target for X86 {
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
         let instruction = &describe::without_sled(instruction);
         describe::describe(&self.registers, self.opcodes.get(instruction.opcode), instruction)
+    }
+
+    fn compute(&self, instruction: &Instruction<'_>) -> Option<Computed> {
+        compute::computed(&self.registers, instruction)
     }
 
     fn decode(&self, code: &[u8], _set: InstructionSet) -> Option<Decoded> {

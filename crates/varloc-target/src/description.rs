@@ -2,7 +2,7 @@
 
 use crate::{Instruction, Operand};
 use smallvec::SmallVec;
-use varloc_core::Reg;
+use varloc_core::{Computation, Reg};
 
 /// What an instruction does, and what its code looks like.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +32,9 @@ pub struct Description {
     pub scratch: Option<Reg>,
     /// Whether it gives the stack pointer a new value by adding a register, rather than by rounding.
     pub allocates_by_register: bool,
+    /// Whether it is sure to write no memory unless its actions say so. No value is read back from
+    /// memory across any other instruction.
+    pub keeps_memory: bool,
     /// Its code.
     pub layout: Layout,
 }
@@ -51,6 +54,7 @@ impl Description {
             uses_stack: false,
             scratch: None,
             allocates_by_register: false,
+            keeps_memory: false,
             layout: Layout::Unknown,
         }
     }
@@ -63,6 +67,23 @@ impl Description {
         let is_call = instruction.operands.contains(&Operand::RegisterMask);
         let flow = if is_call { Flow::Call } else { Flow::Next };
         Description { actions, flow, sets_conditions: true, ..Description::nothing() }
+    }
+}
+
+/// The value that an instruction gives its one result, from the registers as it finds them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Computed {
+    /// The register written. Its bits above the value's are not known.
+    pub to: Reg,
+    /// The value.
+    pub value: Computation<Reg>,
+}
+
+impl Computed {
+    /// This register gets this value.
+    pub fn new(to: Reg, value: Computation<Reg>) -> Computed {
+        Computed { to, value }
     }
 }
 

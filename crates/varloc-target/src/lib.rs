@@ -30,7 +30,8 @@ pub use code::{
     Comparison, DataAddress, Field, Found, Label, Reference, Referent, Relocation, Site, Written,
 };
 pub use description::{
-    Action, Address, Change, Condition, Description, Equality, Flow, Layout, Pattern, TruthTable,
+    Action, Address, Change, Computed, Condition, Description, Equality, Flow, Layout, Pattern,
+    TruthTable,
 };
 pub use disassembly::{
     CallingConvention, DecodedInstruction, Disassembler, Effect, FrameState, FunctionCode,
@@ -124,6 +125,12 @@ pub trait Target: Send + Sync {
     /// What an instruction does, and what its code looks like.
     fn describe(&self, instruction: &Instruction<'_>) -> Description {
         Description::opaque(instruction)
+    }
+
+    /// What an instruction computes, if it does so whenever it runs. It is used if the only action is
+    /// an [`Action::Def`] or an [`Action::Load`].
+    fn compute(&self, _instruction: &Instruction<'_>) -> Option<Computed> {
+        None
     }
 
     /// The instruction at the start of `code`, if there is a whole one.

@@ -366,6 +366,7 @@ impl Describer<'_> {
             Source::Memory(address) => {
                 InputSource::Memory(self.low_bits(address, self.dialect.address_bits)?)
             }
+            Source::Computed(inner) => InputSource::Program(self.low_bits(inner, operand.bits)?),
             Source::Real(real) if real.bits().is_none() => InputSource::Program(self.real(real)?),
             Source::Constant(value) => InputSource::Constant((*value).into()),
             Source::WideConstant(bytes) => InputSource::Constant(integer(bytes)),

@@ -255,6 +255,8 @@ pub struct MemoryOperand<'a> {
     pub store: bool,
     /// Whether it is volatile.
     pub volatile: bool,
+    /// Whether it is atomic.
+    pub atomic: bool,
     /// Its size in bytes, if known.
     pub size: Option<u64>,
     /// What the address is based on.

@@ -6,8 +6,13 @@ use crate::sink::{Effect, Origin};
 use crate::{EdgeFact, Input, Label, Machine, Place};
 use fastrand::Rng;
 use std::collections::BTreeMap;
-use varloc_core::{IdVec, Location, Operand, Reg, Source, Unit, VariableId};
-use varloc_expr::{Expr, Fragment};
+use varloc_core::{
+    Computation, IdVec, Location, Operand, Operator, Reg, Source, StepKind, Unit, VariableId,
+};
+use varloc_expr::{Evaluated, Expr, Fragment, Integer};
+
+/// A store keeps the bytes within this distance that it does not write.
+const NEAR: u64 = 1 << 16;
 
 pub(super) struct Concrete<'a> {
     machine: &'a Machine<'a>,
@@ -18,6 +23,8 @@ pub(super) struct Concrete<'a> {
     units_on_entry: IdVec<Unit, [u8; 8]>,
     /// A byte that is absent gets a random value when it is first read.
     stack: BTreeMap<i64, u8>,
+    /// The same for other memory, by address.
+    heap: BTreeMap<u64, u8>,
     labels: BTreeMap<Label, Vec<u8>>,
     frame_base: u64,
     variables: IdVec<VariableId, Vec<(Binding, Inputs)>>,
@@ -44,6 +51,7 @@ impl<'a> Concrete<'a> {
             units_on_entry: units.clone(),
             units,
             stack: BTreeMap::new(),
+            heap: BTreeMap::new(),
             labels: BTreeMap::new(),
             frame_base: random.u64(..),
             variables: vec![Vec::new(); body.variable_scopes.len()].into(),
@@ -66,6 +74,25 @@ impl<'a> Concrete<'a> {
             Effect::FrameAddress { to, offset } => {
                 self.write(to, &self.frame_base.wrapping_add_signed(offset).to_le_bytes());
             }
+            Effect::Compute { to, computation } => {
+                let computation = &body.computations[computation as usize];
+                let noise = self.random.u64(..).checked_shl(computation.bits()).unwrap_or(0);
+                let value = self.compute(computation) | noise;
+                self.write(to, &value.to_le_bytes());
+            }
+            Effect::Store { base, offset, bytes, from } => {
+                let address = number(&self.register(base)).wrapping_add_signed(offset.into());
+                let written = self.heap_addresses(address, bytes.into());
+                // Only what is close by is sure to be another part of the same object.
+                let word_bits = self.machine.registers.word_bits();
+                let is_near = |at: u64| {
+                    low(at.wrapping_sub(address).wrapping_add(NEAR), word_bits) < 2 * NEAR
+                };
+                self.heap.retain(|at, _| is_near(*at) && !written.contains(at));
+                let value = from.map_or_else(Vec::new, |it| self.register(it));
+                self.heap.extend(written.into_iter().zip(value));
+            }
+            Effect::ClobberMemory | Effect::Call => self.heap.clear(),
             Effect::Fulfil { label, place } => self.fulfil(label, place),
             Effect::Clobber(set) => {
                 for unit in
@@ -88,7 +115,7 @@ impl<'a> Concrete<'a> {
                 }
             }
             Effect::Unbind { variable, fragment } => self.unbind(variable, fragment),
-            Effect::Argument(_) | Effect::Call => {}
+            Effect::Argument(_) => {}
         }
     }
 
@@ -121,9 +148,71 @@ impl<'a> Concrete<'a> {
             Source::Parts(ref parts) => {
                 parts.iter().map(|part| self.operand(part)).collect::<Option<Vec<_>>>()?.concat()
             }
+            Source::Computed(ref inner) => self.value(inner, operand.bits)?.to_le_bytes().into(),
+            Source::Memory(ref address) => {
+                let address = self.value(address, self.machine.registers.word_bits())?;
+                self.load(address, operand.bits).to_le_bytes().into()
+            }
             _ => return None,
         };
         Some(sum(&value, operand.addend, operand.bits))
+    }
+
+    fn value(&mut self, location: &Location, bits: u32) -> Option<u64> {
+        let integer = |it: &Operand| Some(Integer::new(number(&self.operand(it)?).into(), it.bits));
+        let operands: Vec<_> = location.operands.iter().map(integer).collect::<Option<_>>()?;
+        match location.expr.evaluate(&operands, self.machine.registers.word_bits(), |_, _| None) {
+            Ok(Evaluated::Value(value)) => Some(value.to_width(bits) as u64),
+            _ => None,
+        }
+    }
+
+    fn compute(&mut self, computation: &Computation<Place>) -> u64 {
+        let mut stack: Vec<(u64, u32)> = Vec::new();
+        let signed = |(value, bits): (u64, u32)| value.cast_signed() << (64 - bits) >> (64 - bits);
+        for step in computation.steps() {
+            let (bits, mut pop) = (u32::from(step.bits), || stack.pop().unwrap_or((0, 64)));
+            let value = match step.kind {
+                StepKind::Input(place) => number(&self.read(place)),
+                StepKind::Constant(value) => value.cast_unsigned(),
+                StepKind::ZeroExtend => pop().0,
+                StepKind::SignExtend => signed(pop()).cast_unsigned(),
+                StepKind::Load => self.load(pop().0, bits),
+                StepKind::Apply(operator) => {
+                    let ((b, _), (a, _)) = (pop(), pop());
+                    let count = b % u64::from(bits);
+                    match operator {
+                        Operator::Add => a.wrapping_add(b),
+                        Operator::Sub => a.wrapping_sub(b),
+                        Operator::Mul => a.wrapping_mul(b),
+                        Operator::And => a & b,
+                        Operator::Or => a | b,
+                        Operator::Xor => a ^ b,
+                        Operator::ShiftLeft => a << count,
+                        Operator::LogicalShiftRight => a >> count,
+                        Operator::ArithmeticShiftRight => {
+                            (signed((a, bits)) >> count).cast_unsigned()
+                        }
+                    }
+                }
+            };
+            stack.push((low(value, bits), bits));
+        }
+        stack.pop().map_or(0, |it| it.0)
+    }
+
+    /// From the least significant byte.
+    fn heap_addresses(&self, address: u64, bytes: u32) -> Vec<u64> {
+        let all = self.addresses(address.cast_signed(), bytes.into());
+        all.map(|at| low(at.cast_unsigned(), self.machine.registers.word_bits())).collect()
+    }
+
+    fn load(&mut self, address: u64, bits: u32) -> u64 {
+        let all = self.heap_addresses(address, bits.div_ceil(8)).into_iter();
+        number(
+            &all.map(|at| *self.heap.entry(at).or_insert_with(|| self.random.u8(..)))
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub(super) fn register(&self, reg: Reg) -> Vec<u8> {
@@ -228,6 +317,15 @@ impl<'a> Concrete<'a> {
             }
         }
     }
+}
+
+/// The first eight bytes as a number.
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+fn low(value: u64, bits: u32) -> u64 {
+    value & u64::MAX >> 64u32.saturating_sub(bits)
 }
 
 /// The low `bits` of a zero-extended value plus an addend.

@@ -57,7 +57,7 @@ pub fn check(
     output: &Output,
     seed: u64,
 ) -> Result<(), CheckError> {
-    check_body(&Body::read(function, machine)?, machine, output, seed)
+    check_body(&Body::read(function, machine, true)?, machine, output, seed)
 }
 
 fn check_body(
@@ -122,6 +122,7 @@ impl Run<'_> {
                 match effect {
                     Effect::Argument(reg) => passed.push((reg, self.state.register(reg))),
                     Effect::Call if has_code => {
+                        self.state.run(effect, self.body);
                         self.verify(Position::inside(inst), claims)?;
                         self.verify_arguments(inst, &passed)?;
                     }

@@ -11,7 +11,7 @@ use crate::{EdgeFact, Input, Machine, Place};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
-use varloc_core::{Operand, Source, VariableId};
+use varloc_core::{Computation, Operand, Reg, Source, Step, StepKind, VariableId};
 use varloc_expr::{Expr, Fragment};
 
 impl Program {
@@ -84,7 +84,7 @@ struct Overlap {
 impl Compiler<'_> {
     fn entry_values(&mut self) {
         let registers = self.machine.registers;
-        let known = |reg: &&varloc_core::Reg| reg.index() < registers.registers().len();
+        let known = |reg: &&Reg| reg.index() < registers.registers().len();
         for &reg in self.machine.entry_values.iter().filter(known) {
             if let Some(lane) = only_lane(Place::Reg(reg), self.machine)
                 && let Some(cell) = self.program.cells.of(lane.word)
@@ -109,6 +109,11 @@ impl Compiler<'_> {
                 let value = Value::new(Root::FRAME_BASE, offset, Width::within(lane.bits)?);
                 (index == 0).then_some(Op::Set(cell, value))
             }),
+            Effect::Compute { to, computation } => {
+                self.compute(to, &body.computations[computation as usize], computation)
+            }
+            Effect::Store { base, offset, bytes, from } => self.store(base, offset, bytes, from),
+            Effect::ClobberMemory => self.clobber_memory(),
             Effect::Fulfil { label, place } => self.fulfil(label, place),
             Effect::Clobber(set) => self.push(Op::KillList(set as u32)),
             Effect::ClobberStack { start, end } => self.clobber_stack(start..end),
@@ -125,8 +130,57 @@ impl Compiler<'_> {
                     self.push(Op::Argument(cell, reg));
                 }
             }
-            Effect::Call => self.push(Op::Call),
+            Effect::Call => {
+                self.clobber_memory();
+                self.push(Op::Call);
+            }
         }
+    }
+
+    /// Reads the low bits of a place, if they are in one word.
+    fn read(&self, place: Place, bits: u32) -> Option<Op> {
+        let lane = only_lane(place, self.machine)
+            .or_else(|| lanes(place, self.machine).first().copied())?;
+        let width = Some(Width::covering(bits)).filter(|it| it.bits() <= lane.bits)?;
+        Some(Op::Input(self.program.cells.of(lane.word)?, width))
+    }
+
+    fn compute(&mut self, to: Place, computation: &Computation<Place>, number: u32) {
+        let (first, word) = (self.program.ops.len(), self.program.word);
+        let mut read = |step: &Step<Place>| {
+            let op = match step.kind {
+                _ if u32::from(step.bits) > word.bits() => return None,
+                StepKind::Input(place) => self.read(place, step.bits.into())?,
+                StepKind::Load => Op::Input(self.program.cells.memory, word),
+                _ => return Some(()),
+            };
+            self.push(op);
+            Some(())
+        };
+        let is_read = computation.steps().iter().try_for_each(&mut read).is_some();
+        let fits = is_read && computation.bits() <= place_bits(to, self.machine);
+        if !fits {
+            self.program.ops.truncate(first);
+        }
+        self.write(to, |_, index, cell, _| {
+            (fits && index == 0).then_some(Op::Compute(cell, number))
+        });
+    }
+
+    fn store(&mut self, base: Reg, offset: i32, bytes: u8, from: Option<Reg>) {
+        let word = self.program.word;
+        let Some(base) = self.read(Place::Reg(base), word.bits()) else {
+            return self.clobber_memory();
+        };
+        let bits = Some(u32::from(bytes) * 8).filter(|it| (8..=word.bits()).contains(it));
+        let value = from.zip(bits).and_then(|(from, bits)| self.read(Place::Reg(from), bits));
+        let ops = [Op::Input(self.program.cells.memory, word), base].into_iter().chain(value);
+        self.program.ops.extend(ops.chain([Op::Store { offset, bytes }]));
+    }
+
+    #[inline]
+    fn clobber_memory(&mut self) {
+        self.push(Op::Kill(self.program.cells.memory));
     }
 
     fn add(&mut self, to: Place, from: Place, addend: i64) {

@@ -56,6 +56,15 @@ pub(crate) enum Op {
     /// Resolves a forward reference: moves the root that binds read from a label, if any, to a
     /// place.
     Fulfil(Transfer),
+    /// Gives the cell a root if it has none. The next `Compute` or `Store` reads this many bits of it.
+    Input(Cell, Width),
+    /// Gives the cell a new root, which is the result of the host's computation with this number.
+    Compute(Cell, u32),
+    /// Gives memory a new root. The inputs are memory, the base and perhaps the value.
+    Store {
+        offset: i32,
+        bytes: u8,
+    },
     Argument(Cell, Reg),
     Call,
 }
@@ -122,6 +131,23 @@ impl Program {
         self.fixed_roots.get(root.index().checked_sub(Root::FIRST_FREE)?).copied()
     }
 
+    #[inline]
+    pub(crate) fn is_entry_value(&self, root: Root) -> bool {
+        matches!(self.fixed_root(root), Some(FixedRoot::Entry(_)))
+    }
+
+    /// The roots that a debugger can get without a cell, other than zero.
+    pub(crate) fn roots_without_place(&self) -> impl Iterator<Item = Root> {
+        let fixed = Root::FIRST_FREE..Root::FIRST_FREE + self.fixed_roots.len();
+        fixed.map(Root::new).chain([Root::FRAME_BASE])
+    }
+
+    /// The value that an operation names first.
+    #[inline]
+    pub(crate) fn new_value(&self, op: usize) -> Value {
+        Value::new(Root::new(Root::FIRST_FREE + self.fixed_roots.len() + op), 0, self.word)
+    }
+
     /// The transfer function of one operation.
     #[inline]
     pub(crate) fn apply(&self, index: usize, values: &mut impl Values) {
@@ -142,6 +168,9 @@ impl Program {
                     values.set(from, Value::UNKNOWN);
                 }
             }
+            Op::Input(cell, _) if values.get(cell).is_known() => {}
+            Op::Input(cell, _) | Op::Compute(cell, _) => values.set(cell, self.new_value(index)),
+            Op::Store { .. } => values.set(self.cells.memory, self.new_value(index)),
             Op::Argument(..) | Op::Call => {}
         }
     }
@@ -151,8 +180,7 @@ impl Program {
         let mut value = values.get(transfer.from);
         if !value.is_known() || value.width() < least {
             // A value gets a root only when it is first copied, which keeps states sparse.
-            let root = Root::new(Root::FIRST_FREE + self.fixed_roots.len() + index);
-            value = Value::new(root, 0, self.word);
+            value = self.new_value(index);
             values.set(transfer.from, value);
         }
         values.set(transfer.to, value.plus(transfer.addend, transfer.width));

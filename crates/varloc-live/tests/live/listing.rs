@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use varloc_core::{Reg, RegisterFile, RegisterSet, ScopeId, VariableId};
+use varloc_core::{Computation, Reg, RegisterFile, RegisterSet, ScopeId, VariableId};
 use varloc_expr::{Expr, Fragment};
 use varloc_live::{Block, EdgeFact, Function, Input, Inst, Place, Sink};
 
@@ -13,6 +13,9 @@ pub(crate) enum Step {
     Add(Place, Place, i64),
     Constant(Place, u64),
     FrameAddress(Place, i64),
+    Compute(Place, Computation<Place>),
+    Store(Reg, i32, u8, Option<Reg>),
+    ClobberMemory,
     Fulfil(Place, Place),
     ClobberStack(Range<i64>),
     /// Overwrites `r0` to `r2`, and takes `r0` and `r1`.
@@ -96,6 +99,9 @@ impl Function for Listing {
             Step::Add(to, from, addend) => sink.add(to, from, addend),
             Step::Constant(to, value) => sink.constant(to, value),
             Step::FrameAddress(to, offset) => sink.frame_address(to, offset),
+            Step::Compute(to, computation) => sink.compute(to, computation),
+            Step::Store(base, offset, bytes, from) => sink.store(base, offset, bytes, from),
+            Step::ClobberMemory => sink.clobber_memory(),
             Step::Fulfil(label, place) => sink.fulfil(label, place),
             Step::ClobberStack(offsets) => sink.clobber_stack(offsets),
             Step::Call => {

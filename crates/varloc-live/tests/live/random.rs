@@ -2,7 +2,7 @@
 
 use crate::listing::{Listing, Step};
 use fastrand::Rng;
-use varloc_core::Reg;
+use varloc_core::{Computation, Operator, Reg, Source};
 use varloc_expr::Fragment;
 use varloc_live::{
     Block, EdgeFact, Input, Inst, Label, Machine, Options, Output, Place, Position, analyze, check,
@@ -13,12 +13,14 @@ const VARIABLES: usize = 5;
 struct Generator {
     random: Rng,
     word_bits: u32,
+    computes: bool,
 }
 
 impl Generator {
     fn place(&mut self) -> Place {
         let word = self.word_bits as u16 / 8;
-        match self.random.u8(..16) {
+        let is_plain = self.computes && self.random.u8(..4) > 0;
+        match self.random.u8(..if is_plain { 9 } else { 16 }) {
             0..9 => Place::Reg(Reg::new(self.random.usize(..6))),
             9..11 => Place::Reg(Reg::new(self.random.usize(6..23))),
             11..14 => {
@@ -63,9 +65,40 @@ impl Generator {
         (variable == 0 && self.random.u8(..5) > 0).then_some(fragment)
     }
 
+    fn computation(&mut self, depth: u32) -> Computation<Place> {
+        use Operator::*;
+        let widths = [7, 8, 16, self.word_bits / 2, self.word_bits * 2];
+        let bits = widths.get(self.random.usize(..24)).copied().unwrap_or(self.word_bits);
+        let operators =
+            [Add, Add, Sub, Mul, And, Or, Xor, ShiftLeft, LogicalShiftRight, ArithmeticShiftRight];
+        let operator = self.random.choice(operators).unwrap();
+        match self.random.u8(..if depth == 0 { 1 } else { 9 }) {
+            0 => Computation::input(self.place(), bits),
+            1..4 => self.computation(depth - 1).apply(operator, self.computation(0)),
+            4 => self.computation(depth - 1).with(operator, self.number()),
+            5 => self.computation(depth - 1).sign_extend(bits),
+            6 => self.computation(depth - 1).zero_extend(bits),
+            _ => {
+                let base = Computation::input(
+                    Place::Reg(Reg::new(self.random.usize(4..6))),
+                    self.word_bits,
+                );
+                base.with(Add, self.random.i64(-8..8)).load(bits)
+            }
+        }
+    }
+
     fn step(&mut self) -> Step {
         let variable = self.random.usize(..VARIABLES);
-        match self.random.u8(..32) {
+        match self.random.u8(..if self.computes { 64 } else { 32 }) {
+            32..48 => Step::Compute(self.place(), self.computation(2)),
+            48..55 => {
+                let (base, from) =
+                    (Reg::new(self.random.usize(3..6)), Reg::new(self.random.usize(..9)));
+                let from = Some(from).filter(|_| self.random.u8(..4) > 0);
+                Step::Store(base, self.random.i32(-12..12), 1 << self.random.u8(..5), from)
+            }
+            55 => Step::ClobberMemory,
             0..4 => Step::Def(self.place()),
             4 | 5 => Step::Fulfil(self.forward_ref(), self.place()),
             6..16 => Step::Add(self.place(), self.place(), self.number()),
@@ -86,7 +119,8 @@ impl Generator {
 
 fn function(seed: u64) -> Listing {
     let word_bits = if seed.is_multiple_of(2) { 32 } else { 64 };
-    let mut generator = Generator { random: Rng::with_seed(seed), word_bits };
+    let mut generator =
+        Generator { random: Rng::with_seed(seed), word_bits, computes: seed % 4 < 2 };
     let mut random = generator.random.fork();
     let mut listing = Listing::new(word_bits, VARIABLES);
     let blocks = random.usize(1..10);
@@ -97,7 +131,15 @@ fn function(seed: u64) -> Listing {
             let register = |variable| Input::place(Place::Reg(Reg::new(variable)), word_bits);
             steps.extend((0..VARIABLES).map(|it| Step::Bind(it, None, vec![register(it)])));
         }
-        steps.extend((0..random.usize(..9)).map(|_| generator.step()));
+        for _ in 0..random.usize(..9) {
+            steps.push(generator.step());
+            if let Some(&Step::Compute(to, ref value)) = steps.last()
+                && random.bool()
+            {
+                let input = Input::place(to, value.bits());
+                steps.push(Step::Bind(random.usize(..VARIABLES), None, vec![input]));
+            }
+        }
         let mut successors: Vec<_> =
             (0..random.usize(..2)).map(|_| random.usize(..blocks)).collect();
         successors.extend(Some(block + 1).filter(|&next| next < blocks && random.u8(..8) > 0));
@@ -125,8 +167,8 @@ fn machine<'a>(listing: &'a Listing, entry_values: &'a [Reg], seed: u64) -> Mach
 
 #[test]
 fn every_range_passes_the_checker() {
-    let mut ranges = 0;
-    for seed in 0..2000 {
+    let (mut ranges, mut computed, mut loaded) = (0, 0, 0);
+    for seed in 0..std::env::var("VARLOC_FUNCTIONS").map_or(3000, |it| it.parse().unwrap()) {
         let listing = function(seed);
         let entry_values = [listing.reg("r0"), listing.reg("r1")];
         let machine = machine(&listing, &entry_values, seed);
@@ -138,8 +180,13 @@ fn every_range_passes_the_checker() {
             panic!("seed {seed}: {error:?}\n{:#?}\n{:?}", listing.steps, listing.blocks);
         }
         ranges += output.ranges.len();
+        for range in &output.ranges {
+            computed += usize::from(range.location.reads(&|it| matches!(it, Source::Computed(_))));
+            loaded += usize::from(range.location.reads(&|it| matches!(it, Source::Memory(_))));
+        }
     }
     assert!(ranges > 10_000, "only {ranges} ranges were judged");
+    assert!(computed > 100 && loaded > 50, "only {computed} were computed and {loaded} loaded");
 }
 
 #[test]
@@ -220,4 +267,43 @@ fn the_checker_notices_ignored_defs() {
         check(&listing, &machine, &output, seed).is_err()
     });
     assert!(caught.count() > 50);
+}
+
+#[test]
+fn the_checker_notices_a_wrong_computation_and_an_ignored_store() {
+    let caught = |spoil: fn(Step) -> Step| {
+        let is_caught = |&seed: &u64| {
+            let listing = function(seed * 4);
+            let mut careless = listing.clone();
+            careless.steps.iter_mut().for_each(|(step, _)| *step = spoil(step.clone()));
+            let machine = machine(&listing, &[], seed);
+            let output = analyze(&careless, &machine, &Options::default()).unwrap();
+            check(&listing, &machine, &output, seed).is_err()
+        };
+        (0..300).filter(is_caught).count()
+    };
+    let off_by_one = |step| match step {
+        Step::Compute(to, value) => Step::Compute(to, value.with(Operator::Add, 1)),
+        _ => step,
+    };
+    assert!(caught(off_by_one) > 20);
+    assert!(caught(|step| if matches!(step, Step::Store(..)) { Step::Nop } else { step }) > 2);
+}
+
+#[test]
+fn recomputing_loses_nothing() {
+    for seed in (0..2000).step_by(4).flat_map(|it| [it, it + 1]) {
+        let listing = function(seed);
+        let entry_values = [listing.reg("r0")];
+        let (machine, mut options) = (machine(&listing, &entry_values, seed), Options::default());
+        options.prune_by_scope = false;
+        let with = analyze(&listing, &machine, &options).unwrap();
+        options.recomputes = false;
+        for range in analyze(&listing, &machine, &options).unwrap().ranges {
+            let has_it = |it: &varloc_live::LiveRange| {
+                it.variable == range.variable && (it.start..it.end).contains(&range.start)
+            };
+            assert!(with.ranges.iter().any(has_it), "seed {seed}: {range:?}");
+        }
+    }
 }

@@ -27,6 +27,8 @@ pub fn propagate(
 ) -> Result<String, Error> {
     let context = Context::of_file(file, &file.functions, target);
     let mut options = Options::default();
+    // A debug value cannot say until when memory stays as it is.
+    options.recomputes = false;
     (options.prune_by_scope, options.follow_binds) = (prune_by_scope, true);
 
     let span = info_span!("analysis", count = file.functions.len()).entered();

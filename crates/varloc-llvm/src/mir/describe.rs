@@ -15,7 +15,7 @@ use varloc_machine::{
     Block, Call, Code, FrameInfo, Function, Home, Instruction, ObjectAccess, ObjectKind, Role,
     StackObject, Stores,
 };
-use varloc_target::{Action, Flow, Operand};
+use varloc_target::{Action, Computed, Flow, Operand};
 
 pub(super) struct Described<'a> {
     pub(super) function: Function<'a>,
@@ -36,6 +36,7 @@ struct Form {
     instruction: Instruction,
     /// Its part of [`Forms::actions`].
     actions: Range<usize>,
+    computed: Option<Computed>,
     names_block: bool,
     may_store: bool,
 }
@@ -93,21 +94,20 @@ fn block(own: &mir::Block<'_>) -> Block {
     block
 }
 
+fn is_slot(own: &mir::StackObject<'_>) -> bool {
+    if own.fixed { own.immutable && !own.aliased } else { own.kind == StackKind::SpillSlot }
+}
+
 fn frame(context: &Context<'_>, mir: &MachineFunction<'_>) -> FrameInfo {
     let module = context.module;
     let saves = mir.stack.values().iter().filter(|it| it.callee_saved_register.is_some());
     let lowest_save = saves.filter(|it| it.kind != StackKind::Scalable).map(|it| it.offset).min();
     let lowest_save = lowest_save.filter(|_| !context.abi.stack_grows_up);
     let objects = mir.stack.values().iter().map(|own| {
-        let is_slot = if own.fixed {
-            own.immutable && !own.aliased
-        } else {
-            own.kind == StackKind::SpillSlot
-        };
         let kind = match own.kind {
             StackKind::VariableSized => ObjectKind::VariableSized,
             StackKind::Scalable => ObjectKind::Scalable,
-            _ if is_slot && own.callee_saved_register.is_none() => ObjectKind::Slot,
+            _ if is_slot(own) && own.callee_saved_register.is_none() => ObjectKind::Slot,
             _ => ObjectKind::Other,
         };
         // MIR counts from above the return address.
@@ -165,13 +165,15 @@ impl Describer<'_, '_> {
                 ParseError::at(self.context.text, own.span.range().start, message)
             })?);
         }
-        let description = self
-            .context
-            .target
-            .describe(&varloc_target::Instruction::new(own.opcode, &self.operands));
+        let (target, neutral) =
+            (self.context.target, varloc_target::Instruction::new(own.opcode, &self.operands));
+        let description = target.describe(&neutral);
+        let has_one_result =
+            matches!(description.actions[..], [Action::Def(_) | Action::Load { .. }]);
         let mut form = Form {
             instruction: Instruction::new(&description),
             actions: forms.actions.len()..forms.actions.len() + description.actions.len(),
+            computed: has_one_result.then(|| target.compute(&neutral)).flatten(),
             names_block: self.operands.contains(&Operand::Block),
             may_store: description.actions.iter().any(|action| action.written().is_none()),
         };
@@ -210,7 +212,18 @@ impl Describer<'_, '_> {
         let is_listed = !accesses.is_empty()
             && !accesses.iter().any(|it| it.store && it.base == MemoryBase::Unknown);
         instruction.stores = if is_listed { Stores::Listed } else { Stores::ThroughRegisters };
+        let is_plain = |it: &mir::MemoryOperand<'_>| {
+            let is_own = match it.base {
+                MemoryBase::Object(object) => {
+                    self.mir.stack.get(object).is_some_and(|it| !is_slot(it))
+                }
+                base => matches!(base, MemoryBase::Value(_) | MemoryBase::Constant),
+            };
+            is_own && !it.volatile && !it.atomic
+        };
+        instruction.has_plain_accesses = !accesses.is_empty() && accesses.iter().all(is_plain);
         self.code.push(instruction, actions);
+        form.computed.iter().for_each(|it| self.code.add_computed(it.clone()));
 
         for access in accesses {
             if let MemoryBase::Object(object) = access.base {

@@ -219,17 +219,9 @@ fn call_site(
 }
 
 fn reads_register(operands: &[Operand], is_one: &impl Fn(Reg) -> bool) -> bool {
-    operands.iter().any(|operand| match &operand.source {
-        Source::Register(reg) => is_one(*reg),
-        Source::Parts(parts) => reads_register(parts, is_one),
-        _ => false,
-    })
+    operands.iter().any(|it| it.reads(&|it| matches!(*it, Source::Register(reg) if is_one(reg))))
 }
 
 fn uses_frame(operands: &[Operand]) -> bool {
-    operands.iter().any(|operand| match &operand.source {
-        Source::Frame(_) | Source::FrameBase => true,
-        Source::Parts(parts) => uses_frame(parts),
-        _ => false,
-    })
+    operands.iter().any(|it| it.reads(&|it| matches!(it, Source::Frame(_) | Source::FrameBase)))
 }

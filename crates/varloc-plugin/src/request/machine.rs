@@ -207,6 +207,7 @@ impl<'a> Copier<'_, 'a> {
     fn access(&self, from: &mut Reader<'_>) -> Result<MemoryOperand<'a>> {
         let mut access = MemoryOperand::default();
         (access.load, access.store) = (from.flag()?, from.flag()?);
+        (access.volatile, access.atomic) = (from.flag()?, from.flag()?);
         (access.size, access.offset) =
             (from.optional()?.map(u64::from), from.wide()?.cast_signed());
         access.base = match from.word()? {

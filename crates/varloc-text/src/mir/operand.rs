@@ -138,6 +138,9 @@ impl<'a> BodyReader<'_, 'a> {
                 "load" => operand.load = true,
                 "store" => operand.store = true,
                 "volatile" => operand.volatile = true,
+                "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst" => {
+                    operand.atomic = true
+                }
                 "syncscope" => drop(cursor.token()?),
                 "from" | "into" | "on" => {
                     operand.base = self.memory_base(cursor)?;
