@@ -72,6 +72,8 @@ public:
                   : 0,
               bits({Arg.hasNoAliasAttr() || Arg.hasStructRetAttr(),
                     mayBeUnset(Arg)}));
+      const auto [First, End] = unsetBytes(Arg);
+      Out.put(First, End);
     });
     Out.putEach(All.Blocks, [&](BasicBlock *Block) {
       Out.putEach(successors(Block), [&](auto *To) { Out.put(All.of(To)); });
@@ -127,10 +129,25 @@ private:
     const Function &Own = *Arg.getParent();
     return Arg.getType()->isPointerTy() && !Own.use_empty() &&
            !Arg.hasStructRetAttr() &&
-           (Arg.hasAttribute(Attribute::ReadNone) ||
-            Arg.hasAttribute(Attribute::WriteOnly) ||
-            Arg.hasAttribute(Attribute::Initializes) ||
-            !isRefSet(Own.getMemoryEffects().getModRef(IRMemLocation::ArgMem)));
+           (isUnread(Arg) || Arg.hasAttribute(Attribute::Initializes));
+  }
+
+  static bool isUnread(const Argument &Arg) {
+    const MemoryEffects Effects = Arg.getParent()->getMemoryEffects();
+    return Arg.hasAttribute(Attribute::ReadNone) ||
+           Arg.hasAttribute(Attribute::WriteOnly) ||
+           !isRefSet(Effects.getModRef(IRMemLocation::ArgMem));
+  }
+
+  /// Which bytes those stores may be to. With none, it may be any.
+  static std::pair<uint32_t, uint32_t> unsetBytes(const Argument &Arg) {
+    if (!Arg.hasAttribute(Attribute::Initializes) || isUnread(Arg))
+      return {};
+    const auto All = Arg.getAttribute(Attribute::Initializes).getInitializes();
+    const APInt &First = All.front().getLower(), &End = All.back().getUpper();
+    if (!First.isIntN(31) || !End.isIntN(31))
+      return {};
+    return {First.getZExtValue(), End.getZExtValue()};
   }
 
   /// Only a scalar or a vector of fixed length has a width.
@@ -408,8 +425,10 @@ private:
       const bool Reads = isRefSet(Own) && !Call.onlyWritesMemory(At) &&
                          !Call.paramHasAttr(At, Attribute::Initializes) &&
                          !Call.paramHasAttr(At, Attribute::StructRet);
+      // A callee that keeps less than that gives nobody a way to write there.
+      const bool Captures = capturesFullProvenance(Call.getCaptureInfo(At));
       Extra.push_back(
-          bits({!Call.doesNotCapture(At), IsCopied || Reads,
+          bits({Captures, IsCopied || Reads,
                 isModSet(Own) && !Call.onlyReadsMemory(At),
                 Call.paramHasAttr(At, Attribute::NoAlias) ||
                     Call.paramHasAttr(At, Attribute::StructRet),

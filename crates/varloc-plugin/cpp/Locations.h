@@ -39,6 +39,10 @@ public:
     In.takeEach([&] { takeLostRegister(In); });
     In.takeEach([&] { takePoint(In); });
     In.takeEach([&] { Callers.push_back(&takeInstruction(In)); });
+    if (CallSites::mayBeMissing(MF))
+      for (const MachineInstr *Call : Callers)
+        if (MCSymbol *&After = Labels[Call].After; !After)
+          After = Printer.OutContext.createTempSymbol();
     Rest = In;
     for (MachineInstr *MI : Code)
       if (MI->isDebugValueLike() || MI->isDebugPHI())
@@ -82,7 +86,9 @@ public:
     });
     for (const MachineInstr *Call : Callers) {
       const uint32_t After = Rest.take();
-      Calls.take(*Call, After == None ? nullptr : Points[After].Label, Rest,
+      const bool IsTail = After != None;
+      Calls.take(*Call, IsTail,
+                 IsTail ? Points[After].Label : Labels.lookup(Call).After, Rest,
                  Taken);
     }
     CallSites::endFunction(*Current);

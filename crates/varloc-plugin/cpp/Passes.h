@@ -203,6 +203,10 @@ private:
     const auto Present = Config->getPassSubstitution(&LiveDebugValuesID);
     if (Present.isInstance() || TargetPassConfig::hasLimitedCodeGenPipeline())
       return;
+    // This only notes which registers each call's arguments are in.
+    if (TM.getOptLevel() != CodeGenOptLevel::None &&
+        TM.Options.ShouldEmitDebugEntryValues())
+      TM.Options.EmitCallSiteInfo = true;
     const auto Shared = std::make_shared<Session>(TM);
     Config->substitutePass(&LiveDebugValuesID, new StandIn(Shared));
     static char First, Last, Selected, Allocated;

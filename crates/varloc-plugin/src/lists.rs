@@ -10,7 +10,7 @@ use varloc_core::{Location, LocationRange, RegisterFile, ScopeId, Source};
 use varloc_dwarf::location::{self, Entry, Place, Shape};
 use varloc_expr::{Dialect, DwarfOp, Program};
 use varloc_ir::{Key, MdId, Metadata};
-use varloc_machine::facts::{CallFacts, FunctionFacts};
+use varloc_machine::facts::{CallFacts, Callee, FunctionFacts};
 
 pub(crate) struct Lists<'a> {
     pub(crate) registers: &'a RegisterFile,
@@ -108,6 +108,7 @@ impl Lists<'_> {
         };
         let site = CallSite {
             inst: self.addresses.instruction(call.code.start)?,
+            is_direct: matches!(call.callee, Callee::Named(_)),
             after_jump: self.addresses.end(call.code.end).filter(|_| call.is_tail),
             arguments: arguments.into_iter().filter_map(argument).collect(),
         };

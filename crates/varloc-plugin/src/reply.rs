@@ -53,6 +53,8 @@ pub(crate) struct Entry {
 
 pub(crate) struct CallSite {
     pub(crate) inst: InstId,
+    /// Whether its operands name the callee.
+    pub(crate) is_direct: bool,
     /// The end of a tail call.
     pub(crate) after_jump: Option<Point>,
     pub(crate) arguments: Vec<Argument>,
@@ -120,6 +122,7 @@ impl Reply {
         });
         for call in &self.calls {
             rest.word(call.after_jump.map_or(NONE, |it| points.number(it)));
+            rest.word(call.is_direct.into());
             rest.list(&call.arguments, |out, argument| {
                 out.word(values.number(&argument.register));
                 out.word(values.number(&argument.value));

@@ -27,6 +27,16 @@ pub(crate) fn require_same(peer: &Path, ours: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The same, where each section may be that of either of two files.
+pub(crate) fn require_either(peers: [&Path; 2], ours: &Path) -> Result<()> {
+    let (first, second, found) = (parts(peers[0])?, parts(peers[1])?, parts(ours)?);
+    ensure!([first.len(), second.len()] == [found.len(); 2], "{} has other parts", ours.display());
+    for ((own, first), second) in found.iter().zip(&first).zip(&second) {
+        ensure!(own == first || own == second, "{} differs in {}", ours.display(), own.title);
+    }
+    Ok(())
+}
+
 /// The bytes of each section of code.
 pub(crate) fn code(file: &Path) -> Result<Vec<Vec<u8>>> {
     let bytes = fs::read(file)?;

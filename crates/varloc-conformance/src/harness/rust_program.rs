@@ -14,6 +14,7 @@ edition = "2024"
 [dependencies]
 miniz_oxide = "*"
 regex-syntax = "*"
+ruzstd = "*"
 
 [profile.release]
 debug = true

@@ -246,8 +246,8 @@ impl Body {
         let mut body = Body { argument_count: from.length()?, ..Body::default() };
         for at in 0..body.argument_count as u32 {
             let (ty, detail) = (from.word()?, from.word()?);
-            body.extras.push(from.word()?);
-            let (bits, class, extras) = (ty >> 2, CLASSES[ty as usize % 4], at..at + 1);
+            body.extras.extend([from.word()?, from.word()?, from.word()?]);
+            let (bits, class, extras) = (ty >> 2, CLASSES[ty as usize % 4], 3 * at..3 * at + 3);
             let (kind, place, operands, records) = (Kind::Argument, None, 0..0, 0..0);
             body.values.push(Value { kind, detail, bits, class, place, operands, extras, records });
         }

@@ -2,7 +2,7 @@
 
 use super::body::{Kind, ValueId};
 use super::model::Model;
-use super::optimized::{Code, Optimized, Step};
+use super::optimized::{Code, Hint, Optimized, Step};
 use super::pointers::{Pointer, Pointers};
 use super::values::{Origin, Stated, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,8 +23,8 @@ pub(super) struct Matches {
     pub(super) points: FxHashMap<Point, Copies>,
     /// The writes that stand for none of the source's, each with the point that follows it.
     pub(super) extra: Vec<(Point, Effect)>,
-    /// The objects that may be stale as the function starts.
-    pub(super) unset: Vec<Node>,
+    /// The objects that may be stale as the function starts, each in some bytes or else in any.
+    pub(super) unset: Vec<(Node, Option<Range<u32>>)>,
     /// What each instruction may write.
     pub(super) written: FxHashMap<ValueId, Pointer>,
 }
@@ -61,11 +61,15 @@ impl Matches {
         let unset = body
             .arguments()
             .filter(|&it| body.extras(it)[0] & 2 != 0)
-            .filter_map(|it| optimized.nodes[it]);
-        let unset: SmallVec<[Node; 4]> = unset.collect();
-        found.unset =
-            optimized.hints().filter(|it| unset.contains(&it.value)).map(|it| it.node).collect();
-        add_outside_objects(model, values, &found.unset);
+            .filter_map(|it| Some((optimized.nodes[it]?, body.extras(it)[1]..body.extras(it)[2])));
+        let unset: SmallVec<[_; 4]> = unset.collect();
+        let of_source = |hint: Hint| {
+            let (_, bytes) = unset.iter().find(|it| it.0 == hint.value)?;
+            let is_whole = values.graph.split_sum(hint.node).0 == Some(hint.node);
+            Some((hint.node, Some(bytes.clone()).filter(|it| is_whole && !it.is_empty())))
+        };
+        found.unset = optimized.hints().filter_map(of_source).collect();
+        add_outside_objects(model, values, found.unset.iter().map(|it| it.0));
         if model.objects.is_empty() {
             return found;
         }
@@ -242,13 +246,13 @@ impl Matches {
 }
 
 /// Makes an object of what an argument points to, if a variable is there or it is among `others`.
-fn add_outside_objects(model: &mut Model, values: &mut Values, others: &[Node]) {
+fn add_outside_objects(model: &mut Model, values: &mut Values, others: impl Iterator<Item = Node>) {
     let homes = model.assignments.iter().filter_map(|it| match it.stated? {
         Stated::Memory(address) => values.graph.split_sum(address).0,
         Stated::Value(_) => None,
     });
     let is_argument = |it: &Node| model.parameters.contains(&Some(*it));
-    for base in homes.chain(others.iter().copied()).filter(is_argument).collect::<Vec<_>>() {
+    for base in homes.chain(others).filter(is_argument).collect::<Vec<_>>() {
         if values.origin(base) == Origin::Opaque {
             values.set_origin(base, Origin::Object);
             model.objects.push((base, None));

@@ -116,6 +116,11 @@ impl Objects {
         if model.objects.is_empty() {
             return objects;
         }
+        for (address, bytes) in &matches.unset {
+            if let Some((object, bytes)) = objects.with_address(*address).zip(bytes.as_ref()) {
+                objects.all[object].cut([bytes.start, bytes.end]);
+            }
+        }
         for round in 0..=MAX_ROUNDS {
             objects.pointers = Pointers::find(values);
             objects.find_escapes(model, values, matches);

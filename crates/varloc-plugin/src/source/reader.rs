@@ -118,7 +118,9 @@ impl Reader<'_, '_> {
         let misleads = match (&access, objects.pointers.of(Some(node))) {
             // Of memory outside the frame, only the part at the pointer is sure to be meant.
             (Some(Access { object, bytes }), _) => {
-                is_stale(*object, bytes.as_ref().filter(|_| objects.all[*object].size.is_none()))
+                let is_outside =
+                    objects.all[*object].size.is_none() && !staleness.is_only_unset(*object);
+                is_stale(*object, bytes.as_ref().filter(|_| is_outside))
             }
             (_, Pointer::Several) => {
                 staleness.watched().any(|it| objects.all[it].is_escaped() && is_stale(it, None))

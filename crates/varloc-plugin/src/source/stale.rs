@@ -27,6 +27,9 @@ pub(super) struct Staleness {
     /// part, and one that says whether it may have escaped.
     first_bits: IdVec<Object, Option<usize>>,
     watched: Vec<Object>,
+    /// A caller's memory that holds no variable here, and is stale only where the function has yet
+    /// to initialize it.
+    initialized: Vec<Object>,
     /// The objects that a callee may be behind with, by the point of the state during its call.
     in_flux: FxHashSet<(Point, Object)>,
     /// Each set holds from its point on.
@@ -54,11 +57,13 @@ impl Staleness {
     ) -> Staleness {
         let (mut found, mut count, mut watched) = (Staleness::default(), 0, Vec::new());
         found.first_bits = vec![None; objects.all.len()].into();
-        for object in variables
+        let holding = variables.addresses.len();
+        for (at, object) in variables
             .addresses
             .iter()
-            .chain(&matches.unset)
-            .filter_map(|&it| Some(objects.access(Some(it), None)?.object))
+            .chain(matches.unset.iter().map(|it| &it.0))
+            .enumerate()
+            .filter_map(|(at, &it)| Some((at, objects.access(Some(it), None)?.object)))
         {
             let data = &objects.all[object];
             if found.first_bits[object].is_none()
@@ -67,7 +72,12 @@ impl Staleness {
             {
                 found.first_bits[object] = Some(count);
                 count += 2 + data.part_count();
-                watched.push(object);
+                let is_partial =
+                    |it: &(Node, Option<Range<u32>>)| it.0 == data.address && it.1.is_some();
+                match at >= holding && data.size.is_none() && matches.unset.iter().any(is_partial) {
+                    true => found.initialized.push(object),
+                    false => watched.push(object),
+                }
             }
         }
         if count > 0 {
@@ -76,6 +86,7 @@ impl Staleness {
                 matches,
                 first_bits: &found.first_bits,
                 watched: &watched,
+                initialized: &found.initialized,
                 all: Vec::new(),
                 in_flux: FxHashSet::default(),
             };
@@ -96,7 +107,13 @@ impl Staleness {
                 );
             }
             matches.extra.iter().for_each(|(point, it)| finder.extra(*point, true, it, |_| true));
-            let unset = matches.unset.iter().filter_map(|&it| objects.access(Some(it), None));
+            let unset = matches.unset.iter().filter_map(|(address, bytes)| {
+                let object = objects.access(Some(*address), None)?.object;
+                Some(Access {
+                    object,
+                    bytes: bytes.clone().filter(|_| objects.all[object].address == *address),
+                })
+            });
             unset.for_each(|it| finder.push(Point::new(0), true, true, it));
             found.in_flux = finder.in_flux;
             let mut changes = finder.all;
@@ -117,6 +134,11 @@ impl Staleness {
 
     pub(super) fn watched(&self) -> impl Iterator<Item = Object> {
         self.watched.iter().copied()
+    }
+
+    /// Whether only a part of it that has not been initialized yet can be stale.
+    pub(super) fn is_only_unset(&self, object: Object) -> bool {
+        self.initialized.contains(&object)
     }
 
     pub(super) fn is_watched(&self, object: Object) -> bool {
@@ -165,6 +187,7 @@ struct ChangeFinder<'a> {
     matches: &'a Matches,
     first_bits: &'a IdVec<Object, Option<usize>>,
     watched: &'a [Object],
+    initialized: &'a [Object],
     all: Vec<Change>,
     in_flux: FxHashSet<(Point, Object)>,
 }
@@ -275,6 +298,15 @@ impl ChangeFinder<'_> {
             }
             // A write to a global has no marker.
             Event::Write { .. } if model.writes_global(point) => {}
+            Event::Write { address, size, .. }
+                if let Some(access) = objects.access(address, size)
+                    && self.initialized.contains(&access.object) =>
+            {
+                effects.iter().for_each(|it| self.extra(point, false, it, |_| true));
+                if access.bytes.is_some() {
+                    self.push(point, false, false, access);
+                }
+            }
             Event::Write { address, size, .. } => {
                 let access = objects.access(address, size);
                 let is_same = |effect: &Effect| {
@@ -320,9 +352,11 @@ impl ChangeFinder<'_> {
                     .filter_map(|it| Some(objects.access(Some(it), None)?.object))
                     .collect();
                 let is_meant = |it: Object| passed.contains(&it) || objects.all[it].is_escaped();
-                for object in self.watched.iter().copied().filter(|&it| is_meant(it)) {
+                let all = self.watched.iter().chain(self.initialized).copied();
+                for object in all.filter(|&it| is_meant(it)) {
                     // Nothing reads what the caller was free to leave out.
-                    let is_unset = matches.unset.contains(&objects.all[object].address);
+                    let is_unset =
+                        matches.unset.iter().any(|it| it.0 == objects.all[object].address);
                     let reads = |effect: &Effect| {
                         let all = effect
                             .reads
@@ -339,7 +373,7 @@ impl ChangeFinder<'_> {
                 }
                 effects.iter().for_each(|it| self.extra(point, false, it, |it| !is_meant(it)));
                 // The callee may have been made to write its result straight to where it is copied.
-                for &object in &passed {
+                for &object in passed.iter().filter(|it| !self.initialized.contains(it)) {
                     let address = objects.all[object].address;
                     if effects
                         .iter()
@@ -388,7 +422,8 @@ impl ChangeFinder<'_> {
 
     /// A call that is gone may have written through what it was given.
     fn missing_call(&mut self, point: Point, argument: Node) {
-        if let Some(access) = self.objects.access(Some(argument), None) {
+        let access = self.objects.access(Some(argument), None);
+        if let Some(access) = access.filter(|it| !self.initialized.contains(&it.object)) {
             self.push(point, false, true, access);
         }
     }

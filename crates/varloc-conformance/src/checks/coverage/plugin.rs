@@ -9,7 +9,7 @@ use crate::harness::plugin::{self, Route};
 use crate::harness::tools::{CLANG, CommandExt};
 use crate::harness::workspace::{self, testdata};
 use crate::harness::{contents, machine, rust_program};
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -102,18 +102,24 @@ pub(crate) fn through_cargo(context: &Context) -> Result<()> {
     // The standard library is compiled already, so it is left out unless LTO compiles it again.
     let builds = [("false", format!("{no_id} -Cprefer-dynamic")), ("fat", no_id.to_owned())];
     for (lto, flags) in builds {
-        let build = |mut cargo: Command, name| -> Result<PathBuf> {
-            cargo.env("CARGO_PROFILE_RELEASE_LTO", lto).env("RUSTFLAGS", &flags);
+        let build = |mut cargo: Command, name, more| -> Result<PathBuf> {
+            cargo.env("CARGO_PROFILE_RELEASE_LTO", lto).env("RUSTFLAGS", format!("{flags} {more}"));
             let kept = directory.join(format!("{name}-{lto}"));
             let executable = rust_program::add_build_arguments(&mut cargo, &directory)?;
             cargo.read()?;
             std::fs::copy(executable, &kept)?;
             Ok(kept)
         };
-        let peer = build(workspace::cargo(), "rustc")?;
-        let ours = build(context.plugin()?.cargo(), "ours")?;
+        let peer = build(workspace::cargo(), "rustc", "")?;
+        let ours = build(context.plugin()?.cargo(), "ours", "")?;
         plugin::require_mark(&ours)?;
-        contents::require_same(&peer, &ours)?;
+        contents::require_same(&peer, &ours).or_else(|fault| {
+            // Where rustc's own code depends on its debug records, either will do.
+            let plain =
+                build(workspace::cargo(), "plain", "-Cpasses=strip-nonlinetable-debuginfo")?;
+            println!("Some section is that of rustc without variables, and not with them");
+            contents::require_either([&peer, &plain], &ours).context(fault)
+        })?;
         exceeds(&format!("Rust, `lto = {lto}`"), &peer, &ours)?;
     }
     Ok(())
