@@ -2,10 +2,11 @@
 //!
 //! A write of the source is *faithful* if the optimized code makes it just there, whole or in pieces. Any
 //! other write, on either side, makes its bytes stale. They are right again after a faithful write
-//! of them, and at a call that the optimizer must assume to read them.
+//! of them, and at a call that the optimizer must assume to read them. A copy is also faithful if
+//! the optimizer has put its source in the place of its target.
 
 use super::matches::{Effect, Matches};
-use super::model::{Event, Model};
+use super::model::{Event, Model, Written};
 use super::objects::{Access, Object, ObjectData, Objects};
 use super::pointers::Pointer;
 use super::values::Values;
@@ -17,6 +18,8 @@ use std::ops::Range;
 use varloc_core::IdVec;
 use varloc_source::{Block, Node, Point};
 
+/// How many points before a copy the write that takes its place is looked for.
+const MAX_DISTANCE: usize = 12;
 /// Parts of objects past this many are always stale.
 const MAX_PARTS: usize = 4096;
 
@@ -58,10 +61,16 @@ impl Staleness {
         let (mut found, mut count, mut watched) = (Staleness::default(), 0, Vec::new());
         found.first_bits = vec![None; objects.all.len()].into();
         let holding = variables.addresses.len();
+        let merged = model.points.iter().filter_map(|(point, it)| {
+            let [from, to] = deleted_copy(objects, matches, point, &it.event)?;
+            is_same_place(objects, matches, &from, &to).then_some(objects.all[from.object].address)
+        });
+        let merged: Vec<_> = merged.collect();
         for (at, object) in variables
             .addresses
             .iter()
             .chain(matches.unset.iter().map(|it| &it.0))
+            .chain(&merged)
             .enumerate()
             .filter_map(|(at, &it)| Some((at, objects.access(Some(it), None)?.object)))
         {
@@ -144,6 +153,38 @@ impl Staleness {
     pub(super) fn is_watched(&self, object: Object) -> bool {
         self.first_bits[object].is_some()
     }
+}
+
+/// The source and target of a copy that the optimized code does not make.
+fn deleted_copy(
+    objects: &Objects,
+    matches: &Matches,
+    point: Point,
+    event: &Event,
+) -> Option<[Access; 2]> {
+    let Event::Write { address, size, content: Written::CopyOf(from) } = *event else {
+        return None;
+    };
+    let exact = |it| objects.access(it, size).filter(|it| it.bytes.is_some());
+    let is_gone = matches.points.get(&point).is_none_or(|it| it.effects.is_empty());
+    is_gone.then(|| Some([exact(from)?, exact(address)?]))?
+}
+
+/// The first byte of an access in the optimized code, if its object is in just one place there.
+fn place_of(objects: &Objects, matches: &Matches, access: &Access) -> Option<Pointer> {
+    let [(object, offset)] = matches.roots.get(&objects.all[access.object].address)?[..] else {
+        return None;
+    };
+    Some(Pointer::Into {
+        object,
+        offset: Some(offset.checked_add_unsigned(access.bytes.as_ref()?.start)?),
+    })
+}
+
+fn is_same_place(objects: &Objects, matches: &Matches, from: &Access, to: &Access) -> bool {
+    from.object != to.object
+        && place_of(objects, matches, from)
+            .is_some_and(|it| Some(it) == place_of(objects, matches, to))
 }
 
 fn solve(model: &Model, changes: &[Change], count: usize) -> Vec<(Point, FixedBitSet)> {
@@ -235,7 +276,13 @@ impl ChangeFinder<'_> {
                         effect.sizes.get(at).copied().flatten(),
                         address,
                     );
+                    let first = self.all.len();
                     self.push(point, is_early, true, Access { object, bytes });
+                    // Only an object that has escaped can be behind a pointer that is not followed.
+                    let escaped = self.part_bits(object).end;
+                    if pointer == Pointer::Foreign && self.objects.all[object].is_escaped() {
+                        self.all[first..].iter_mut().for_each(|it| it.condition = Some(escaped));
+                    }
                 }
             }
         }
@@ -293,6 +340,19 @@ impl ChangeFinder<'_> {
                     condition: None,
                 }));
                 if starts {
+                    // No pointer to an earlier object in this place may be used.
+                    let is_new = !objects.all[access.object].escapes.contains(&Point::new(0));
+                    let bit = self.part_bits(access.object).end;
+                    if is_new && self.first_bits[access.object].is_some() {
+                        let (bits, condition) = (bit..bit + 1, None);
+                        self.all.push(Change {
+                            point,
+                            is_early: false,
+                            is_stale: false,
+                            bits,
+                            condition,
+                        });
+                    }
                     self.push(point, false, false, access);
                 }
             }
@@ -307,6 +367,9 @@ impl ChangeFinder<'_> {
                     self.push(point, false, false, access);
                 }
             }
+            Event::Write { .. }
+                if let Some([from, to]) = deleted_copy(objects, matches, point, event)
+                    && self.forward(model, point, from, to) => {}
             Event::Write { address, size, .. } => {
                 let access = objects.access(address, size);
                 let is_same = |effect: &Effect| {
@@ -394,6 +457,74 @@ impl ChangeFinder<'_> {
                 }
             }
         }
+    }
+
+    /// Takes a deleted copy as made, if its source was built in the place of its target.
+    fn forward(&mut self, model: &Model, point: Point, from: Access, to: Access) -> bool {
+        let (objects, matches) = (self.objects, self.matches);
+        if let Some(first) =
+            self.first_bits[from.object].filter(|_| is_same_place(objects, matches, &from, &to))
+        {
+            let (source, start) =
+                (&objects.all[from.object], from.bytes.as_ref().map_or(0, |it| it.start));
+            self.push(point, false, false, to.clone());
+            for part in source.parts(from.bytes.as_ref()) {
+                let (own, count) = (source.part(part), self.all.len());
+                let moved = |all: Range<u32>| {
+                    let at =
+                        |it: u32| all.start.saturating_add(it.saturating_sub(start)).min(all.end);
+                    at(own.start)..at(own.end)
+                };
+                self.push(point, false, true, Access { bytes: to.bytes.clone().map(moved), ..to });
+                self.all[count..].iter_mut().for_each(|it| it.condition = Some(first + 1 + part));
+            }
+            return true;
+        }
+        let Some(target) = place_of(objects, matches, &to) else { return false };
+        let earlier = (0..point.index()).rev().take(MAX_DISTANCE).map(Point::new);
+        let mut earlier = earlier.take_while(|&it| model.block(it) == model.block(point));
+        let writes = |it: &Point| {
+            matches!(model.points[*it].event, Event::Write { .. } | Event::Call { .. })
+        };
+        let Some(last) = earlier.find(writes).filter(|&it| matches.is_kept(it)) else {
+            return false;
+        };
+        let size = from.bytes.as_ref().map(|it| it.len() as u32);
+        let is_source = |it| {
+            objects
+                .access(it, size)
+                .is_some_and(|it| (it.object, &it.bytes) == (from.object, &from.bytes))
+        };
+        let effects = &matches.points[&last].effects;
+        let is_redirected = match model.points[last].event {
+            Event::Write { address, size: own, .. } => {
+                own == size
+                    && is_source(address)
+                    && effects.iter().all(|it| it.writes[..] == [target] && it.sizes[..] == [size])
+            }
+            Event::Call { ref arguments, .. } => {
+                let passed = |object| {
+                    model.arguments(arguments).any(|it| {
+                        objects.access(Some(it), None).is_some_and(|it| it.object == object)
+                    })
+                };
+                let is_instead = |it: &Effect| {
+                    it.writes.contains(&target)
+                        && !it
+                            .writes
+                            .iter()
+                            .any(|&it| matches.reaches(it, objects.all[from.object].address))
+                };
+                !passed(to.object)
+                    && model.arguments(arguments).any(|it| is_source(Some(it)))
+                    && effects.iter().all(is_instead)
+            }
+            _ => false,
+        };
+        if is_redirected {
+            self.push(point, false, false, to);
+        }
+        is_redirected
     }
 
     /// The bytes of a write that are still written, if it has only been split or shortened.
