@@ -166,6 +166,28 @@ inline void attachWatches(MachineBasicBlock &Block) {
     Block.insert(First, Label->removeFromParent());
 }
 
+/// Code that is sunk into a block merges its location with that of whatever is
+/// first there. A watch's own would take it out of its scope, so each that
+/// leads a block has that of the code behind it for now.
+inline void lendLocations(MachineBasicBlock &Block) {
+  const auto First = Block.SkipPHIsAndLabels(Block.begin());
+  const auto Code = skipDebugInstructionsForward(First, Block.end());
+  const auto Located = std::find_if(Code, Block.end(), [](const auto &MI) {
+    return !MI.isDebugInstr() && MI.getDebugLoc();
+  });
+  if (Code != First && Located != Block.end() && isAnyWatch(*First))
+    First->setDebugLoc(Located->getDebugLoc());
+}
+
+inline void restoreLocations(MachineBasicBlock &Block) {
+  DISubprogram *Own = Block.getParent()->getFunction().getSubprogram();
+  for (MachineInstr &MI : Block)
+    if (isAnyWatch(MI) &&
+        (MI.getDebugLoc().getLine() != 0 ||
+         MI.getDebugLoc().getScope() != Own || MI.getDebugLoc().getInlinedAt()))
+      MI.setDebugLoc(DILocation::get(Own->getContext(), 0, 0, Own));
+}
+
 /// Leaves no watch between a compare and what may come to stand before it.
 /// `attachWatches` undoes this.
 inline void moveWatchesPastCompares(MachineBasicBlock &Block) {

@@ -20,7 +20,9 @@ enum class Remedy : uint8_t {
   Hide,
   /// They come last among the uses of each register.
   UseLast,
-  /// No watch parts an instruction from the compare after it.
+  /// No watch lends its location to code that is sunk.
+  LendLocations,
+  /// Nor does one part an instruction from the compare after it.
   PassCompares,
 };
 
@@ -39,9 +41,11 @@ inline Remedy remedyFor(const Pass &It, const Triple &Machine) {
       .Case("machine-outliner", Remedy::Hide)
       // It looks at a product's first use of any kind.
       .Case("aarch64-postlegalizer-combiner", Remedy::UseLast)
-      // It keeps a subtraction only if its compare is the very next
+      // ARM keeps a subtraction only if its compare is the very next
       // instruction.
-      .Case("machine-sink", IsARM ? Remedy::PassCompares : Remedy::NoneNeeded)
+      .Case("machine-sink",
+            IsARM ? Remedy::PassCompares : Remedy::LendLocations)
+      .Case("postra-machine-sink", Remedy::LendLocations)
       .Default(Remedy::NoneNeeded);
 }
 

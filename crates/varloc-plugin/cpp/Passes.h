@@ -82,11 +82,15 @@ public:
         return;
       if (Kind == Remedy::PassCompares)
         for_each(MF, moveWatchesPastCompares);
+      if (Kind >= Remedy::LendLocations)
+        for_each(MF, lendLocations);
       else if (auto All = std::make_unique<Hidden>(MF); Kind == Remedy::Hide)
         Current[&MF] = std::move(All);
     }));
     Passes.add(It);
     Passes.add(new MachineStep(After, [this, Kind](MachineFunction &MF) {
+      if (Kind >= Remedy::LendLocations)
+        for_each(MF, restoreLocations);
       if (Kind == Remedy::PassCompares)
         for_each(MF, attachWatches);
       Current.erase(&MF);
