@@ -173,7 +173,11 @@ private:
   }
 
   void markBlock(BasicBlock &Block, uint64_t Number) {
-    const auto First = Block.getFirstInsertionPt();
+    // Inlining takes the records among the allocas to the caller's start.
+    auto First = Block.getFirstInsertionPt();
+    while (Block.isEntryBlock() && isa<AllocaInst>(*First))
+      First = std::next(First);
+    First.setHeadBit(true);
     if (First == Block.end())
       return;
     for (Instruction &I : Block) {
@@ -183,7 +187,7 @@ private:
       if (isa<PHINode, LoadInst, AllocaInst, CallInst, ExtractValueInst>(I) &&
           !I.use_empty())
         if (const auto After = I.getInsertionPointAfterDef())
-          markValue(I, *After);
+          markValue(I, I.comesBefore(&*First) ? First : *After);
     }
     if (Block.isEntryBlock())
       for (Argument &Arg : F.args())
