@@ -36,6 +36,8 @@ pub(super) struct Frames<'a> {
     request: &'a Request<'a>,
     pub(super) sources: IdVec<Frame, &'a Source>,
     callees: FxHashMap<(Frame, ValueId), Frame>,
+    /// The call that each frame but the first is.
+    callers: Vec<(Frame, ValueId)>,
     contexts: FxHashMap<MdId, Option<Context>>,
     /// The call whose marker comes just before the first marker of an inlined copy.
     entered_from: FxHashMap<MdId, ValueId>,
@@ -62,9 +64,15 @@ impl<'a> Frames<'a> {
     /// The request must have the function's own source.
     pub(super) fn new(request: &'a Request<'a>) -> Frames<'a> {
         let own = request.marked.get(&None).and_then(|&it| request.source(it));
-        let (callees, contexts, entered_from) = Default::default();
-        let mut frames =
-            Frames { request, sources: own.into_iter().collect(), callees, contexts, entered_from };
+        let (callees, callers, contexts, entered_from) = Default::default();
+        let mut frames = Frames {
+            request,
+            sources: own.into_iter().collect(),
+            callees,
+            callers,
+            contexts,
+            entered_from,
+        };
         let (mut last_call, mut calls) = (None, Vec::new());
         for record in request.body.records.iter().filter(|it| it.role == Role::Mark) {
             let call = node(record.context);
@@ -91,6 +99,12 @@ impl<'a> Frames<'a> {
     /// The frame that a call of a frame's source has become.
     pub(super) fn callee(&self, frame: Frame, call: ValueId) -> Option<Frame> {
         self.callees.get(&(frame, call)).copied()
+    }
+
+    /// The calls that lead to a frame, the innermost first.
+    pub(super) fn callers(&self, frame: Frame) -> impl Iterator<Item = (Frame, ValueId)> {
+        let caller = |it: Frame| self.callers.get(it.index().checked_sub(1)?).copied();
+        std::iter::successors(caller(frame), move |it| caller(it.0))
     }
 
     /// Where the code is from that was inlined at a `DILocation`.
@@ -155,8 +169,10 @@ impl<'a> Frames<'a> {
             (_, marked) => *calls.find(|&it| Some(it) == marked)?,
         };
         let callee = self.request.source(callee)?;
-        let frame =
-            *self.callees.entry((caller.frame, value)).or_insert_with(|| self.sources.push(callee));
+        let frame = *self.callees.entry((caller.frame, value)).or_insert_with(|| {
+            self.callers.push((caller.frame, value));
+            self.sources.push(callee)
+        });
         std::ptr::eq(self.sources[frame], callee).then_some(Context { frame, inner: None })
     }
 }

@@ -2,10 +2,11 @@
 //! source.
 
 use super::body::{Body, Class, Kind, Operand, Record, Role, ValueId};
-use super::frames::{self, Frames, Mark};
+use super::frames::{self, Frame, Frames, Mark};
 use super::model::{Event, Model};
 use super::request::Request;
 use super::values::{Nodes, Origin, Stated, Values};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use varloc_core::IdVec;
 use varloc_source::{Block, Flow, Graph, Node, Point};
@@ -20,6 +21,8 @@ pub(super) struct Optimized<'a> {
     pub(super) blocks: IdVec<Block, BlockData>,
     /// The records of variables that the model does not have.
     pub(super) foreign_records: Vec<usize>,
+    /// The inlined calls whose markers are all further on than the steps that have been read.
+    calls_ahead: FxHashSet<(Frame, ValueId)>,
 }
 
 #[derive(Default)]
@@ -85,6 +88,7 @@ impl<'a> Optimized<'a> {
             nodes: vec![None; body.values.len()].into(),
             blocks: body.blocks.iter().map(|_| BlockData::default()).collect(),
             foreign_records: Vec::new(),
+            calls_ahead: body.records.iter().filter_map(|it| inlined_call(it, frames)).collect(),
         };
         own.add_nodes(values);
         for block in own.flow.blocks() {
@@ -170,6 +174,9 @@ impl<'a> Optimized<'a> {
                     self.foreign_records.push(number);
                 }
                 let mut step = self.read_record(record, frames, model, values);
+                if matches!(step, Some(Step::Marker(_))) && self.is_hoisted(record, frames) {
+                    continue;
+                }
                 if let Some(Step::Hint(hint)) = &mut step {
                     hint.is_at_home |=
                         starts_from(&values.graph, hint.value, &self.blocks[block].phis);
@@ -241,6 +248,15 @@ impl<'a> Optimized<'a> {
         self.blocks[block].steps = steps;
     }
 
+    /// LLVM hoists the records that two arms have in common, even if they are of two calls of one
+    /// function. Such a marker is ahead of its call's own.
+    fn is_hoisted(&mut self, marker: &Record, frames: &mut Frames<'_>) -> bool {
+        inlined_call(marker, frames).map(|it| self.calls_ahead.remove(&it));
+        let is_label = self.body.record_operands(marker).is_empty();
+        let frame = frames.of_record(marker.context).filter(|_| !is_label);
+        frame.is_some_and(|it| frames.callers(it).any(|call| self.calls_ahead.contains(&call)))
+    }
+
     fn read_record(
         &self,
         record: &Record,
@@ -295,6 +311,15 @@ impl<'a> Optimized<'a> {
             is_at_exit,
         }))
     }
+}
+
+/// The inlined call that a record is the marker of.
+fn inlined_call(record: &Record, frames: &mut Frames<'_>) -> Option<(Frame, ValueId)> {
+    let (Role::Mark, Mark::Instruction(call)) = (record.role, Mark::new(record.subject)) else {
+        return None;
+    };
+    let frame = frames.of_record(record.context)?;
+    frames.callee(frame, call).map(|_| (frame, call))
 }
 
 /// Whether a value is one of these, or a short chain of operations on one.
