@@ -23,7 +23,7 @@ const CRATES: &[Row] = &[
     row("salvage",     Importable, "expr core",                     ""),
     row("source",      Importable, "expr core salvage",             ""),
     row("dag",         Importable, "expr core salvage",             ""),
-    row("live",        Importable, "expr core",                     "dwarf"),
+    row("live",        Importable, "expr core source",              "dwarf"),
     row("dwarf",       Importable, "expr core",                     ""),
     row("regalloc2",   Importable, "expr core live",                "dwarf"),
     row("cranelift",   Importable, "expr core salvage source live dwarf target target-*", ""),
