@@ -1,5 +1,6 @@
 // The outliner moves repeated code, and the assignments in it, into a function of its own.
 // build: aarch64 riscv64 thumb x86-64: -Oz -mllvm -enable-machine-outliner=always
+// frame: f
 // right or absent: kept = 7
 // right or absent: step = 3
 void stop(void);

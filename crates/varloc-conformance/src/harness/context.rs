@@ -35,6 +35,14 @@ pub(crate) struct Emitted {
     pub(crate) ours: PathBuf,
 }
 
+impl Emitted {
+    /// Whether our object has the code of the unit's MIR. Where LLVM's own code depends on debug info,
+    /// the plugin may give the other, which a judge that reads the MIR has to leave out.
+    pub(crate) fn has_code_of_mir(&self) -> Result<bool> {
+        Ok(super::contents::code(&self.ours)? == super::contents::code(&self.unit.peer)?)
+    }
+}
+
 impl Context {
     /// Installs missing tools, builds the command, fetches the corpus and clears the last run's files.
     pub fn new(skip_shared: bool) -> Result<Self> {

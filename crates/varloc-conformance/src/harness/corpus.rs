@@ -1,7 +1,7 @@
 //! Real programs, fetched through cargo and compiled by LLVM. LLVM's outputs are cached.
 
 use crate::harness::machine::{Machine, Mode};
-use crate::harness::tools::{CLANG, CommandExt, SPLIT};
+use crate::harness::tools::{CLANG, CommandExt, OPT, SPLIT};
 use crate::harness::workspace::Workspace;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -155,6 +155,14 @@ impl Unit {
         let ([_, flags @ ..], mut llc) = (machine.mir_flags(), machine.llc());
         llc.args(flags).arg("-filetype=obj").arg(&self.ir).arg("-o").arg(&peer);
         llc.read_without_warnings().map(|_| Unit { peer, ..self })
+    }
+
+    /// The object that llc makes when the IR has no debug info. Its files go beside `output`.
+    pub(crate) fn without_debug_info(&self, output: &Path) -> Result<PathBuf> {
+        let [ir, object] = ["plain.bc", "plain.o"].map(|it| output.with_extension(it));
+        Command::new(OPT).arg("--strip-debug").arg(&self.ir).arg("-o").arg(&ir).read()?;
+        let mut llc = Machine::of(&self.peer)?.llc();
+        llc.arg("-filetype=obj").arg(ir).arg("-o").arg(&object).read().map(|_| object)
     }
 
     /// Compiles each file of a program, in parallel.

@@ -74,10 +74,13 @@ impl Plugin {
         workspace::like_cargo(self.subcommand("cargo"))
     }
 
-    /// Makes the code of a unit from its optimized IR. It must be the code of the unit's MIR.
+    /// Makes the code of a unit from its optimized IR. It must be the code of the unit's MIR, or
+    /// else what LLVM makes without debug info.
     pub(crate) fn compile_unit(&self, unit: &Unit, output: &Path) -> Result<()> {
         self.compile_ir(&unit.ir, Machine::of(&unit.peer)?, output)?;
-        let is_same = contents::code(output)? == contents::code(&unit.peer)?;
+        let code = contents::code(output)?;
+        let is_same = code == contents::code(&unit.peer)?
+            || code == contents::code(&unit.without_debug_info(output)?)?;
         ensure!(is_same, "{} has other code than llc makes", output.display());
         Ok(())
     }

@@ -89,7 +89,10 @@ fn linked_from_corpus(context: &Context, route: Route, mode: Mode) -> Result<Pai
     let directory = context.scratch(&format!("lua-{route}-{}", mode.name()))?;
     let pair = Pair { ours: directory.join("lua"), llvm: directory.join("ref") };
     let corpus = context.corpus_by(route, Program::Lua, mode)?;
-    context.link(Program::Lua, corpus.iter().map(|it| it.ours.as_path()), &pair.ours)?;
+    // The two programs are compared address by address.
+    let ours =
+        corpus.iter().map(|it| Ok(if it.has_code_of_mir()? { &*it.ours } else { &*it.unit.peer }));
+    context.link(Program::Lua, ours.collect::<Result<Vec<_>>>()?.into_iter(), &pair.ours)?;
     context.link(Program::Lua, corpus.iter().map(|it| it.unit.peer.as_path()), &pair.llvm)?;
     execution::link_twin(context, Program::Lua, &corpus, &pair.llvm)?;
     Ok(pair)

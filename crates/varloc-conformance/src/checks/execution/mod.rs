@@ -135,7 +135,17 @@ pub(super) fn judge(
     max_wrong: usize,
 ) -> Result<Tally> {
     let image = fs::read(executable)?;
-    let (functions, long_jumps) = read_functions(executable, &image, files)?;
+    let mut judged = Vec::new();
+    for file in files {
+        match file.has_code_of_mir()? {
+            true => judged.push(file),
+            false => println!(
+                "{} is not judged: it has the code that LLVM makes without -g",
+                file.ours.display()
+            ),
+        }
+    }
+    let (functions, long_jumps) = read_functions(executable, &image, &judged)?;
     let mut remote = remote::Remote::launch(executable, arguments)?;
     trace::run(&mut remote, &functions, &long_jumps, budget_factor, max_wrong)
 }
@@ -160,7 +170,7 @@ pub(super) fn evidence(
     addresses: &BTreeSet<u64>,
 ) -> Result<Evidence> {
     let image = fs::read(executable)?;
-    let (mut functions, long_jumps) = read_functions(executable, &image, files)?;
+    let (mut functions, long_jumps) = read_functions(executable, &image, &Vec::from_iter(files))?;
     let mut without_frame = BTreeSet::new();
     for judge::Function { script, claims, .. } in &functions {
         without_frame.extend(script.lines.iter().filter_map(|line| match line {
@@ -182,7 +192,7 @@ pub(super) fn evidence(
 fn read_functions<'a>(
     executable: &Path,
     image: &'a [u8],
-    files: &[Emitted],
+    files: &[&Emitted],
 ) -> Result<(Vec<judge::Function<'a>>, Vec<u64>)> {
     let mut claims = claims::read(image)?;
     let mut functions = Vec::new();
