@@ -29,6 +29,7 @@ pub(crate) const LONG: &[&str] = &[
     "importing",
     "inkwell",
     "cranelift",
+    "wasmtime",
 ];
 
 /// The checks that run only when they are named, since they need hardware.

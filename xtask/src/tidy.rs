@@ -26,7 +26,7 @@ const CRATES: &[Row] = &[
     row("live",        Importable, "expr core source",              "dwarf"),
     row("dwarf",       Importable, "expr core",                     ""),
     row("regalloc2",   Importable, "expr core live",                "dwarf"),
-    row("cranelift",   Importable, "expr core salvage source live dwarf target target-*", ""),
+    row("cranelift",   Importable, "expr core salvage source live dwarf target target-*", "cranelift"),
     row("target",      Importable, "expr core",                     ""),
     row("target-*",    Importable, "expr core target",              ""),
     row("targets",     Importable, "target target-*",               ""),

@@ -4,15 +4,15 @@
 //! The tags are source locations and value labels, neither of which affects the code.
 
 use crate::Error;
-use crate::function::FunctionInfo;
 use crate::points::{Point, Points};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::incremental_cache::serialize_compiled;
 use cranelift_codegen::ir::{
     self, Inst, RelSourceLoc, SourceLoc, Value, ValueLabel, ValueLabelAssignments, ValueLabelStart,
 };
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_codegen::{CompiledCode, Context};
+use cranelift_codegen::{CompiledCode, Context, ValueLabelsRanges};
 
 /// A function at each stage. In `code`, a source location is the number of an instruction of
 /// `optimized`, and a value label is the number of one of its values.
@@ -25,15 +25,20 @@ pub(crate) struct Compiled<'a> {
     pub(crate) code: CompiledCode,
 }
 
-pub(crate) fn compile<'a>(
+/// The tag of instruction 0 in serialized code, where `hand_back` could not tell small numbers from
+/// others.
+pub(crate) const TAG_BASE: u32 = 0x7a5c_0000;
+
+/// Gives the code as Cranelift's cache stores it, with these value label ranges.
+pub(crate) type Serializer = Box<dyn FnOnce(ValueLabelsRanges) -> Option<Vec<u8>>>;
+
+/// The function must have been verified.
+pub(crate) fn compile_with_tags<'a>(
     context: &'a mut Context,
     isa: &dyn TargetIsa,
-    info: &FunctionInfo,
-) -> Result<Compiled<'a>, Error> {
-    context.verify_if(isa)?;
-    info.validate(&context.func)?;
-    let unoptimized = with_aliases(&context.func, isa)?;
-    let points = Points::number(&unoptimized, info);
+) -> Result<(Compiled<'a>, Serializer), Error> {
+    let Context { func: unoptimized, domtree, .. } = with_aliases(&context.func, isa)?;
+    let points = Points::number(&unoptimized, &domtree);
     context.func.dfg.values_labels = None;
     for (point, data) in points.data.iter() {
         context.func.srclocs[data.inst] = RelSourceLoc::new(point.index() as u32);
@@ -47,7 +52,7 @@ pub(crate) fn compile<'a>(
         let location = function.srclocs[inst].expand(SourceLoc::new(0));
         let point = Point::new(location.bits() as usize);
         origins[inst] = points.data.get(point).map(|_| point);
-        function.srclocs[inst] = RelSourceLoc::new(inst.as_u32());
+        function.srclocs[inst] = RelSourceLoc::new(TAG_BASE + inst.as_u32());
     }
     let labels = values(function).map(|value| {
         let label = ValueLabel::from_u32(value.as_u32());
@@ -57,7 +62,7 @@ pub(crate) fn compile<'a>(
     function.dfg.values_labels = Some(labels.collect());
 
     let allocator = &mut Default::default();
-    let stencil = isa.compile_function(
+    let mut stencil = isa.compile_function(
         function,
         &context.domtree,
         allocator,
@@ -65,18 +70,24 @@ pub(crate) fn compile<'a>(
         &mut control,
     )?;
     let mut from_zero = ir::Function::new().params;
-    from_zero.ensure_base_srcloc(SourceLoc::new(0));
-    let code = stencil.apply_params(&from_zero);
-    Ok(Compiled { unoptimized, points, optimized: function, origins, code })
+    from_zero.ensure_base_srcloc(SourceLoc::new(TAG_BASE.wrapping_neg()));
+    let ranges = std::mem::take(&mut stencil.value_labels_ranges);
+    let mut code = stencil.clone().apply_params(&from_zero);
+    code.value_labels_ranges = ranges;
+    let serializer = Box::new(move |ranges| {
+        stencil.value_labels_ranges = ranges;
+        serialize_compiled(stencil).1.ok()
+    });
+    Ok((Compiled { unoptimized, points, optimized: function, origins, code }, serializer))
 }
 
 /// A copy of the function after the optimizer's first steps, whose aliases the next step deletes.
-fn with_aliases(function: &ir::Function, isa: &dyn TargetIsa) -> Result<ir::Function, Error> {
+fn with_aliases(function: &ir::Function, isa: &dyn TargetIsa) -> Result<Context, Error> {
     let mut copy = Context::for_function(function.clone());
     copy.flowgraph();
     copy.eliminate_unreachable_code(isa)?;
     copy.remove_constant_phis(isa)?;
-    Ok(copy.func)
+    Ok(copy)
 }
 
 /// The instructions in the layout.

@@ -7,13 +7,16 @@ use cranelift_module::ModuleError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A target, named by its triple, other than x86-64 with ELF objects.
-    #[error("cannot write debug information for {0}: the target must be x86-64 with ELF objects")]
+    /// A target, named by its triple, with another machine or object format than those supported.
+    #[error(
+        "cannot write debug information for {0}: the machine must be x86-64, AArch64 or RISC-V, \
+         and a unit's objects ELF or Mach-O"
+    )]
     UnsupportedTarget(String),
-    /// A call of [`FunctionInfo`](crate::FunctionInfo) that does not fit the function.
+    /// Something that was recorded does not fit the function.
     #[error("in the debug information of `{function}`: {fault}")]
     Misuse {
-        /// The function's name in the source.
+        /// The function's name.
         function: String,
         /// What is wrong.
         fault: &'static str,
@@ -21,6 +24,12 @@ pub enum Error {
     /// [`Unit::write`](crate::Unit::write) got the product of another module.
     #[error("the object file does not have the functions that the unit defined")]
     ForeignObject,
+    /// With this setting, Cranelift would compile the function a second time.
+    #[error("cannot locate variables with `enable_incremental_compilation_cache_checks` set")]
+    CacheChecks,
+    /// The compiled code could not be put into the context.
+    #[error("this version of Cranelift serializes compiled code in a form that is not known")]
+    Serialization,
     /// Cranelift refused the function.
     #[error(transparent)]
     Module(Box<ModuleError>),

@@ -1,11 +1,15 @@
 //! DWARF for code that Cranelift optimizes: variables, scopes, a line table and unwind rules.
 //!
-//! A front end makes one [`Unit`] for its object file. While it builds a function, it records in a
+//! A host that writes its own DWARF calls [`compile()`] or [`compile_labelled`] in place of
+//! `Context::compile`, and gets each variable's ranges.
+//!
+//! A front end with a `Module` makes one [`Unit`] for its object file, or, with the feature `jit`, for
+//! its code in memory. While it builds a function, it records in a
 //! [`FunctionInfo`] where each statement starts and what is assigned to each variable. Then it
 //! calls [`Unit::define`] in place of `Module::define_function`, and gets the same code.
 //!
-//! The target must be x86-64 with ELF objects. [`Unit::new`] refuses any other, and the front end
-//! can go on without debug information.
+//! The machine must be x86-64, AArch64 or RISC-V, and objects ELF or Mach-O. [`Unit::new`] refuses any
+//! other, and the front end can go on without debug information.
 //!
 //! ```
 //! use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
@@ -48,23 +52,36 @@
 //! builder.finalize(module.target_config());
 //!
 //! unit.define(&mut module, id, &mut context, &info)?;
-//! let mut product = module.finish();
-//! unit.write(&mut product)?;
-//! let object = product.emit()?;
+//! let object = unit.emit(module)?;
 //! assert!(object.windows(7).any(|bytes| bytes == b"square\0"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod analysis;
+mod assignments;
 mod classes;
 mod code;
 mod compile;
+mod control;
+mod declare;
 mod definitions;
 mod describe;
 mod error;
 mod function;
+mod hand_back;
+#[cfg(feature = "jit")]
+mod image;
+mod inline;
+mod instants;
+#[cfg(feature = "jit")]
+mod jit;
 mod known_locations;
+mod labels;
+mod locations;
+mod locator;
 mod memory;
 mod object;
+mod order;
 mod points;
 mod schedule;
 mod states;
@@ -75,9 +92,14 @@ mod unit;
 mod unwind;
 mod value_locations;
 mod values;
-mod variables;
 
+pub use assignments::{Assignments, Content, Local};
 pub use error::Error;
-pub use function::{FunctionInfo, Local};
+pub use function::{FunctionInfo, Header};
+pub use inline::Callee;
+#[cfg(feature = "jit")]
+pub use jit::Registration;
+pub use locations::{Locations, compile, compile_labelled};
 pub use unit::Unit;
 pub use varloc_core::source;
+pub use varloc_dwarf;

@@ -1,15 +1,14 @@
-//! Finds the points at which the program's stack slots may be stale, because a dead store was
-//! removed. A variable in a slot has no location there.
+//! Finds the points at which the program's memory may be stale, because a dead store was
+//! removed. A variable in memory has no location there.
 //!
 //! The optimizer removes a store that another overwrites before anything could read it. So memory
 //! is up to date again after a remaining store to the same address, or at a call.
 
 use crate::compile::{Compiled, instructions};
+use crate::control::Control;
 use crate::points::Point;
-use crate::states::Flow;
 use crate::values::Values;
-use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::{self, Block, InstructionData};
+use cranelift_codegen::ir::{self, InstructionData};
 use std::collections::BTreeSet;
 use varloc_core::IdVec;
 use varloc_source::Node;
@@ -26,7 +25,7 @@ struct Target {
 /// Whether memory may be stale at each point.
 pub(crate) fn stale_points(
     compiled: &Compiled<'_>,
-    flow: &Flow<'_>,
+    control: &Control<'_>,
     classes: &Values,
 ) -> IdVec<Point, bool> {
     let Compiled { unoptimized, optimized, points, origins, .. } = compiled;
@@ -34,11 +33,13 @@ pub(crate) fn stale_points(
     let mut is_kept = is_stale.clone();
     instructions(optimized).filter_map(|inst| origins[inst]).for_each(|it| is_kept[it] = true);
 
-    let mut ends = SecondaryMap::<Block, BTreeSet<Target>>::new();
+    let mut ends = IdVec::from(vec![BTreeSet::<Target>::new(); points.blocks.len()]);
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for (block, predecessors) in flow.blocks() {
-            let mut missing: BTreeSet<_> = predecessors.flat_map(|it| &ends[it]).copied().collect();
+        for block in control.flow.blocks() {
+            let predecessors = control.flow.predecessors(block).iter();
+            let mut missing: BTreeSet<_> =
+                predecessors.flat_map(|&it| &ends[it]).copied().collect();
             for point in points.of_block(block) {
                 let inst = points.data[point].inst;
                 let opcode = unoptimized.dfg.insts[inst].opcode();

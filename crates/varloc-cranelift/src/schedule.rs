@@ -3,9 +3,10 @@
 //!
 //! Instructions with side effects (calls, loads, stores, traps and branches) stay in order, and
 //! keep their own points. The optimizer moves everything else to its first use, or out of a loop.
-//! Such an instruction gets a point between those of the side effects around it: its own if that
-//! keeps the points in order, and otherwise that of the code that follows. So stepping through a
-//! block never goes backwards in the source.
+//! Such an instruction gets a point between those of the side effects around it. Those that the source
+//! has there too share out their own points, in order, and the others go with the code that follows.
+//! So each statement keeps as much code as it has there, and stepping through a block never goes
+//! backwards in the source.
 
 use crate::code::Code;
 use crate::compile::{Compiled, is_movable};
@@ -14,13 +15,26 @@ use crate::values::Values;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Block, Inst};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use varloc_source::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SourcePoint {
     Prologue,
     At(Point),
+    /// Values are as at this point, but memory may not be.
+    Moved(Point),
     Unknown,
+}
+
+impl SourcePoint {
+    pub(crate) fn point(self) -> Option<Point> {
+        if let SourcePoint::At(point) | SourcePoint::Moved(point) = self {
+            Some(point)
+        } else {
+            None
+        }
+    }
 }
 
 /// The source point of each machine instruction.
@@ -98,10 +112,11 @@ fn place_block(
     placed: &mut SecondaryMap<Inst, Option<Point>>,
 ) {
     let Compiled { unoptimized, optimized, points, origins, .. } = compiled;
-    let mut source = points.of_block(block).peekable();
+    let Some(own_block) = points.block(block) else { return };
+    let mut source = points.of_block(own_block).peekable();
     let mut movable = Vec::new();
     for inst in optimized.layout.block_insts(block) {
-        let own = origins[inst].filter(|&it| points.data[it].block == block);
+        let own = origins[inst].filter(|&it| points.data[it].block == own_block);
         let Some(effect) = own.filter(|_| !is_movable(&optimized.dfg, inst)) else {
             movable.extend(has_code[inst].then_some(inst));
             continue;
@@ -117,32 +132,26 @@ fn place_block(
         let wanted = movable.iter().map(|&inst| {
             computed.get(&classes.node(*optimized.dfg.inst_results(inst).first()?)?).copied()
         });
-        let granted = longest_ordered(&wanted.collect::<Vec<_>>());
+        let wanted: SmallVec<[_; 8]> = wanted.collect();
+        let mut granted: SmallVec<[_; 8]> = wanted.iter().flatten().copied().collect();
+        granted.sort_unstable();
         let mut next = effect;
-        for (inst, point) in movable.drain(..).zip(granted).rev() {
-            next = point.unwrap_or(next);
+        for (inst, point) in movable.drain(..).zip(wanted).rev() {
+            next = point.and_then(|_| granted.pop()).unwrap_or(next);
             placed[inst] = Some(next);
         }
         placed[inst] = Some(effect);
     }
 }
 
-/// Keeps as many of the points as can stay in order.
-fn longest_ordered(wanted: &[Option<Point>]) -> Vec<Option<Point>> {
-    // The index at which the best run of each length ends, and what precedes each index in its run.
-    let mut ends = Vec::<usize>::new();
-    let mut previous = vec![None; wanted.len()];
-    for (index, point) in wanted.iter().enumerate().filter(|(_, point)| point.is_some()) {
-        let length = ends.partition_point(|&end| wanted[end] <= *point);
-        previous[index] = ends[..length].last().copied();
-        match ends.get_mut(length) {
-            Some(end) => *end = index,
-            None => ends.push(index),
-        }
+/// For a host that keeps Cranelift's source locations: gives each instruction the point that its source
+/// location stands for, in place of its scheduled one.
+pub(crate) fn keep_own_points(compiled: &Compiled<'_>, code: &Code, scheduled: &mut [SourcePoint]) {
+    for (instruction, source_point) in code.instructions.iter().zip(scheduled) {
+        *source_point = match instruction.origin.and_then(|it| compiled.origins[it]) {
+            Some(own) if *source_point == SourcePoint::At(own) => continue,
+            None if *source_point == SourcePoint::Prologue => continue,
+            own => own.map_or(SourcePoint::Unknown, SourcePoint::Moved),
+        };
     }
-    let mut granted = vec![None; wanted.len()];
-    for index in std::iter::successors(ends.last().copied(), |&index| previous[index]) {
-        granted[index] = wanted[index];
-    }
-    granted
 }

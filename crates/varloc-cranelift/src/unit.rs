@@ -1,32 +1,35 @@
-//! The crate's entry point: compiles functions, and collects and writes their debug information.
+//! A whole unit of DWARF, for a front end with a `Module`: compiles functions, and collects and writes
+//! their debug information.
 
-use crate::compile::compile;
+use crate::analysis::Analysis;
+use crate::compile::compile_with_tags;
 use crate::describe::Describer;
-use crate::function::{FunctionInfo, Local};
+use crate::function::FunctionInfo;
+use crate::object::{self, Symbol};
 use crate::unwind::UnwindTable;
-use crate::{Error, code, object, target};
+use crate::{Error, declare, target};
 use cranelift_codegen::isa::TargetIsa;
-use cranelift_codegen::settings::RegallocAlgorithm;
 use cranelift_codegen::{CompiledCode, Context, ir};
-use cranelift_module::{FuncId, Linkage, Module, ModuleDeclarations, ModuleReloc};
-use cranelift_object::ObjectProduct;
+use cranelift_module::{DataId, FuncId, Linkage, Module, ModuleDeclarations, ModuleReloc};
+use cranelift_object::{ObjectModule, ObjectProduct};
 use rustc_hash::FxHashMap;
-use varloc_core::IdVec;
 use varloc_core::source::{
-    self, Address, BaseEncoding, CompileUnit, File, Function, Item, ItemId, ItemKind, Language,
-    Position, Program, Scope, Subprogram, SymbolId, Type,
+    BaseEncoding, CompileUnit, File, Function, Global, GlobalPiece, Item, ItemId, ItemKind,
+    Language, Position, Program, Storage, Subprogram, Type,
 };
+use varloc_dwarf::Section;
+use varloc_expr::Expr;
 use varloc_target::Disassembler;
 
-/// The debug information of one object file.
+/// The debug information of one object file, or of code in memory.
 pub struct Unit {
     program: Program<'static>,
     pub(crate) unit: CompileUnit<'static>,
     /// The functions that were defined or called.
     subprograms: FxHashMap<FuncId, ItemId>,
-    pub(crate) target: Box<dyn Disassembler>,
-    address_size: u8,
-    unwind: UnwindTable,
+    pub(crate) target: &'static dyn Disassembler,
+    version: u16,
+    pub(crate) unwind: UnwindTable,
 }
 
 impl Unit {
@@ -34,21 +37,36 @@ impl Unit {
     ///
     /// # Errors
     ///
-    /// [`Error::UnsupportedTarget`] unless the target is x86-64 with ELF objects.
+    /// [`Error::UnsupportedTarget`] for another machine than x86-64, AArch64 or RISC-V, or another
+    /// format than ELF or Mach-O.
     pub fn new(
         isa: &dyn TargetIsa,
         file: File<'static>,
         language: Language,
     ) -> Result<Unit, Error> {
-        let triple = isa.triple();
-        let target = target::for_isa(isa).filter(|_| triple.binary_format.into_str() == "elf");
-        let target = target.ok_or_else(|| Error::UnsupportedTarget(triple.to_string()))?;
-        let mut program = Program::default();
+        let version = match &*isa.triple().binary_format.into_str() {
+            "elf" => 5,
+            "macho" => 4,
+            _ => return Err(Error::UnsupportedTarget(isa.triple().to_string())),
+        };
+        let (target, mut program) = (target::for_isa(isa)?, Program::default());
         let mut unit = CompileUnit::new(program.files.push(file), language);
         unit.producer = format!("Cranelift {}", cranelift_codegen::VERSION).into();
-        let address_size = isa.pointer_bytes();
-        let unwind = UnwindTable::new(&*target, address_size);
-        Ok(Unit { program, unit, subprograms: FxHashMap::default(), target, address_size, unwind })
+        let (subprograms, unwind) = (FxHashMap::default(), UnwindTable::new(target));
+        Ok(Unit { program, unit, subprograms, target, version, unwind })
+    }
+
+    /// Names the compiler that made the unit. The default is Cranelift, with its version.
+    pub fn set_producer(&mut self, producer: impl Into<String>) {
+        self.unit.producer = producer.into().into();
+    }
+
+    /// Chooses the DWARF version, from 2 to 5. Before 4 there are no computed values.
+    ///
+    /// The default is 5 for ELF, and 4 for Mach-O: `dsymutil` loses the location lists of version 5
+    /// in a unit that, like ours, has no table of addresses.
+    pub fn set_dwarf_version(&mut self, version: u16) {
+        self.version = version;
     }
 
     /// A line of the unit's own file, counted from 1.
@@ -64,6 +82,38 @@ impl Unit {
         bits: u32,
     ) -> ItemId {
         self.program.add(Item::new(name.into(), Type::base(encoding, bits.into())))
+    }
+
+    /// Adds a namespace or module, inside another or at the top.
+    pub fn namespace(&mut self, name: impl Into<String>, parent: Option<ItemId>) -> ItemId {
+        let mut item = Item::new(name.into(), ItemKind::Namespace { is_inline: false });
+        item.parent = parent;
+        self.program.add(item)
+    }
+
+    /// Adds a global variable that is a data object of the module. One that is imported or
+    /// thread-local gets no location, and a debugger finds it by its symbol. To give it a namespace or a
+    /// position, change the item through [`program_mut`](Self::program_mut).
+    pub fn global(
+        &mut self,
+        module: &dyn Module,
+        id: DataId,
+        name: impl Into<String>,
+        ty: ItemId,
+    ) -> ItemId {
+        let (declaration, name) = (module.declarations().get_data_decl(id), name.into());
+        let mut global = Global::default();
+        (global.ty, global.is_external) = (Some(ty), declaration.linkage != Linkage::Local);
+        global.is_declaration = declaration.tls || !declaration.linkage.is_definable();
+        let symbol = declaration.name.clone().filter(|it| *it != name);
+        global.linkage_name = symbol.unwrap_or_default().into();
+        if !global.is_declaration {
+            let storage = Storage::Static(Symbol::Data(id).address());
+            global.pieces.push(GlobalPiece { storage, expr: Expr::default() });
+        }
+        let item = self.program.add(Item::new(name, global));
+        self.unit.items.push(item);
+        item
     }
 
     /// The source model, to add other files and any other kind of type.
@@ -87,81 +137,67 @@ impl Unit {
         context: &mut Context,
         info: &FunctionInfo,
     ) -> Result<CompiledCode, Error> {
-        let compiled = compile(context, module.isa(), info)?;
+        context.verify_if(module.isa())?;
+        let placed = &info.place(&context.func)?;
+        let (compiled, _) = compile_with_tags(context, module.isa())?;
         let buffer = &compiled.code.buffer;
         let relocation = |it| ModuleReloc::from_mach_reloc(it, compiled.optimized, id);
         let relocations: Vec<_> = buffer.relocs().iter().map(relocation).collect();
         module.define_function_bytes(id, buffer.alignment.into(), buffer.data(), &relocations)?;
 
+        let (program, subprograms) = (&mut self.program, &mut self.subprograms);
         let declarations = module.declarations();
-        let (mut function, locals) = self.declare(declarations, id, info, buffer.total_size());
-        let target = &*self.target;
-        if let Some(code) = &code::decode(&compiled, target) {
-            self.unwind.add(target, id.as_u32() as usize, buffer.total_size(), code);
-            let allocator = module.isa().flags().regalloc_algorithm();
-            let use_ranges = allocator == RegallocAlgorithm::Backtracking;
-            let (program, subprograms) = (&mut self.program, &mut self.subprograms);
+        let (item, own) = (
+            subprogram(program, subprograms, declarations, id),
+            declarations.get_function_decl(id),
+        );
+        let (symbol, is_external) = (own.linkage_name(id), own.linkage != Linkage::Local);
+        program.items[item] =
+            declare::subprogram(program, &info.header, Some(&symbol), is_external);
+        let address = Symbol::Function(id).address();
+        let mut function = Function::new(item, address, buffer.total_size().into());
+        let locals = declare::contents(program, &mut function, info);
+        if let Some(analysis) = Analysis::new(&compiled, module.isa(), self.target) {
+            self.unwind.add(address.symbol, buffer.total_size(), &analysis.code);
             let callee = |callee| {
                 let id = function_id(compiled.optimized, callee)?;
                 Some(subprogram(program, subprograms, declarations, id))
             };
-            let describer = Describer { info, compiled: &compiled, code, target, use_ranges };
-            describer.describe(&mut function, &locals, callee);
+            Describer { info, placed, analysis }.describe(&mut function, &locals, callee);
         }
         self.unit.functions.push(function);
         Ok(compiled.code)
     }
 
-    /// Adds DWARF 5 and unwind rules to the object file of the module that was given to
+    /// Adds DWARF and unwind rules to the object file of the module that was given to
     /// [`define`](Self::define).
     ///
     /// # Errors
     ///
     /// If the object is another module's, or a type or file is not of this unit.
     pub fn write(mut self, product: &mut ObjectProduct) -> Result<(), Error> {
-        self.program.units.push(self.unit);
-        let options = varloc_dwarf::Options::new(self.target.registers(), self.address_size);
-        object::add_dwarf(product, varloc_dwarf::write_program(&self.program, &options)?)?;
-        object::add_unwind_rules(product, &self.unwind.table)
+        object::add(product, self.sections()?, &self.unwind)
     }
 
-    /// Adds the items of a function, its scopes and its variables.
-    fn declare(
-        &mut self,
-        declarations: &ModuleDeclarations,
-        id: FuncId,
-        info: &FunctionInfo,
-        size: u32,
-    ) -> (Function, IdVec<Local, ItemId>) {
-        let item = subprogram(&mut self.program, &mut self.subprograms, declarations, id);
-        let declaration = declarations.get_function_decl(id);
-        let mut subprogram = Subprogram::definition();
-        subprogram.is_external = declaration.linkage != Linkage::Local;
-        subprogram.signature.result = info.result;
-        subprogram.signature.is_prototyped = true;
-        if declaration.linkage_name(id) != info.name {
-            subprogram.linkage_name = declaration.linkage_name(id).into_owned().into();
-        }
-        self.program.items[item] = Item::new(info.name.clone(), subprogram);
-        self.program.items[item].position = Some(info.position);
+    /// Finishes the module, [writes](Self::write) the unit into it, and returns the object file.
+    ///
+    /// # Errors
+    ///
+    /// As for `write`, or if the object cannot be written.
+    pub fn emit(self, module: ObjectModule) -> Result<Vec<u8>, Error> {
+        let mut product = module.finish();
+        self.write(&mut product)?;
+        Ok(product.emit()?)
+    }
 
-        let address = Address::of(SymbolId::new(id.as_u32() as usize));
-        let mut function = Function::new(item, address, size.into());
-        for &parent in info.parents.values().iter().flatten() {
-            let block = Item::new("", ItemKind::Block).within(function.scopes[parent].item);
-            function.scopes.push(Scope::new(self.program.add(block), Some(parent), Vec::new()));
-        }
-        let mut parameters = 1..;
-        let locals = info.locals.values().iter().map(|declaration| {
-            let mut local = source::Local::variable(declaration.ty);
-            local.parameter = declaration.is_parameter.then(|| parameters.next()).flatten();
-            let scope = function.scopes[declaration.debug_loc.scope].item;
-            let mut item = Item::new(declaration.name.clone(), local).within(scope);
-            item.position = Some(declaration.debug_loc.position);
-            self.program.add(item)
-        });
-        let locals = locals.collect();
-        (function, locals)
+    /// Takes the functions and items out of the unit.
+    pub(crate) fn sections(&mut self) -> Result<Vec<Section>, Error> {
+        let empty = CompileUnit::new(self.unit.file, self.unit.language);
+        self.program.units.push(std::mem::replace(&mut self.unit, empty));
+        let mut options =
+            varloc_dwarf::Options::new(self.target.registers(), target::ADDRESS_BYTES);
+        options.version = self.version;
+        Ok(varloc_dwarf::write_program(&self.program, &options)?)
     }
 }
 

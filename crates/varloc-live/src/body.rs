@@ -2,7 +2,7 @@
 //! that the later stages work on concrete types.
 
 use crate::sink::{Bind, Effect, Origin};
-use crate::{Block, EdgeFact, Function, HostError, Inst, Machine, Place, Sink};
+use crate::{Block, EdgeFact, Function, HostError, Inst, Machine, Place, Reference, Sink};
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::{Computation, IdVec, Reg, RegisterSet, ScopeId, VariableId};
@@ -79,11 +79,10 @@ impl Body {
                 let first = sink.effects.len();
                 function.effects(inst, &mut sink);
                 let scope = function.instruction_scope(inst);
-                if scope.is_some_and(|scope| scope.index() >= parents.len())
-                    || !sink.effects[first..].iter().all(|effect| limits.allow(effect, &sink))
-                {
-                    return Err(HostError::Reference(inst));
+                if let Some(scope) = scope.filter(|it| it.index() >= parents.len()) {
+                    return Err(HostError::Reference(inst, Reference::Scope(scope)));
                 }
+                sink.effects[first..].iter().try_for_each(|it| limits.check(inst, it, &sink))?;
                 insts.push(InstData { scope, effects: first as u32..sink.effects.len() as u32 });
             }
         }
@@ -117,30 +116,42 @@ struct Limits {
 
 impl Limits {
     #[inline]
-    fn allow(&self, effect: &Effect, sink: &Sink) -> bool {
-        let reg = |reg: Reg| reg.index() < self.registers;
-        let place = |place| !matches!(place, Place::Reg(named) if !reg(named));
+    fn check(&self, inst: Inst, effect: &Effect, sink: &Sink) -> Result<(), HostError> {
+        let exists = |is_known, reference| match is_known {
+            true => Ok(()),
+            false => Err(HostError::Reference(inst, reference)),
+        };
+        let reg = |it: Reg| exists(it.index() < self.registers, Reference::Register(it));
+        let known = |it: VariableId| exists(it.index() < self.variables, Reference::Variable(it));
+        let place = |place| if let Place::Reg(named) = place { reg(named) } else { Ok(()) };
         match *effect {
             Effect::Def(to) | Effect::Constant { to, .. } | Effect::FrameAddress { to, .. } => {
                 place(to)
             }
-            Effect::Add { to, from, .. } => place(to) && place(from),
+            Effect::Add { to, from, .. } => place(to).and_then(|()| place(from)),
             Effect::Compute { to, computation } => {
-                place(to) && sink.computations[computation as usize].inputs().all(|&it| place(it))
+                place(to)?;
+                sink.computations[computation as usize].inputs().try_for_each(|&it| place(it))
             }
-            Effect::Store { base, from, .. } => reg(base) && from.is_none_or(reg),
+            Effect::Store { base, from, .. } => reg(base).and_then(|()| from.map_or(Ok(()), reg)),
             Effect::Fulfil { place: at, .. } => place(at),
             Effect::Bind(index) => {
-                let Bind { variable, inputs, .. } = &sink.binds[index];
-                variable.index() < self.variables
-                    && inputs.iter().all(|it| !matches!(it.origin, Origin::Place(at) if !place(at)))
+                let Bind { variable, ref expr, ref inputs } = sink.binds[index];
+                known(variable)?;
+                if inputs.len() != 1 && expr.ops().is_empty() {
+                    return Err(HostError::Inputs { inst, variable, count: inputs.len() });
+                }
+                inputs.iter().try_for_each(|it| match it.origin {
+                    Origin::Place(at) => place(at),
+                    _ => Ok(()),
+                })
             }
-            Effect::Unbind { variable, .. } => variable.index() < self.variables,
+            Effect::Unbind { variable, .. } => known(variable),
             Effect::Argument(register) => reg(register),
             Effect::Clobber(_)
             | Effect::ClobberStack { .. }
             | Effect::ClobberMemory
-            | Effect::Call => true,
+            | Effect::Call => Ok(()),
         }
     }
 }

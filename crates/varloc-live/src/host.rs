@@ -142,6 +142,42 @@ pub enum HostError {
     #[error("the scope of variable {} does not exist", .0.index())]
     VariableScope(VariableId),
     /// An instruction names a scope, variable or register that does not exist.
-    #[error("instruction {} names a scope, variable or register that does not exist", .0.index())]
-    Reference(Inst),
+    #[error("instruction {} names {}, which does not exist", .0.index(), .1)]
+    Reference(Inst, Reference),
+    /// A bind with an empty expression has no input, or several.
+    #[error(
+        "instruction {} binds variable {} to {count} inputs, but an empty expression takes one",
+        .inst.index(),
+        .variable.index()
+    )]
+    Inputs {
+        /// The instruction that binds.
+        inst: Inst,
+        /// The variable that is bound.
+        variable: VariableId,
+        /// How many inputs it has.
+        count: usize,
+    },
+}
+
+/// What a [`HostError::Reference`] is to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reference {
+    /// The instruction's scope.
+    Scope(ScopeId),
+    /// A variable that it binds or unbinds.
+    Variable(VariableId),
+    /// A register in one of its effects.
+    Register(Reg),
+}
+
+impl std::fmt::Display for Reference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Reference::Scope(it) => write!(f, "scope {}", it.index()),
+            Reference::Variable(it) => write!(f, "variable {}", it.index()),
+            Reference::Register(it) => write!(f, "register {}", it.index()),
+        }
+    }
 }

@@ -63,7 +63,7 @@ mod store;
 mod value;
 
 pub use check::{CheckError, check};
-pub use host::{Block, EdgeFact, Function, HostError, Inst, Machine, Options};
+pub use host::{Block, EdgeFact, Function, HostError, Inst, Machine, Options, Reference};
 pub use output::{Argument, End, LiveRange, Output, Position};
 pub use sink::{Input, Label, Place, Sink};
 pub use {varloc_core, varloc_expr};

@@ -7,11 +7,35 @@
 use crate::{Block, Flow, Node};
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use varloc_core::define_id;
 
 define_id! {
     /// A point of the unoptimized function. Those of a block are in the order in which they run.
     pub struct Point;
+}
+
+/// A point, in an order in which a variable keeps each value for a run of them. That is the order of a
+/// walk of the dominator tree, and mostly that of the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(u64);
+
+impl Instant {
+    /// No later than any other.
+    pub const MIN: Instant = Instant(0);
+    /// Later than that of any point.
+    pub const MAX: Instant = Instant(u64::MAX);
+
+    fn new(place: u32, point: u32) -> Instant {
+        Instant(u64::from(place) << 32 | u64::from(point))
+    }
+}
+
+impl Flow {
+    /// The instant just before a point of a block.
+    pub fn instant(&self, block: Block, point: Point) -> Instant {
+        Instant::new(self.subtree(block).start, point.index() as u32)
+    }
 }
 
 /// A variable gets a value.
@@ -81,6 +105,14 @@ impl History {
         let key = (flow.subtree(block).start, point.index() as u32);
         let count = self.steps.partition_point(|it| (it.place, it.point) <= key);
         self.steps[..count].last()?.value
+    }
+
+    /// Each known value, with the instants at which the variable has it, in order.
+    pub fn spans(&self) -> impl Iterator<Item = (Range<Instant>, Node)> {
+        let instant = |it: &Step| Instant::new(it.place, it.point);
+        let spans =
+            self.steps.windows(2).map(move |it| (instant(&it[0])..instant(&it[1]), it[0].value));
+        spans.filter(|it| !it.0.is_empty()).filter_map(|(instants, value)| Some((instants, value?)))
     }
 
     /// The value after all of a block.

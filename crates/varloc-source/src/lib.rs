@@ -42,7 +42,7 @@ mod term;
 
 pub use flow::{Block, Flow, Loop};
 pub use graph::{Graph, Node};
-pub use history::{Assignment, History, Point};
+pub use history::{Assignment, History, Instant, Point};
 pub use places::Places;
 pub use recompute::{Found, Recomputer};
 pub use term::{Float, Op, Term, reciprocal};

@@ -15,8 +15,11 @@
 mod code;
 mod compute;
 mod describe;
+mod disassembly;
 mod opcodes;
 mod registers;
+
+pub use disassembly::AArch64Disassembler;
 
 use registers::Registers;
 use varloc_core::{Reg, RegisterFile, RegisterSet};

@@ -1,7 +1,6 @@
 //! The RISC-V target: RV32 and RV64, with the calling conventions of the psABI.
 //!
-//! The linker may shorten RISC-V code, so only a compiler can write its DWARF. This crate says what
-//! instructions do, but not how they are encoded.
+//! The linker may shorten RISC-V code, so only a compiler can write its DWARF.
 //!
 //! ```
 //! use varloc_target::{Action, Instruction, Machine, Operand, Target};
@@ -17,8 +16,11 @@
 
 mod compute;
 mod describe;
+mod disassembly;
 mod opcodes;
 mod registers;
+
+pub use disassembly::RiscVDisassembler;
 
 use registers::Registers;
 use varloc_core::{RegisterFile, RegisterSet};

@@ -6,13 +6,13 @@ use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet};
 const F0_NUMBER: u16 = 32;
 
 /// The numbers of `s0` to `s11`, and of `fs0` to `fs11`.
-const SAVED: [usize; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
+pub(crate) const SAVED: [usize; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
 
 pub(crate) struct Registers {
     pub(crate) file: RegisterFile,
     /// `x0` to `x31`.
     pub(crate) general: Vec<Reg>,
-    floats: Vec<Reg>,
+    pub(crate) floats: Vec<Reg>,
     /// For each register, all of the one that it is a part of, and then its narrower parts.
     parts: IdVec<Reg, Option<[Reg; 4]>>,
 }

@@ -6,6 +6,7 @@
 
 use smallvec::SmallVec;
 use std::ops::Range;
+use std::sync::Arc;
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 
 /// One machine, as seen from its code and its C calling convention.
@@ -24,6 +25,11 @@ pub trait Disassembler: Send + Sync {
 
     /// Where a call leaves its result, if it has exactly one and the place is certain.
     fn result(&self, signature: &Signature) -> Option<Storage>;
+
+    /// The register that passes the address for a large result, if that takes no argument's place.
+    fn result_address(&self) -> Option<Reg> {
+        None
+    }
 
     /// The instructions that the entry can reach, by ascending address.
     ///
@@ -128,7 +134,9 @@ pub struct FrameState {
     /// The offset at which the frame pointer points, while it points into this frame.
     pub frame_pointer: Option<i64>,
     /// Where the caller's value of each of [`CallingConvention::unwind_columns`] is.
-    pub saved: SmallVec<[SavedValue; 7]>,
+    pub saved: Arc<[SavedValue]>,
+    /// Whether the return address carries a pointer authentication code.
+    pub is_return_address_signed: bool,
 }
 
 impl FrameState {

@@ -23,6 +23,7 @@ mod disassembly;
 mod downward;
 mod frame;
 mod instruction;
+pub mod load_store;
 mod machine;
 mod relocation;
 

@@ -361,6 +361,16 @@ pub const CHECKS: &[Check] = &[
         run: cranelift::check,
     },
     Check {
+        name: "cranelift-hosts",
+        claim: "gdb stops in the JIT example's code and reads it; Mach-O objects link, and lldb reads them",
+        run: cranelift::hosts::check,
+    },
+    Check {
+        name: "wasmtime",
+        claim: "with our value label ranges, Wasmtime has the same code, and gdb shows more C variables and none wrong",
+        run: source::wasmtime::check,
+    },
+    Check {
         name: "sabotage",
         claim: "the execution check fails when clobbers are hidden from the analysis",
         run: execution::sabotage,

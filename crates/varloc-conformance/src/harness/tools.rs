@@ -10,6 +10,7 @@ pub(crate) const CLANG_CXX: &str = "clang++-22";
 pub(crate) const LLC: &str = "llc-22";
 pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
+pub(crate) const DSYMUTIL: &str = "dsymutil-22";
 pub(crate) const OBJCOPY: &str = "llvm-objcopy-22";
 pub(crate) const MC: &str = "llvm-mc-22";
 pub(crate) const SPLIT: &str = "llvm-split-22";

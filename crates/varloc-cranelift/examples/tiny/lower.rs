@@ -16,9 +16,12 @@ pub(crate) fn lower(
 ) -> Result<FunctionInfo> {
     let result = Some(compiler.types[&source.result]);
     let info = FunctionInfo::new(&source.name, compiler.unit.line(source.line), result);
+    // Cranelift's inliner keeps the number of a callee's data symbol, so it must be the same in all.
+    let format = compiler.module.declare_data_in_func(compiler.format, function);
     let mut scratch = FunctionBuilderContext::new();
     let builder = FunctionBuilder::new(function, &mut scratch);
-    let mut this = Lowerer { compiler, source, builder, info, variables: Vec::new(), line: 0 };
+    let mut this =
+        Lowerer { compiler, source, builder, info, format, variables: Vec::new(), line: 0 };
 
     let entry = this.builder.create_block();
     this.builder.append_block_params_for_function_params(entry);
@@ -38,6 +41,7 @@ struct Lowerer<'a, 'p> {
     source: &'a Function,
     builder: FunctionBuilder<'a>,
     info: FunctionInfo,
+    format: ir::GlobalValue,
     variables: Vec<(Storage, Local)>,
     line: u32,
 }
@@ -51,7 +55,7 @@ enum Storage {
 impl Lowerer<'_, '_> {
     fn at(&mut self, line: u32) {
         self.line = line;
-        self.info.at(&mut self.builder, self.compiler.unit.line(line));
+        self.info.at_line(&mut self.builder, line);
     }
 
     fn declare(&mut self, number: usize, value: Value) {
@@ -120,11 +124,8 @@ impl Lowerer<'_, '_> {
             }
             Statement::Print(value) => {
                 let value = self.expression(value, INT)?;
-                let Compiler { module, format, printf, .. } = self.compiler;
-                let (printf, format) =
-                    (*printf, module.declare_data_in_func(*format, self.builder.func));
-                let format = self.builder.ins().symbol_value(I64, format);
-                self.call(printf, &[format, value]);
+                let format = self.builder.ins().symbol_value(I64, self.format);
+                self.call(self.compiler.printf, &[format, value]);
             }
             Statement::Return(value) => {
                 let value = self.expression(value, self.source.result)?;

@@ -11,7 +11,7 @@ mod syntax;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
-use cranelift_codegen::ir::{AbiParam, Signature};
+use cranelift_codegen::ir::{self, AbiParam, Signature};
 use cranelift_codegen::isa::{self, CallConv};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module};
@@ -20,17 +20,25 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
 use syntax::{Function, INT, Type};
-use varloc_cranelift::Unit;
 use varloc_cranelift::source::{BaseEncoding, File, ItemId, Language};
+use varloc_cranelift::{Callee, FunctionInfo, Unit};
 
-/// Compiles a program for x86-64 Linux, and links it with `cc`.
+/// Compiles a program, and links it with `cc`.
 #[derive(Parser)]
 struct Arguments {
     source: PathBuf,
     /// The executable. The object file goes beside it.
     #[arg(short)]
     output: PathBuf,
-    /// One of Cranelift's settings.
+    /// Write only the object file.
+    #[arg(short = 'c')]
+    object_only: bool,
+    #[arg(long, value_name = "TRIPLE", default_value = "x86_64-unknown-linux-gnu")]
+    target: String,
+    /// Inline each call of an earlier function.
+    #[arg(long)]
+    inline: bool,
+    /// One of Cranelift's settings, or of the machine's.
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
     /// The calling convention of every function but `main`.
@@ -58,6 +66,9 @@ fn main() -> Result<()> {
     let program = syntax::parse(&text).map_err(|error| anyhow!("{path}:{error}"))?;
     let object = arguments.output.with_added_extension("o");
     std::fs::write(&object, compile(&program, &arguments)?)?;
+    if arguments.object_only {
+        return Ok(());
+    }
     let object = std::path::absolute(object)?;
     let linked = Command::new("cc").arg(object).arg("-o").arg(&arguments.output).status();
     ensure!(linked.context("cannot start cc")?.success(), "cc could not link the program");
@@ -78,7 +89,8 @@ fn compile(program: &[Function], arguments: &Arguments) -> Result<Vec<u8>> {
         (ty, unit.base_type(name, encoding, bits.into()))
     }));
 
-    let printf = signature(CallConv::SystemV, [INT, INT], INT);
+    let native = module.isa().default_call_conv();
+    let printf = signature(native, [INT, INT], INT);
     let printf = module.declare_function("printf", Linkage::Import, &printf)?;
     let (format, mut text) = (module.declare_anonymous_data(false, false)?, DataDescription::new());
     text.define(b"%ld\n\0"[..].into());
@@ -86,10 +98,11 @@ fn compile(program: &[Function], arguments: &Arguments) -> Result<Vec<u8>> {
 
     let functions = Vec::new();
     let mut compiler = Compiler { program, module, functions, printf, format, unit, types };
+    let mut bodies = Vec::<(ir::Function, FunctionInfo)>::new();
     for source in program {
         let (linkage, convention) = match source.name.as_str() {
-            "main" => (Linkage::Export, CallConv::SystemV),
-            _ => (Linkage::Local, arguments.convention.parse().unwrap_or(CallConv::SystemV)),
+            "main" => (Linkage::Export, native),
+            _ => (Linkage::Local, arguments.convention.parse().unwrap_or(native)),
         };
         let mut context = compiler.module.make_context();
         let parameters = source.variables[..source.parameters].iter().map(|it| it.ty);
@@ -100,8 +113,17 @@ fn compile(program: &[Function], arguments: &Arguments) -> Result<Vec<u8>> {
         if arguments.plain {
             context.func.collect_debug_info();
         }
-        let info = lower::lower(&mut compiler, source, &mut context.func)
+        let mut info = lower::lower(&mut compiler, source, &mut context.func)
             .map_err(|error| anyhow!("{}:{error}", arguments.source.display()))?;
+        if arguments.inline {
+            info.inline(&mut context, |caller, callee| {
+                let id = function_id(caller, callee)?;
+                let (function, info) =
+                    bodies.get(compiler.functions.iter().position(|&it| it == id)?)?;
+                Some(Callee { function, info })
+            })?;
+            bodies.push((context.func.clone(), info.clone()));
+        }
         if arguments.plain {
             compiler.module.define_function(id, &mut context)?;
             print_ranges(source, &context);
@@ -109,20 +131,22 @@ fn compile(program: &[Function], arguments: &Arguments) -> Result<Vec<u8>> {
             compiler.unit.define(&mut compiler.module, id, &mut context, &info)?;
         }
     }
-    let mut product = compiler.module.finish();
-    compiler.unit.write(&mut product)?;
-    Ok(product.emit()?)
+    Ok(compiler.unit.emit(compiler.module)?)
+}
+
+fn function_id(caller: &ir::Function, callee: ir::FuncRef) -> Option<FuncId> {
+    let ir::ExternalName::User(name) = caller.dfg.ext_funcs[callee].name else { return None };
+    Some(FuncId::from_u32(caller.params.user_named_funcs()[name].index))
 }
 
 fn module(arguments: &Arguments) -> Result<ObjectModule> {
-    let mut flags = settings::builder();
+    let (mut flags, mut isa) = (settings::builder(), isa::lookup_by_name(&arguments.target)?);
     let defaults = ["opt_level=speed", "is_pic=true", "enable_llvm_abi_extensions=true"];
     for setting in defaults.into_iter().chain(arguments.set.iter().map(String::as_str)) {
         let (name, value) = setting.split_once('=').context("expected NAME=VALUE after --set")?;
-        flags.set(name, value)?;
+        isa.set(name, value).or_else(|_| flags.set(name, value))?;
     }
-    let isa =
-        isa::lookup_by_name("x86_64-unknown-linux-gnu")?.finish(settings::Flags::new(flags))?;
+    let isa = isa.finish(settings::Flags::new(flags))?;
     Ok(ObjectModule::new(ObjectBuilder::new(
         isa,
         "tiny",

@@ -1,22 +1,24 @@
 //! The code is Cranelift's own, and every instruction of it can be unwound.
 
-use super::{Body, Fixture, signature};
+use super::{Body, Fixture, TRIPLES, isa, signature};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64, I128};
 use cranelift_codegen::ir::{
-    BlockArg, ExceptionTableData, ExceptionTableItem, InstBuilder, JumpTableData, TrapCode, Type,
+    BlockArg, ExceptionTableData, ExceptionTableItem, InstBuilder, JumpTableData, StackSlotData,
+    StackSlotKind, TrapCode, Type,
 };
 use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::settings::{self, Configurable};
 use cranelift_module::Module;
 use cranelift_object::object::{File, Object, ObjectSection};
 use fastrand::Rng;
-use gimli::{BaseAddresses, CfaRule, CieOrFde, RegisterRule, UnwindContext, UnwindSection, X86_64};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, RegisterRule, UnwindContext, UnwindSection};
 
-const TYPES: [Type; 7] = [I8, I16, I32, I64, I128, F32, F64];
+pub(super) const TYPES: [Type; 7] = [I8, I16, I32, I64, I128, F32, F64];
 const BLOCKS: usize = 8;
 
 /// Blocks that assign variables of every type, and end in every way, with any edges between them.
-fn random_body(body: &mut Body<'_>, rng: &mut Rng) {
+pub(super) fn random_body(body: &mut Body<'_>, rng: &mut Rng) {
     let parameters = body.parameters.clone().into_iter().zip(TYPES);
     let variables = parameters.cycle().take(3 * TYPES.len()).map(|(value, ty)| {
         let variable = body.builder.declare_var(ty);
@@ -24,6 +26,9 @@ fn random_body(body: &mut Body<'_>, rng: &mut Rng) {
         (variable, body.define(value), ty)
     });
     let variables: Vec<_> = variables.collect();
+    // Offsets in a large frame take more than one instruction.
+    let size = [0, 40, 5_000, 200_000][rng.usize(..4)];
+    body.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, size, 3));
     let blocks = [(); BLOCKS].map(|()| body.builder.create_block());
     body.at(2);
     body.builder.ins().jump(blocks[0], &[]);
@@ -46,7 +51,7 @@ fn random_body(body: &mut Body<'_>, rng: &mut Rng) {
                 (_, false) => body.builder.ins().fmul(a, b),
             };
             body.builder.def_var(variable, value);
-            body.info.assign(&body.builder, local, value);
+            body.assign(local, value);
         }
         body.at(line + 9);
         let [one, other] = [(); 2].map(|()| blocks[rng.usize(..BLOCKS)]);
@@ -85,11 +90,16 @@ fn random_body(body: &mut Body<'_>, rng: &mut Rng) {
 #[test]
 fn random_functions_keep_their_code_and_unwind_everywhere() {
     let mut located = 0;
-    for seed in 0..60 {
+    for seed in 0..90 {
         let opt_level = ["speed", "speed_and_size", "none"][seed as usize % 3];
-        let mut fixture = Fixture::new(opt_level, signature(CallConv::Tail, &TYPES), |body| {
-            random_body(body, &mut Rng::with_seed(seed));
-        });
+        let machine = seed as usize / 3 % 3;
+        let mut fixture = Fixture::on(
+            isa(TRIPLES[machine], opt_level),
+            signature(CallConv::Tail, &TYPES),
+            |body| {
+                random_body(body, &mut Rng::with_seed(seed));
+            },
+        );
         let mut plain = cranelift_codegen::Context::for_function(fixture.context.func.clone());
         let plain = plain.compile(fixture.module.isa(), &mut ControlPlane::default()).unwrap();
         let ours = fixture.define().unwrap();
@@ -98,36 +108,75 @@ fn random_functions_keep_their_code_and_unwind_everywhere() {
         assert_eq!(ours.buffer.traps(), plain.buffer.traps(), "seed {seed}");
 
         let function = fixture.function();
-        let decoded = function.calls.iter().map(|call| call.code.end as u32);
-        assert!(decoded.eq(plain.buffer.call_sites().map(|it| it.ret_addr)), "seed {seed}");
+        assert!(!function.frame_base.is_empty(), "seed {seed}");
+        // Cranelift notes a tail call's site on only some machines.
+        let is_tail = |&end: &u32| {
+            function
+                .calls
+                .iter()
+                .any(|it| it.is_tail && (it.code.start - 4..=it.code.end).contains(&end.into()))
+        };
+        let decoded =
+            function.calls.iter().map(|call| call.code.end as u32).filter(|it| !is_tail(it));
+        let sites = plain.buffer.call_sites().map(|it| it.ret_addr).filter(|it| !is_tail(it));
+        assert!(decoded.eq(sites), "seed {seed}");
         let is_located = |it: &&crate::source::Variable| matches!(&it.whereabouts, crate::source::Whereabouts::Ranges(ranges) if !ranges.is_empty());
         located += function.variables.iter().filter(is_located).count();
 
         let mut product = fixture.module.finish();
         fixture.unit.write(&mut product).unwrap();
-        assert_unwinds(&product.emit().unwrap(), seed);
+        assert_unwinds(&product.emit().unwrap(), machine, seed);
     }
-    assert!(located > 60 * TYPES.len(), "{located}");
+    assert!(located > 90 * TYPES.len(), "{located}");
+}
+
+#[test]
+fn a_signed_return_address_is_marked_until_it_is_checked() {
+    let mut builder = isa::lookup_by_name(TRIPLES[1]).unwrap();
+    builder.enable("sign_return_address").unwrap();
+    let isa = builder.finish(settings::Flags::new(settings::builder())).unwrap();
+    let mut fixture = Fixture::on(isa, signature(CallConv::SystemV, &[]), |body| {
+        body.call(2, &[]);
+        body.leave(3);
+    });
+    let size = u64::from(fixture.define().unwrap().buffer.total_size());
+    let (object, mut signed) = (fixture.unit.emit(fixture.module).unwrap(), Vec::new());
+    for_each_row(&object, |row| {
+        if row.register(gimli::AArch64::RA_SIGN_STATE) == Some(RegisterRule::Constant(1)) {
+            signed.extend((row.start_address()..row.end_address()).step_by(4));
+        }
+    });
+    // The first instruction signs, and the one before the return checks.
+    assert_eq!(signed.len() as u64 * 4, size - 8);
 }
 
 /// No rule loses a register, and the frame address comes from one of the two pointers.
-fn assert_unwinds(object: &[u8], seed: u64) {
+fn assert_unwinds(object: &[u8], machine: usize, seed: u64) {
+    let (pointers, saved) = [([7, 6], 7), ([31, 29], 20), ([2, 8], 25)][machine];
+    let mut count = 0;
+    for_each_row(object, |row| {
+        let &CfaRule::RegisterAndOffset { register, .. } = row.cfa() else { unreachable!() };
+        assert!(pointers.contains(&register.0));
+        let kept = row.registers().filter(|(_, rule)| *rule != RegisterRule::Undefined);
+        assert_eq!(kept.count(), saved, "seed {seed}: {row:?}");
+        count += 1;
+    });
+    assert!(count >= 3, "seed {seed}");
+}
+
+fn for_each_row(object: &[u8], mut each: impl FnMut(&gimli::UnwindTableRow<usize>)) {
     let file = File::parse(object).unwrap();
     let bytes = file.section_by_name(".eh_frame").unwrap().data().unwrap();
-    let section = gimli::EhFrame::new(bytes, gimli::LittleEndian);
+    let mut section = gimli::EhFrame::new(bytes, gimli::LittleEndian);
+    section.set_vendor(gimli::Vendor::AArch64);
     let (bases, mut context) = (BaseAddresses::default().set_eh_frame(0), UnwindContext::new());
-    let (mut entries, mut count) = (section.entries(&bases), 0);
+    let mut entries = section.entries(&bases);
     while let Some(entry) = entries.next().unwrap() {
         let CieOrFde::Fde(entry) = entry else { continue };
         let entry = entry.parse(gimli::EhFrame::cie_from_offset).unwrap();
         let mut rows = entry.rows(&section, &bases, &mut context).unwrap();
         while let Some(row) = rows.next_row().unwrap() {
-            let &CfaRule::RegisterAndOffset { register, .. } = row.cfa() else { unreachable!() };
-            assert!([X86_64::RSP, X86_64::RBP].contains(&register));
-            let kept = row.registers().filter(|(_, rule)| *rule != RegisterRule::Undefined);
-            assert_eq!(kept.count(), 7, "seed {seed}: {row:?}");
-            count += 1;
+            each(row);
         }
     }
-    assert!(count >= 3, "seed {seed}");
 }

@@ -1,6 +1,7 @@
 //! What needs no debugger. `cargo xtask conformance cranelift` judges whole programs in gdb.
 
 mod code;
+mod hosts;
 mod operators;
 mod variables;
 
@@ -14,6 +15,9 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{FuncId, Linkage, Module};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use varloc_core::{Location, LocationRange};
+
+const TRIPLES: [&str; 3] =
+    ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu", "riscv64-unknown-linux-gnu"];
 
 fn isa(triple: &str, opt_level: &str) -> OwnedTargetIsa {
     let mut flags = settings::builder();
@@ -50,13 +54,20 @@ struct Body<'a> {
 impl Body<'_> {
     fn at(&mut self, line: u32) {
         self.info.at(&mut self.builder, self.unit.line(line));
+        self.builder.set_srcloc(ir::SourceLoc::new(line));
     }
 
     /// Declares the next variable, with a value.
     fn define(&mut self, value: Value) -> Local {
         let local = self.info.variable("v", self.ty);
-        self.info.assign(&self.builder, local, value);
+        self.assign(local, value);
         local
+    }
+
+    /// Assigns, and sets a label too.
+    fn assign(&mut self, local: Local, value: Value) {
+        self.info.assign(&self.builder, local, value);
+        self.builder.set_val_label(value, crate::labels::label(local));
     }
 
     fn import(&mut self, signature: &Signature) -> ir::FuncRef {
@@ -81,7 +92,10 @@ impl Body<'_> {
 
 impl Fixture {
     fn new(opt_level: &str, signature: Signature, build: impl FnOnce(&mut Body<'_>)) -> Fixture {
-        let isa = isa("x86_64-unknown-linux-gnu", opt_level);
+        Fixture::on(isa(TRIPLES[0], opt_level), signature, build)
+    }
+
+    fn on(isa: OwnedTargetIsa, signature: Signature, build: impl FnOnce(&mut Body<'_>)) -> Fixture {
         let names = cranelift_module::default_libcall_names();
         let mut module = ObjectModule::new(ObjectBuilder::new(isa, "test", names).unwrap());
         let mut unit = Unit::new(module.isa(), File::new("/", "test"), Language::C11).unwrap();
@@ -89,6 +103,7 @@ impl Fixture {
         let id = module.declare_function("f", Linkage::Export, &signature).unwrap();
         let mut context = module.make_context();
         context.func.signature = signature;
+        context.func.collect_debug_info();
 
         let mut scratch = FunctionBuilderContext::new();
         let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);

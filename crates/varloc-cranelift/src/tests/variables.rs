@@ -2,7 +2,7 @@
 
 use super::{Fixture, isa, signature};
 use crate::source::{File, Language};
-use crate::{Error, Unit};
+use crate::{Content, Error, Unit};
 use cranelift_codegen::ir::types::{F64, I32, I32X4, I64};
 use cranelift_codegen::ir::{self, InstBuilder, StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::CallConv;
@@ -50,7 +50,7 @@ fn a_part_ends_only_what_it_overlaps() {
         body.leave(5);
     });
     assert_eq!(fixture.shown(0, 3), "2 for bits 0..64; 3 for bits 64..128");
-    assert_eq!(fixture.shown(0, 4), "4 for bits 32..64; 3 for bits 64..128");
+    assert_eq!(fixture.shown(0, 4), "3 for bits 64..128; 4 for bits 32..64");
 }
 
 #[test]
@@ -96,6 +96,23 @@ fn a_slot_is_hidden_while_a_removed_store_leaves_it_stale() {
 }
 
 #[test]
+fn a_variable_is_behind_a_pointer_or_inside_a_slot() {
+    let fixture = Fixture::compiled(&[I64], |body| {
+        let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3);
+        let (slot, pointer) = (body.builder.create_sized_stack_slot(slot), body.parameters[0]);
+        for content in [Content::Behind { pointer, offset: -24 }, Content::Slot { slot, offset: 8 }]
+        {
+            let local = body.info.variable("v", body.ty);
+            body.info.assign(&body.builder, local, content);
+        }
+        body.call(2, &[pointer]);
+        body.leave(3);
+    });
+    assert_eq!(fixture.shown(0, 2), "rdi (constu, 24, minus, deref)");
+    assert_eq!(fixture.shown(1, 2), "frame-24 (in memory there)");
+}
+
+#[test]
 fn misuse_is_an_error_that_defines_nothing() {
     type Build = fn(&mut super::Body<'_>);
     let cases: [(Build, &str); 3] = [
@@ -119,7 +136,7 @@ fn misuse_is_an_error_that_defines_nothing() {
 
 #[test]
 fn other_object_formats_are_refused() {
-    for triple in ["x86_64-apple-darwin", "x86_64-pc-windows-msvc"] {
+    for triple in ["aarch64-pc-windows-msvc", "x86_64-pc-windows-msvc"] {
         let unit = Unit::new(&*isa(triple, "speed"), File::new("/", "test"), Language::C11);
         assert!(matches!(unit, Err(Error::UnsupportedTarget(named)) if named == triple));
     }

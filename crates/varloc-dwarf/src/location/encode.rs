@@ -48,7 +48,7 @@ impl<'a> Encoder<'a> {
         pieces: &[Piece],
         size: Option<u64>,
     ) -> Option<Expression> {
-        if unit.version() < 5 && size_bound(pieces) > MAX_BYTES {
+        if !fits(pieces, unit.version()) {
             return None;
         }
         let dialect =
@@ -199,6 +199,10 @@ impl<'a> Encoder<'a> {
 fn write_raw(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
     expression.op(op);
     operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
+}
+
+pub(super) fn fits(pieces: &[Piece], version: u16) -> bool {
+    version >= 5 || size_bound(pieces) <= MAX_BYTES
 }
 
 fn size_bound(pieces: &[Piece]) -> usize {

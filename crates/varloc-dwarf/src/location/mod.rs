@@ -30,6 +30,8 @@
 //! ```
 
 mod encode;
+#[cfg(feature = "gimli-0-33")]
+pub mod gimli_0_33;
 mod list;
 mod piece;
 mod real;

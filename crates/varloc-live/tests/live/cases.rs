@@ -212,6 +212,25 @@ fn a_broken_precondition_is_named() {
     f.block([Nop], &[7]);
     let result = varloc_live::analyze(&f, &Machine::new(&f.registers), &Options::default());
     assert_eq!(result, Err(HostError::Successor(Block::new(0))));
+
+    let two = vec![Input::place(r(0), 32); 2];
+    for (step, message) in [
+        (Def(r(999)), "instruction 1 names register 999, which does not exist"),
+        (bind(5, r(0)), "instruction 1 names variable 5, which does not exist"),
+        (
+            Bind(0, None, Vec::new()),
+            "instruction 1 binds variable 0 to 0 inputs, but an empty expression takes one",
+        ),
+        (
+            Bind(0, None, two),
+            "instruction 1 binds variable 0 to 2 inputs, but an empty expression takes one",
+        ),
+    ] {
+        let mut f = Listing::new(32, 1);
+        f.block([Nop, step], &[]);
+        let result = varloc_live::analyze(&f, &Machine::new(&f.registers), &Options::default());
+        assert_eq!(result.unwrap_err().to_string(), message);
+    }
 }
 
 #[test]

@@ -3,8 +3,10 @@
 use crate::host::{BlockData, Function, Hardware, Instruction};
 use pretty_assertions::assert_eq;
 use regalloc2::{Block, Inst, Operand, Output, PReg, PRegSet, ProgPoint, RegClass, VReg};
-use varloc_core::VariableId;
-use varloc_regalloc2::{Assignment, Code, Error, Input, Machine, analyze};
+use varloc_core::{Computation, Operator, VariableId};
+use varloc_regalloc2::{
+    Assignment, Code, Definition, Error, Input, Machine, analyze, analyze_with,
+};
 
 fn v(number: usize) -> VReg {
     VReg::new(number, RegClass::Int)
@@ -46,6 +48,15 @@ fn allocate(function: &Function) -> Output {
 
 /// The variable's ranges, when each instruction and edit has `size` bytes.
 fn ranges(function: &Function, assignments: &[Assignment], size: u64) -> Vec<String> {
+    ranges_with(function, assignments, &[], size)
+}
+
+fn ranges_with(
+    function: &Function,
+    assignments: &[Assignment],
+    definitions: &[Definition],
+    size: u64,
+) -> Vec<String> {
     let (hardware, output) = (hardware(), allocate(function));
     let (mut code, mut end) = (Code::default(), 0);
     for block in (0..function.blocks.len()).map(Block::new) {
@@ -54,13 +65,23 @@ fn ranges(function: &Function, assignments: &[Assignment], size: u64) -> Vec<Str
             end += size;
         }
     }
-    let analysis = analyze(function, &output, &hardware.machine(), assignments).unwrap();
+    let analysis =
+        analyze_with(function, &output, &hardware.machine(), assignments, definitions).unwrap();
     let ranges = &analysis.ranges(&code).unwrap()[VariableId::new(0)];
     let file = &hardware.file;
     ranges
         .iter()
         .map(|it| format!("{}..{} {}", it.start, it.end, it.location.display(file)))
         .collect()
+}
+
+#[test]
+fn an_overwritten_sum_is_computed_from_its_operands() {
+    let function = straight(&[def(0, 1), def(1, 2), def(2, 3), def(3, 3)]);
+    let sum = Computation::input(v(0), 64).apply(Operator::Add, Computation::input(v(1), 64));
+    assert_eq!(ranges(&function, &[assign(3, 2)], 10), ["30..31 r3"]);
+    let found = ranges_with(&function, &[assign(3, 2)], &[Definition::new(v(2), sum)], 10);
+    assert_eq!(found, ["30..31 r3", "31..50 r1, r2 (LLVM_arg, 0, LLVM_arg, 1, plus, stack_value)"]);
 }
 
 #[test]

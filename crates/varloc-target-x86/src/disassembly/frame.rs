@@ -70,7 +70,12 @@ impl Frame {
             Saved::Lost => SavedValue::Lost,
         });
         let Frame { stack_pointer, frame_pointer, .. } = *self;
-        FrameState { stack_pointer, frame_pointer, saved: saved.into() }
+        FrameState {
+            stack_pointer,
+            frame_pointer,
+            saved: saved.into(),
+            is_return_address_signed: false,
+        }
     }
 
     /// Whether exactly `size` bytes are allocated below the frame pointer.

@@ -1,5 +1,6 @@
 //! Steps the example compiler's programs in gdb, against an interpreter of its language.
 
+pub(super) mod hosts;
 mod interpreter;
 mod judge;
 mod random;
@@ -9,6 +10,7 @@ mod syntax;
 
 use super::Context;
 use crate::harness::debugger::Debugger::Gdb;
+use crate::harness::machine::Machine;
 use crate::harness::tools::{CommandExt, DWARFDUMP};
 use crate::harness::workspace::{self, Workspace, files_under};
 use anyhow::{Context as _, Result, ensure};
@@ -26,11 +28,10 @@ const RANDOM_PROGRAMS: u64 = 16;
 const MOVE_AFTER_STORE: u64 = 70;
 
 /// Other ways to compile, each of which gets one random program for every sixteen.
-const VARIANTS: [&[&str]; 5] = [
+const VARIANTS: [&[&str]; 4] = [
     &["--set", "opt_level=none"],
     &["--set", "regalloc_algorithm=single_pass"],
     &["--convention", "tail"],
-    &["--convention", "windows_fastcall"],
     &[
         "--set=enable_probestack=true",
         "--set=probestack_strategy=inline",
@@ -39,96 +40,161 @@ const VARIANTS: [&[&str]; 5] = [
     ],
 ];
 
+/// What is particular to a machine that Cranelift compiles for.
+struct Target {
+    name: &'static str,
+    /// gdb's expression for the return address, at a function's first instruction.
+    return_address: &'static str,
+    variant: &'static [&'static str],
+}
+
+const TARGETS: [Target; 3] = [
+    Target {
+        name: "x86-64",
+        return_address: "*(unsigned long *)$sp",
+        variant: &["--convention", "windows_fastcall"],
+    },
+    Target { name: "aarch64", return_address: "$x30", variant: &["--set=use_bti=true"] },
+    Target {
+        name: "riscv64",
+        return_address: "$ra",
+        variant: &["--set=has_zca=true", "--set=has_zcd=true"],
+    },
+];
+
 struct Case {
     source: PathBuf,
     flags: &'static [&'static str],
 }
 
-pub(super) fn check(context: &Context) -> Result<()> {
+/// Builds one of the crate's examples, and returns its path.
+fn example(name: &str) -> Result<PathBuf> {
     // With the features of the whole workspace, this is the build that the tests made.
-    workspace::cargo().args(["build", "--workspace", "--locked", "--example", "tiny"]).run()?;
-    let compiler = Workspace::with_dependencies()?.target_directory.join("debug/examples/tiny");
-    let directory = context.scratch("cranelift")?;
-    let count = std::env::var("VARLOC_PROGRAMS").map_or(Ok(RANDOM_PROGRAMS), |it| it.parse())?;
-    let random = |seed: u64, flags| {
-        let source = directory.join(format!("random-{seed}.tiny"));
-        fs::write(&source, random::program(seed))?;
-        Ok(Case { source, flags })
-    };
-    let written = files_under(&workspace::testdata("tiny"), "tiny")?.into_iter();
-    let variants = VARIANTS.iter().cycle().take(VARIANTS.len() * count.div_ceil(16) as usize);
-    let even = (0..count).step_by(2).chain(Some(MOVE_AFTER_STORE).filter(|&it| it >= count));
-    let groups: [(_, Result<Vec<_>>); 4] = [
-        ("written", Ok(written.map(|source| Case { source, flags: &[] }).collect())),
-        ("random, i64", even.map(|seed| random(seed, &[])).collect()),
-        ("random, all types", (1..count).step_by(2).map(|seed| random(seed, &[])).collect()),
-        (
-            "other settings",
-            variants
-                .zip(count.max(MOVE_AFTER_STORE + 1)..)
-                .map(|(flags, seed)| random(seed, flags))
-                .collect(),
-        ),
-    ];
+    workspace::cargo().args(["build", "--workspace", "--locked", "--example", name]).run()?;
+    Ok(Workspace::with_dependencies()?.target_directory.join("debug/examples").join(name))
+}
 
+pub(super) fn check(context: &Context) -> Result<()> {
+    let compiler = example("tiny")?;
     println!(
-        "{:18} {:>7} {:>8} {:>6} {:>7} {:>7} {:>6}",
+        "{:28} {:>7} {:>8} {:>6} {:>7} {:>7} {:>6}",
         "programs", "stops", "judged", "wrong", "raw", "varloc", "ratio"
     );
     let mut faults = Vec::new();
-    for (name, cases) in groups {
-        let cases = cases?;
-        let run = |case: &Case| {
-            step(&compiler, case, &directory)
-                .with_context(|| format!("{} {}", case.source.display(), case.flags.join(" ")))
-        };
-        let tally = cases.par_iter().map(run).try_reduce(Tally::default, |a, b| Ok(a.add(b)))?;
-        let Tally { stops, judged, wrong, wanted, shown, raw } = tally;
-        let [raw, shown] = [raw, shown].map(|count| 100.0 * count as f64 / wanted as f64);
-        let ratio = shown / raw;
-        println!(
-            "{name:18} {stops:7} {judged:8} {:6} {raw:6.1}% {shown:6.1}% {ratio:6.2}",
-            wrong.len()
-        );
-        wrong.iter().take(20).for_each(|fault| println!("  {fault}"));
-        faults.extend((!wrong.is_empty()).then(|| format!("{name}: wrong values")));
-        if cases.iter().all(|case| case.flags.is_empty()) && ratio < WANTED_RATIO {
-            faults.push(format!("{name}: the ratio is below {WANTED_RATIO}"));
+    for machine in Machine::all() {
+        if let Some(target) = TARGETS.iter().find(|it| it.name == machine.name) {
+            let directory = context.scratch(&format!("cranelift/{machine}"))?;
+            faults.extend(Stepper { compiler: &compiler, machine, target, directory }.check()?);
         }
     }
     ensure!(faults.is_empty(), "{}", faults.join("; "));
     Ok(())
 }
 
-fn step(compiler: &Path, case: &Case, directory: &Path) -> Result<Tally> {
-    let name = case.source.file_stem().context("no name")?.to_string_lossy();
-    let [ours, plain] = ["", "-plain"].map(|it| directory.join(format!("{name}{it}")));
-    let compile = |output: &Path, extra: &[&str]| {
-        let mut command = Command::new(compiler);
-        command.arg(&case.source).arg("-o").arg(output).args(case.flags).args(extra);
-        command.read_without_warnings()
-    };
-    compile(&ours, &[])?;
-    let raw = raw_ranges(&compile(&plain, &["--plain"])?)?;
-    ensure!(code(&ours)? == code(&plain)?, "the code differs from Cranelift's own");
-    Command::new(DWARFDUMP).arg("--verify").arg(&ours).read()?;
+struct Stepper<'a> {
+    compiler: &'a Path,
+    machine: Machine,
+    target: &'a Target,
+    directory: PathBuf,
+}
 
-    let program = syntax::parse(&fs::read_to_string(&case.source)?)?;
-    let mut trace = interpreter::run(&program);
-    let printed = Command::new(&ours).capture()?.stdout;
-    ensure!(
-        printed == trace.printed.as_bytes(),
-        "the program and the interpreter print other things"
-    );
+impl Stepper<'_> {
+    /// Prints the figures, and returns the faults.
+    fn check(&self) -> Result<Vec<String>> {
+        let count =
+            std::env::var("VARLOC_PROGRAMS").map_or(Ok(RANDOM_PROGRAMS), |it| it.parse())?;
+        let random = |seed: u64, flags| {
+            let source = self.directory.join(format!("random-{seed}.tiny"));
+            fs::write(&source, random::program(seed))?;
+            Ok(Case { source, flags })
+        };
+        let sources = files_under(&workspace::testdata("tiny"), "tiny")?;
+        let written = |flags| sources.iter().map(move |it| Ok(Case { source: it.clone(), flags }));
+        let variants = VARIANTS.into_iter().chain([self.target.variant]).cycle();
+        let variants = variants.take((VARIANTS.len() + 1) * count.div_ceil(16) as usize);
+        let variants = variants.zip(count.max(MOVE_AFTER_STORE + 1)..);
+        let even = (0..count).step_by(2).chain(Some(MOVE_AFTER_STORE).filter(|&it| it >= count));
+        let inlined = (0..count / 4).map(|seed| random(seed, &["--inline"]));
+        let groups: [(_, Result<Vec<_>>); 5] = [
+            ("written", written(&[]).collect()),
+            ("random, i64", even.map(|seed| random(seed, &[])).collect()),
+            ("random, all types", (1..count).step_by(2).map(|seed| random(seed, &[])).collect()),
+            ("inlined", written(&["--inline"]).chain(inlined).collect()),
+            ("other settings", variants.map(|(flags, seed)| random(seed, flags)).collect()),
+        ];
 
-    let stops: Vec<_> = Gdb.on(&ours).native_on_host().run_python(include_str!("step.py"), &())?;
-    let mut tally = judge(&program, &trace, &stops, &raw)?;
-    tally.wrong.iter_mut().for_each(|fault| *fault = format!("{name}: {fault}"));
+        let mut faults = Vec::new();
+        for (name, cases) in groups {
+            let (name, cases) = (format!("{}, {name}", self.machine), cases?);
+            let run = |case: &Case| {
+                let about =
+                    || format!("{name}: {} {}", case.source.display(), case.flags.join(" "));
+                self.step(case).with_context(about)
+            };
+            let tally =
+                cases.par_iter().map(run).try_reduce(Tally::default, |a, b| Ok(a.add(b)))?;
+            let Tally { stops, judged, wrong, wanted, shown, raw } = tally;
+            let [raw, shown] = [raw, shown].map(|count| 100.0 * count as f64 / wanted as f64);
+            let ratio = shown / raw;
+            println!(
+                "{name:28} {stops:7} {judged:8} {:6} {raw:6.1}% {shown:6.1}% {ratio:6.2}",
+                wrong.len()
+            );
+            wrong.iter().take(20).for_each(|fault| println!("  {fault}"));
+            faults.extend((!wrong.is_empty()).then(|| format!("{name}: wrong values")));
+            if cases.iter().all(|case| case.flags.is_empty()) && ratio < WANTED_RATIO {
+                faults.push(format!("{name}: the ratio is below {WANTED_RATIO}"));
+            }
+        }
+        Ok(faults)
+    }
 
-    trace.delay();
-    let late = judge(&program, &trace, &stops, &raw)?;
-    ensure!(!late.wrong.is_empty(), "the judge accepts values that come one line late");
-    Ok(tally)
+    fn step(&self, case: &Case) -> Result<Tally> {
+        let name = case.source.file_stem().context("no name")?.to_string_lossy();
+        let [ours, plain] = ["", "-plain"].map(|it| self.directory.join(format!("{name}{it}")));
+        let compile = |output: &Path, extra: &[&str]| {
+            let mut command = Command::new(self.compiler);
+            command.arg(&case.source).args([self.machine.target, "-c", "-o"]).arg(output);
+            command.args(case.flags).args(extra).read_without_warnings()
+        };
+        compile(&ours, &[])?;
+        let raw = raw_ranges(&compile(&plain, &["--plain"])?)?;
+        ensure!(code(&ours)? == code(&plain)?, "the code differs from Cranelift's own");
+        let object = ours.with_added_extension("o");
+        self.machine
+            .link()
+            .arg("-static")
+            .arg(object)
+            .arg("-o")
+            .arg(&ours)
+            .read_without_warnings()?;
+        Command::new(DWARFDUMP).arg("--verify").arg(&ours).read()?;
+
+        let program = syntax::parse(&fs::read_to_string(&case.source)?)?;
+        let mut trace = interpreter::run(&program);
+        let printed = Command::new(self.machine.qemu).arg(&ours).capture()?.stdout;
+        ensure!(
+            printed == trace.printed.as_bytes(),
+            "the program and the interpreter print other things"
+        );
+
+        let stops: Vec<_> = Gdb
+            .on(&ours)
+            .native_on_host()
+            .run_python(include_str!("step.py"), &self.target.return_address)?;
+        let mut tally = judge(&program, &trace, &stops, &raw)?;
+        tally.wrong.iter_mut().for_each(|fault| *fault = format!("{name}: {fault}"));
+
+        trace.delay();
+        let late = judge(&program, &trace, &stops, &raw)?;
+        // With constants for its arguments, no assignment of this program has code.
+        let is_folded = case.flags == ["--inline"] && name == "dead";
+        ensure!(
+            is_folded || !late.wrong.is_empty(),
+            "the judge accepts values that come one line late"
+        );
+        Ok(tally)
+    }
 }
 
 fn raw_ranges(printed: &str) -> Result<RawRanges> {

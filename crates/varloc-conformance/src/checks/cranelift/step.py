@@ -15,7 +15,7 @@ def bits(value):
 def shown(frame):
     found, block = {}, frame.block()
     while block:
-        for symbol in block:
+        for symbol in (it for it in block if not it.is_function):
             try:
                 value = symbol.value(frame)
                 if not value.is_optimized_out:
@@ -34,23 +34,40 @@ def is_ours(frame):
 def backtrace():
     frame = gdb.newest_frame()
     while is_ours(frame):
-        offset = frame.pc() - int(frame.function().value().address)
+        outer = frame
+        while outer.type() == gdb.INLINE_FRAME:
+            outer = outer.older()
+        offset = frame.pc() - int(outer.function().value().address)
         line = frame.find_sal().line
         yield {"function": frame.name(), "line": line, "offset": offset, "shown": shown(frame)}
         frame = frame.older()
 
 
-def main(_):
+def enter_inlined():
+    """Where inlined code starts, gdb shows its caller until it is told to step. No code runs."""
+    pc, depth = gdb.newest_frame().pc(), 0
+    block, shown_block = gdb.block_for_pc(pc), gdb.newest_frame().block()
+    for start, sign in ((block, 1), (shown_block, -1)):
+        while start:
+            depth += sign * bool(start.function)
+            start = start.superblock
+    for _ in range(depth):
+        gdb.execute("step", to_string=True)
+    assert gdb.newest_frame().pc() == pc
+
+
+def main(return_address):
     gdb.execute("set suppress-cli-notifications on")
     gdb.execute("tbreak *main")
     gdb.execute("continue")
-    outermost = int(gdb.parse_and_eval("$sp"))
+    last = int(gdb.parse_and_eval(return_address))
     stops = []
-    while (pointer := int(gdb.newest_frame().read_register("rsp"))) <= outermost:
+    while gdb.newest_frame().pc() != last:
         if is_ours(gdb.newest_frame()):
+            enter_inlined()
             stops.append(list(backtrace())[::-1])
             gdb.execute("stepi")
         else:
-            gdb.execute(f"tbreak **(void **){pointer}", to_string=True)
+            gdb.execute(f"tbreak *{int(gdb.parse_and_eval(return_address))}", to_string=True)
             gdb.execute("continue")
     return stops

@@ -8,6 +8,7 @@
 //! | `reading`, `read.py` | Reads its variables in gdb |
 //! | `compare` | Compares two readings |
 //! | `real`, `rust`, `guality` | Lua and LZ4, Rust, and GCC's tests |
+//! | `wasmtime` | The generated programs as WebAssembly |
 
 mod build;
 mod compare;
@@ -16,6 +17,7 @@ pub(super) mod guality;
 mod reading;
 pub(super) mod real;
 pub(super) mod rust;
+pub(super) mod wasmtime;
 
 use crate::Context;
 use crate::harness::machine::Mode;

@@ -1,0 +1,26 @@
+//! Runs the `main` of a WebAssembly module with Wasmtime's debug info on, and prints a hash of its code.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use wasmtime::{Config, Engine, Linker, Module, Result, Store};
+
+/// The debugger's breakpoint.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn stopped() {
+    std::hint::black_box(());
+}
+
+fn main() -> Result<()> {
+    let path = std::env::args_os().nth(1).expect("the module's path");
+    let engine = Engine::new(Config::new().debug_info(true))?;
+    let module = Module::new(&engine, std::fs::read(path)?)?;
+    let mut hasher = DefaultHasher::new();
+    module.text().hash(&mut hasher);
+    println!("{:x}", hasher.finish());
+
+    let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+    linker.func_wrap("env", "stop", || stopped())?;
+    let instance = linker.instantiate(&mut store, &module)?;
+    let main = instance.get_typed_func::<(i32, i32), i32>(&mut store, "main")?;
+    main.call(&mut store, (0, 0)).map(drop)
+}
