@@ -1,12 +1,12 @@
 //! Runs the `main` of a WebAssembly module with Wasmtime's debug info on, and prints a hash of its code.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use wasmtime::{Config, Engine, Linker, Module, Result, Store};
+use wasmtime::{Config, Engine, Instance, Module, Result, Store};
 
-/// The debugger's breakpoint.
+/// Called when the debugger knows of the module.
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn stopped() {
+extern "C" fn loaded() {
     std::hint::black_box(());
 }
 
@@ -18,9 +18,9 @@ fn main() -> Result<()> {
     module.text().hash(&mut hasher);
     println!("{:x}", hasher.finish());
 
-    let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
-    linker.func_wrap("env", "stop", || stopped())?;
-    let instance = linker.instantiate(&mut store, &module)?;
+    let mut store = Store::new(&engine, ());
+    let instance = Instance::new(&mut store, &module, &[])?;
+    loaded();
     let main = instance.get_typed_func::<(i32, i32), i32>(&mut store, "main")?;
     main.call(&mut store, (0, 0)).map(drop)
 }

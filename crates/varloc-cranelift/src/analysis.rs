@@ -10,7 +10,7 @@ use crate::compile::Compiled;
 use crate::known_locations::DecodedFunction;
 use crate::locator::{self, Extent};
 use crate::schedule::{SourcePoint, schedule};
-use crate::value_locations::ValueLocations;
+use crate::value_locations::{Holders, ValueLocations};
 use crate::values::Values;
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::settings::RegallocAlgorithm;
@@ -34,12 +34,14 @@ impl<'a> Analysis<'a> {
         compiled: &'a Compiled<'a>,
         isa: &dyn TargetIsa,
         target: &'static dyn Disassembler,
+        holders: Holders,
     ) -> Option<Analysis<'a>> {
         let (code, classes) = (code::decode(compiled, target)?, Values::new(compiled));
         let source_points = schedule(compiled, &code, &classes);
         let value_locations = ValueLocations::find(
             &DecodedFunction { compiled, code: &code, classes: &classes, target },
             isa.flags().regalloc_algorithm() == RegallocAlgorithm::Backtracking,
+            holders,
         );
         Some(Analysis { compiled, target, code, classes, source_points, value_locations })
     }

@@ -49,7 +49,8 @@ pub(crate) fn known_locations(
         known.extend(function.by_ranges());
         known.extend(function.of_jump_arguments(&known));
     }
-    known.sort_by_key(|it| (it.instruction, it.value));
+    // A value in the low bits of a wider one has to be bound after that, to be known as a part of it.
+    known.sort_by_key(|it| (it.instruction, std::cmp::Reverse(it.bits), it.value));
     known
 }
 

@@ -5,6 +5,7 @@ use crate::assignments::{Assignment, Assignments, Local};
 use crate::compile::compile_with_tags;
 use crate::locator::Extent;
 use crate::order::BuildOrder;
+use crate::value_locations::Holders;
 use crate::{Error, hand_back, labels, schedule, target};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, ValueLabelsRanges};
@@ -43,7 +44,9 @@ pub fn compile(
     context.verify_if(isa)?;
     let placed = assignments.place(&context.func, &BuildOrder::of(&context.func));
     let misuse = |fault| Error::Misuse { function: context.func.name.to_string(), fault };
-    locate(context, isa, &placed.map_err(misuse)?, |_| ValueLabelsRanges::default())
+    locate(context, isa, &placed.map_err(misuse)?, Holders::Offset, |_| {
+        ValueLabelsRanges::default()
+    })
 }
 
 /// The same for a host that calls `FunctionBuilder::set_val_label` beside each `def_var`. A label
@@ -63,7 +66,7 @@ pub fn compile_labelled(context: &mut Context, isa: &dyn TargetIsa) -> Result<Lo
     context.verify_if(isa)?;
     context.flowgraph();
     let assignments = labels::assignments(&context.func, &context.domtree);
-    locate(context, isa, &assignments, |all| {
+    locate(context, isa, &assignments, Holders::Exact, |all| {
         let plain =
             all.iter().map(|(&own, it)| (labels::label(own), labels::plain_ranges(target, it)));
         plain.filter(|(_, ranges)| !ranges.is_empty()).collect()
@@ -74,6 +77,7 @@ fn locate(
     context: &mut Context,
     isa: &dyn TargetIsa,
     assignments: &[Assignment],
+    holders: Holders,
     label_ranges: impl FnOnce(&BTreeMap<Local, Vec<LocationRange>>) -> ValueLabelsRanges,
 ) -> Result<Locations, Error> {
     let target = target::for_isa(isa)?;
@@ -81,7 +85,7 @@ fn locate(
     let mut found = Locations { variables, frame_base, registers: target.registers() };
     let hosts = hand_back::Saved::take(context, isa)?;
     let (compiled, serializer) = compile_with_tags(context, isa)?;
-    if let Some(mut analysis) = Analysis::new(&compiled, isa, target) {
+    if let Some(mut analysis) = Analysis::new(&compiled, isa, target, holders) {
         schedule::keep_own_points(&compiled, &analysis.code, &mut analysis.source_points);
         let code = 0..u64::from(compiled.code.buffer.total_size());
         // A caller's arguments are of no use without the call sites, which the host does not get.

@@ -162,6 +162,12 @@ impl Finder<'_> {
             return end;
         }
         let (start, end) = (run.start, end.min(run.end));
+        if let (Some(last), [only]) = (ranges.last_mut(), &locations[..])
+            && (last.end, &last.location) == (start, only)
+        {
+            last.end = end;
+            return end;
+        }
         ranges.extend(locations.into_iter().map(|location| LocationRange { start, end, location }));
         end
     }

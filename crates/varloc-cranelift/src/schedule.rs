@@ -147,11 +147,16 @@ fn place_block(
 /// For a host that keeps Cranelift's source locations: gives each instruction the point that its source
 /// location stands for, in place of its scheduled one.
 pub(crate) fn keep_own_points(compiled: &Compiled<'_>, code: &Code, scheduled: &mut [SourcePoint]) {
-    for (instruction, source_point) in code.instructions.iter().zip(scheduled) {
-        *source_point = match instruction.origin.and_then(|it| compiled.origins[it]) {
-            Some(own) if *source_point == SourcePoint::At(own) => continue,
-            None if *source_point == SourcePoint::Prologue => continue,
-            own => own.map_or(SourcePoint::Unknown, SourcePoint::Moved),
-        };
+    for block in code.blocks.values() {
+        // Code with no source location is counted with the code before it.
+        let mut last = None;
+        for at in block.instructions.clone() {
+            let own = code.instructions[at].origin.and_then(|it| compiled.origins[it]);
+            last = own.or(last);
+            let is_in_place = own.map_or(SourcePoint::Prologue, SourcePoint::At) == scheduled[at];
+            if !is_in_place {
+                scheduled[at] = last.map_or(SourcePoint::Unknown, SourcePoint::Moved);
+            }
+        }
     }
 }

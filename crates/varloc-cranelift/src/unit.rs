@@ -7,6 +7,7 @@ use crate::describe::Describer;
 use crate::function::FunctionInfo;
 use crate::object::{self, Symbol};
 use crate::unwind::UnwindTable;
+use crate::value_locations::Holders;
 use crate::{Error, declare, target};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, Context, ir};
@@ -157,7 +158,8 @@ impl Unit {
         let address = Symbol::Function(id).address();
         let mut function = Function::new(item, address, buffer.total_size().into());
         let locals = declare::contents(program, &mut function, info);
-        if let Some(analysis) = Analysis::new(&compiled, module.isa(), self.target) {
+        if let Some(analysis) = Analysis::new(&compiled, module.isa(), self.target, Holders::Offset)
+        {
             self.unwind.add(address.symbol, buffer.total_size(), &analysis.code);
             let callee = |callee| {
                 let id = function_id(compiled.optimized, callee)?;

@@ -15,6 +15,15 @@ use varloc_live::{Block, Input, Inst, Machine, Options, Place, Position, Sink};
 use varloc_source::Places;
 use varloc_target::{Effect, Storage};
 
+/// The places that are of use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holders {
+    /// Only those that hold a value itself.
+    Exact,
+    /// Those that hold it plus a constant too.
+    Offset,
+}
+
 #[derive(Default)]
 pub(crate) struct ValueLocations {
     pub(crate) places: Places,
@@ -23,8 +32,12 @@ pub(crate) struct ValueLocations {
 }
 
 impl ValueLocations {
-    pub(crate) fn find(function: &DecodedFunction<'_>, use_ranges: bool) -> ValueLocations {
-        let host = Host::new(function, known_locations(function, use_ranges));
+    pub(crate) fn find(
+        function: &DecodedFunction<'_>,
+        use_ranges: bool,
+        holders: Holders,
+    ) -> ValueLocations {
+        let host = Host::new(function, known_locations(function, use_ranges), holders);
         let mut machine = Machine::new(function.target.registers());
         // After a tail call, the caller's arguments were another function's.
         if function.compiled.optimized.signature.call_conv != CallConv::Tail {
@@ -60,10 +73,11 @@ struct Host<'a> {
     /// The offsets of spill slots and arguments. Other frame memory is the program's.
     slots: FxHashSet<i32>,
     all_registers: RegisterSet,
+    holders: Holders,
 }
 
 impl<'a> Host<'a> {
-    fn new(function: &'a DecodedFunction<'a>, known: Vec<KnownLocation>) -> Self {
+    fn new(function: &'a DecodedFunction<'a>, known: Vec<KnownLocation>, holders: Holders) -> Self {
         let mut values: Vec<_> = known.iter().map(|location| location.value).collect();
         values.sort_unstable();
         values.dedup();
@@ -75,7 +89,14 @@ impl<'a> Host<'a> {
         let known_slots =
             known.iter().filter_map(|location| frame_bytes(location.place)?.start.try_into().ok());
         let all_registers = RegisterSet::all_but(function.target.registers(), []);
-        Host { function, slots: spilled.chain(known_slots).collect(), known, values, all_registers }
+        Host {
+            function,
+            slots: spilled.chain(known_slots).collect(),
+            known,
+            values,
+            all_registers,
+            holders,
+        }
     }
 
     fn address(&self, position: Position) -> u64 {
@@ -108,6 +129,9 @@ impl<'a> Host<'a> {
                 frame_bytes(to).into_iter().for_each(|bytes| sink.clobber_stack(bytes));
             }
             Effect::Add { to, from, .. } if !is_tracked(from) => sink.def(place(to)),
+            Effect::Add { to, addend: ..0 | 1.., .. } if self.holders == Holders::Exact => {
+                sink.def(place(to))
+            }
             Effect::Add { to, from, addend } => sink.add(place(to), place(from), addend),
             Effect::Constant { to, value } => sink.constant(Place::Reg(to), value),
             Effect::Def(register) => sink.def(Place::Reg(register)),

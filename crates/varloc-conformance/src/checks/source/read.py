@@ -67,7 +67,7 @@ def read_frame(frame: gdb.Frame, plan: dict) -> Optional[dict]:
 def read_stack(plan: dict, limit: int) -> list[dict]:
     """Outermost first."""
     frames, frame = [], gdb.newest_frame()
-    while frame and len(frames) < limit:
+    while frame and len(frames) < limit and frame.level() < plan["depth"]:
         frames += filter(None, [read_frame(frame, plan)])
         frame = frame.older()
     gdb.newest_frame().select()
@@ -116,4 +116,7 @@ def at_instructions(plan: dict) -> list[dict]:
 
 def main(plan: dict) -> list[dict]:
     gdb.execute("set print frame-arguments none")
+    if plan["start"]:
+        gdb.execute(f"tbreak {plan['start']}", to_string=True)
+        gdb.execute("continue", to_string=True)
     return at_instructions(plan) if plan["steps"] else at_calls(plan)

@@ -14,6 +14,10 @@ pub(super) struct Plan {
     pub(super) steps: bool,
     /// The most calls of `stop` to run to.
     pub(super) limit: usize,
+    /// The most frames to look at.
+    pub(super) depth: usize,
+    /// A function to run to first, since the code to read is loaded before that.
+    pub(super) start: Option<&'static str>,
     /// Whether to read the integer that a pointer leads to.
     pub(super) follows_pointers: bool,
     /// The addresses that are the same in every build.
@@ -44,6 +48,8 @@ impl Plan {
     pub(super) const AT_CALLS: Plan = Plan {
         steps: false,
         limit: 150,
+        depth: 1000,
+        start: None,
         follows_pointers: true,
         arena: [0, 0],
         ignored_files: &["stop.c", "outside.c"],

@@ -74,8 +74,10 @@ pub(in super::super) fn check(context: &Context) -> Result<()> {
 fn judge(builder: &Builder<'_>, host: &Path, seed: u64) -> Result<[Tally; 2]> {
     let source = builder.directory.join(format!("seed{seed}.c"));
     fs::write(&source, generate::program(seed))?;
-    let plan = Plan { limit: 40, follows_pointers: false, ..Plan::AT_CALLS };
-    let truth = plan.read(&builder.build(Compiler::Clang, &[source.clone()], "-O0", &[])?, &[])?;
+    // gdb does not find Wasmtime's unwind rules, so it can read only the caller of `stop`.
+    let plan = Plan { depth: 3, follows_pointers: false, ..Plan::AT_CALLS };
+    let truth = plan
+        .read(&builder.build(Compiler::Clang, std::slice::from_ref(&source), "-O0", &[])?, &[])?;
 
     let (module, own_host) = (source.with_extension("wasm"), source.with_extension("host"));
     let level = std::env::var("VARLOC_LEVEL").unwrap_or("-O0".into());
@@ -89,12 +91,13 @@ fn judge(builder: &Builder<'_>, host: &Path, seed: u64) -> Result<[Tally; 2]> {
         "-ffreestanding",
         "-nostdlib",
     ]);
-    clang.args(["-Wl,--no-entry,--export=main,--allow-undefined", "-o"]).arg(&module);
-    clang.arg(&source).arg(testdata("programs/outside.c")).read()?;
+    clang.args(["-Wl,--no-entry,--export=main", "-o"]).arg(&module);
+    clang.arg(&source).args(["programs/outside.c", "wasmtime/stop.c"].map(testdata)).read()?;
     // gdb's script leaves files beside the executable.
     fs::hard_link(host, &own_host)?;
     let run = |mode: &str| {
         let code = Command::new(&own_host).arg(&module).arg(mode).read()?;
+        let plan = Plan { start: Some("loaded"), ..plan.clone() };
         let shown = plan.read(&own_host, &[module.as_os_str(), mode.as_ref()])?;
         anyhow::Ok((code, compare::at_calls(&truth, &shown)?))
     };
