@@ -1,5 +1,5 @@
 //! The time from a front end's first instruction to the object file, with varloc and without:
-//! `cargo bench -p varloc-cranelift`.
+//! `cargo bench -p varloc-cranelift --bench compile_time [-- WORDS]`. The words pick rows.
 
 use anyhow::Result;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -38,6 +38,10 @@ fn main() -> Result<()> {
             let isa = isa::lookup_by_name(&format!("{machine}-unknown-linux-gnu"))?;
             let isa = isa.finish(settings::Flags::new(flags))?;
             for program in [Ordinary(200), Repeats(200), Repeats(2000), Repeats(8000)] {
+                let name = format!("{machine:10} {verifier:9} {:15}", format!("{program:?}"));
+                if !std::env::args().skip(1).all(|it| it == "--bench" || name.contains(&it)) {
+                    continue;
+                }
                 let mut best = [Duration::MAX; 2];
                 for _ in 0..RUNS {
                     for (best, describes) in best.iter_mut().zip([false, true]) {
@@ -46,11 +50,9 @@ fn main() -> Result<()> {
                         *best = start.elapsed().min(*best);
                     }
                 }
-                let ([plain, ours], name) = (best, format!("{program:?}"));
+                let [plain, ours] = best;
                 let ratio = ours.div_duration_f64(plain);
-                println!(
-                    "{machine:10} {verifier:9} {name:15} {plain:9.1?} {ours:9.1?} {ratio:6.2}"
-                );
+                println!("{name} {plain:9.1?} {ours:9.1?} {ratio:6.2}");
             }
         }
     }

@@ -84,7 +84,7 @@ impl Classes {
 
     /// Returns whether anything changed.
     fn join_congruent(&mut self, dfg: &ir::DataFlowGraph) -> bool {
-        let mut seen = FxHashMap::default();
+        let mut seen = FxHashMap::with_capacity_and_hasher(dfg.num_insts(), Default::default());
         let mut changed = false;
         for inst in (0..dfg.num_insts()).map(Inst::new) {
             let (mut data, &[result]) = (dfg.insts[inst], dfg.inst_results(inst)) else { continue };
@@ -112,7 +112,7 @@ pub(crate) fn passed(
     edge: BlockCall,
 ) -> impl Iterator<Item = (Value, Value)> {
     let parameters = dfg.block_params(edge.block(&dfg.value_lists));
-    let arguments: Vec<_> = edge.args(&dfg.value_lists).collect();
+    let arguments = edge.args(&dfg.value_lists);
     parameters.iter().zip(arguments).filter_map(|(&parameter, argument)| match argument {
         BlockArg::Value(value) => Some((parameter, value)),
         _ => None,

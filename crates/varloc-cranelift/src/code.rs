@@ -51,7 +51,7 @@ pub(crate) fn decode(compiled: &Compiled<'_>, target: &dyn Disassembler) -> Opti
 
     let branches = decoded.iter().filter(|it| it.successors[..] != [it.bytes.end]);
     let targets: FxHashSet<_> = branches.flat_map(|it| it.successors.iter().copied()).collect();
-    let mut code = Code::default();
+    let mut code = Code { instructions: Vec::with_capacity(decoded.len()), ..Code::default() };
     let mut block_at = FxHashMap::default();
     let mut exits = IdVec::<Block, SmallVec<[u64; 2]>>::default();
     let (mut falls_through, mut stored_for) = (false, None);

@@ -13,6 +13,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CompiledCode, Context, ValueLabelsRanges};
+use std::cell::RefCell;
 
 /// A function at each stage. In `code`, a source location is the number of an instruction of
 /// `optimized`, and a value label is the number of one of its values.
@@ -32,6 +33,11 @@ pub(crate) const TAG_BASE: u32 = 0x7a5c_0000;
 /// Gives the code as Cranelift's cache stores it, with these value label ranges.
 pub(crate) type Serializer = Box<dyn FnOnce(ValueLabelsRanges) -> Option<Vec<u8>>>;
 
+thread_local! {
+    /// The register allocator's memory. A context keeps its own for the next function, but in private.
+    static ALLOCATOR: RefCell<regalloc2::Ctx> = RefCell::default();
+}
+
 /// The function must have been verified.
 pub(crate) fn compile_with_tags<'a>(
     context: &'a mut Context,
@@ -48,6 +54,7 @@ pub(crate) fn compile_with_tags<'a>(
 
     let function = &mut context.func;
     let mut origins = SecondaryMap::new();
+    origins.resize(function.dfg.num_insts());
     for inst in instructions(function).collect::<Vec<_>>() {
         let location = function.srclocs[inst].expand(SourceLoc::new(0));
         let point = Point::new(location.bits() as usize);
@@ -61,14 +68,10 @@ pub(crate) fn compile_with_tags<'a>(
     });
     function.dfg.values_labels = Some(labels.collect());
 
-    let allocator = &mut Default::default();
-    let mut stencil = isa.compile_function(
-        function,
-        &context.domtree,
-        allocator,
-        context.want_disasm,
-        &mut control,
-    )?;
+    let (tree, disassembles) = (&context.domtree, context.want_disasm);
+    let mut stencil = ALLOCATOR.with_borrow_mut(|allocator| {
+        isa.compile_function(function, tree, allocator, disassembles, &mut control)
+    })?;
     let mut from_zero = ir::Function::new().params;
     from_zero.ensure_base_srcloc(SourceLoc::new(TAG_BASE.wrapping_neg()));
     let ranges = std::mem::take(&mut stencil.value_labels_ranges);

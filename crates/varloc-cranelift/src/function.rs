@@ -271,7 +271,8 @@ impl FunctionInfo {
         function: &ir::Function,
         order: &BuildOrder,
     ) -> SecondaryMap<ir::Inst, Option<DebugLoc>> {
-        let mut all = SecondaryMap::with_capacity(function.dfg.num_insts());
+        let mut all = SecondaryMap::new();
+        all.resize(function.dfg.num_insts());
         let (mut marks, mut current) = (self.marks.iter().peekable(), None);
         for &inst in &order.appended {
             while let Some(mark) = marks.next_if(|it| it.first <= inst) {

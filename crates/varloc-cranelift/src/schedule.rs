@@ -40,8 +40,10 @@ impl SourcePoint {
 /// The source point of each machine instruction.
 pub(crate) fn schedule(compiled: &Compiled<'_>, code: &Code, classes: &Values) -> Vec<SourcePoint> {
     let mut has_code = SecondaryMap::<Inst, bool>::new();
+    has_code.resize(compiled.optimized.dfg.num_insts());
     code.instructions.iter().filter_map(|it| it.origin).for_each(|inst| has_code[inst] = true);
     let mut points = SecondaryMap::new();
+    points.resize(compiled.optimized.dfg.num_insts());
     for block in compiled.optimized.layout.blocks() {
         place_block(compiled, classes, block, &has_code, &mut points);
     }
@@ -114,7 +116,8 @@ fn place_block(
     let Compiled { unoptimized, optimized, points, origins, .. } = compiled;
     let Some(own_block) = points.block(block) else { return };
     let mut source = points.of_block(own_block).peekable();
-    let mut movable = Vec::new();
+    let (mut movable, mut computed) =
+        (SmallVec::<[Inst; 16]>::new(), FxHashMap::<Node, Point>::default());
     for inst in optimized.layout.block_insts(block) {
         let own = origins[inst].filter(|&it| points.data[it].block == own_block);
         let Some(effect) = own.filter(|_| !is_movable(&optimized.dfg, inst)) else {
@@ -122,10 +125,12 @@ fn place_block(
             continue;
         };
         // Where, since the last effect, the source first computes each class.
-        let mut computed = FxHashMap::<Node, Point>::default();
+        computed.clear();
         while let Some(point) = source.next_if(|&point| point <= effect) {
             let results = unoptimized.dfg.inst_results(points.data[point].inst);
-            if let Some(node) = results.first().and_then(|&it| classes.node(it)) {
+            if let Some(node) =
+                results.first().filter(|_| !movable.is_empty()).and_then(|&it| classes.node(it))
+            {
                 computed.entry(node).or_insert(point);
             }
         }

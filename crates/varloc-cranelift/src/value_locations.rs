@@ -43,7 +43,10 @@ impl ValueLocations {
         if function.compiled.optimized.signature.call_conv != CallConv::Tail {
             machine.entry_values = &function.target.convention().arguments;
         }
-        let output = varloc_live::analyze(&host, &machine, &Options::default());
+        // Values are computed from each other later, in the graph.
+        let mut options = Options::default();
+        options.recomputes = false;
+        let output = varloc_live::analyze(&host, &machine, &options);
         debug_assert!(output.is_ok(), "{output:?}");
         let output = output.unwrap_or_default();
 
@@ -129,7 +132,7 @@ impl<'a> Host<'a> {
                 frame_bytes(to).into_iter().for_each(|bytes| sink.clobber_stack(bytes));
             }
             Effect::Add { to, from, .. } if !is_tracked(from) => sink.def(place(to)),
-            Effect::Add { to, addend: ..0 | 1.., .. } if self.holders == Holders::Exact => {
+            Effect::Add { to, addend, .. } if addend != 0 && self.holders == Holders::Exact => {
                 sink.def(place(to))
             }
             Effect::Add { to, from, addend } => sink.add(place(to), place(from), addend),

@@ -19,6 +19,7 @@ impl Values {
         let (unoptimized, dfg) = (&compiled.unoptimized, &compiled.optimized.dfg);
         let mut classes = Classes::find(unoptimized, compiled.optimized);
         let mut own = Values { graph: Graph::default(), of_value: SecondaryMap::new() };
+        own.of_value.resize(dfg.num_values());
         let values = [&unoptimized.dfg, dfg].map(|dfg| dfg.values().map(move |value| (dfg, value)));
         for (dfg, value) in values.into_iter().flatten() {
             let leader = classes.leader(value);

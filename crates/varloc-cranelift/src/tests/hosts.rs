@@ -10,8 +10,10 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_module::Module;
 use fastrand::Rng;
+use gimli::SectionId;
 use pretty_assertions::assert_eq;
 use std::borrow::Cow;
+use varloc_dwarf::location::{self, Variable, gimli_0_33};
 
 fn copy(fixture: &Fixture) -> Context {
     Context::for_function(fixture.context.func.clone())
@@ -169,4 +171,74 @@ fn code_that_is_inlined_without_notice_belongs_to_its_call() {
     let lines = caller.function().lines.iter().filter_map(|it| Some(it.position?.line));
     assert_eq!(lines.collect::<Vec<_>>(), [1, 3, 4, 5]);
     assert_eq!([caller.shown(0, 3), caller.shown(0, 4)], ["1", "2"]);
+}
+
+/// Builds a unit with one entry for each variable, and returns its sections.
+macro_rules! sections {
+    ($gimli:path, $found:expr, |$unit:ident, $variable:ident| $location:expr) => {{
+        use own::write;
+        use $gimli as own;
+        let encoding = own::Encoding { format: own::Format::Dwarf32, version: 5, address_size: 8 };
+        let mut dwarf = write::DwarfUnit::new(encoding);
+        for ranges in $found.variables.values() {
+            let scope = [0..1, 2..u64::from(u32::MAX)];
+            let $variable = &Variable { bits: None, signed: true, ranges, scope: &scope };
+            let $unit = &mut dwarf.unit;
+            let (location, entry) = ($location, $unit.add($unit.root(), own::DW_TAG_variable));
+            location.into_iter().for_each(|it| $unit.get_mut(entry).set(own::DW_AT_location, it));
+        }
+        let mut sections = write::Sections::new(write::EndianVec::new(own::LittleEndian));
+        dwarf.write(&mut sections).unwrap();
+        [
+            sections.debug_abbrev.slice(),
+            sections.debug_info.slice(),
+            sections.debug_loclists.slice(),
+        ]
+        .map(<[u8]>::to_vec)
+    }};
+}
+
+/// The start, the end and the expression of each location.
+fn read_locations(sections: &[Vec<u8>; 3]) -> Vec<(u64, u64, Vec<u8>)> {
+    let ids = [SectionId::DebugAbbrev, SectionId::DebugInfo, SectionId::DebugLocLists];
+    let load = |id| {
+        let bytes = ids.iter().position(|&it| it == id).map_or(&[][..], |at| &sections[at]);
+        Ok::<_, ()>(gimli::EndianSlice::new(bytes, gimli::LittleEndian))
+    };
+    let dwarf = gimli::Dwarf::load(load).unwrap();
+    let unit = dwarf.unit(dwarf.units().next().unwrap().unwrap()).unwrap();
+    let (mut entries, mut all) = (unit.entries(), Vec::new());
+    while let Some(entry) = entries.next_dfs().unwrap() {
+        let Some(value) = entry.attr_value(gimli::DW_AT_location) else { continue };
+        let mut list = dwarf.attr_locations(&unit, value).unwrap().unwrap();
+        while let Some(it) = list.next().unwrap() {
+            all.push((it.range.begin, it.range.end, it.data.0.to_vec()));
+        }
+    }
+    all
+}
+
+#[test]
+fn either_gimli_gets_the_same_locations() {
+    let mut count = 0;
+    for seed in 0..9 {
+        let isa = isa(TRIPLES[seed as usize % 3], "speed");
+        let mut fixture = Fixture::on(isa.clone(), signature(CallConv::Tail, &TYPES), |body| {
+            random_body(body, &mut Rng::with_seed(seed));
+        });
+        let found = compile(&mut fixture.context, &*isa, &fixture.info.assignments).unwrap();
+        let mut old =
+            gimli_0_33::Locations::new(found.registers, gimli_0_33::gimli::RunTimeEndian::Little);
+        let old = sections!(cranelift_codegen::gimli, found, |unit, variable| {
+            old.variable(unit, cranelift_codegen::gimli::write::Address::Constant(0x1000), variable)
+        });
+        let mut new = location::Locations::new(found.registers, gimli::RunTimeEndian::Little);
+        let [function, unit_base] = [0x1000, 0].map(gimli::write::Address::Constant);
+        let new = sections!(gimli, found, |unit, variable| {
+            new.variable(unit, location::Code { function, unit_base }, variable).map(|it| it.1)
+        });
+        assert_eq!(read_locations(&old), read_locations(&new), "seed {seed}");
+        count += read_locations(&old).len();
+    }
+    assert!(count > 100, "{count}");
 }

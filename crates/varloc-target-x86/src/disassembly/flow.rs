@@ -3,11 +3,12 @@
 
 use super::frame::Frame;
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory,
+    Mnemonic,
 };
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use varloc_target::{FunctionCode, Purpose};
 
 /// An instruction that the entry can reach.
@@ -17,53 +18,64 @@ pub(super) struct Reached {
 }
 
 /// The instructions by their offsets. `None` if one is invalid or has unknown successors.
-pub(super) fn reachable(code: &dyn FunctionCode) -> Option<BTreeMap<u64, Reached>> {
+pub(super) fn reachable(code: &dyn FunctionCode) -> Option<Vec<Reached>> {
     let mut decoder = Decoder::new(64, code.bytes(), DecoderOptions::NONE);
-    let mut reached = BTreeMap::new();
+    let (mut reached, mut is_reached) = (Vec::new(), vec![false; code.bytes().len()]);
     let mut pending = vec![0];
     while let Some(offset) = pending.pop() {
-        if reached.contains_key(&offset) {
+        if std::mem::replace(is_reached.get_mut(usize::try_from(offset).ok()?)?, true) {
             continue;
         }
-        decoder.set_position(offset.try_into().ok()?).ok()?;
+        decoder.set_position(offset as usize).ok()?;
         decoder.set_ip(offset);
         let inst = Some(decoder.decode()).filter(|inst| !inst.is_invalid())?;
         let mut successors = successors(code, &inst)?;
         successors.sort_unstable();
         successors.dedup();
-        pending.extend(&successors);
-        reached.insert(offset, Reached { inst, successors });
+        pending.extend(successors.iter().rev());
+        reached.push(Reached { inst, successors });
     }
+    reached.sort_by_key(|it| it.inst.ip());
     Some(reached)
 }
 
-/// The frame before each instruction.
-pub(super) fn frames(
+/// Shows `visit` each instruction, by its index, with the frame before it. One may come again, and
+/// then the last frame holds.
+pub(super) fn follow_frames(
     code: &dyn FunctionCode,
-    reached: &BTreeMap<u64, Reached>,
-) -> FxHashMap<u64, Frame> {
-    let size = code.frame_size();
-    let mut frames = FxHashMap::from_iter([(0, Frame::on_entry())]);
-    let mut factory = InstructionInfoFactory::new();
-    let mut outs = FxHashMap::<u64, Frame>::default();
-    let mut pending = BTreeSet::from([0]);
-    while let Some(offset) = pending.pop_first() {
-        let Reached { inst, successors } = &reached[&offset];
-        let next = reached.get(&inst.next_ip()).map(|it| &it.inst);
-        let is_frame_code = matches!(code.purpose(offset), Purpose::Frame | Purpose::TailCall);
-        let after = frames[&offset].after(inst, factory.info(inst), next, size, is_frame_code);
-        if outs.insert(offset, after) == Some(after) {
+    reached: &[Reached],
+    mut visit: impl FnMut(usize, &InstructionInfo, &Frame),
+) {
+    let (size, mut factory) = (code.frame_size(), InstructionInfoFactory::new());
+    let mut frames = vec![None; reached.len()];
+    frames[0] = Some(Frame::on_entry());
+    let mut pending = BinaryHeap::from([Reverse(0)]);
+    while let Some(Reverse(at)) = pending.pop() {
+        let (Reached { inst, successors }, Some(before)) = (&reached[at], frames[at]) else {
             continue;
-        }
+        };
+        let next = reached.get(at + 1).map(|it| &it.inst).filter(|it| it.ip() == inst.next_ip());
+        let is_frame_code =
+            || matches!(code.purpose(inst.ip()), Purpose::Frame | Purpose::TailCall);
+        let info = factory.info(inst);
+        visit(at, info, &before);
+        let after = before.after(inst, info, next, size, is_frame_code);
         for &successor in successors {
+            let follows = next.is_some_and(|it| it.ip() == successor);
             // A handler starts with the frame as it was before the call.
-            let is_handler = inst.mnemonic() == Mnemonic::Call && successor != inst.next_ip();
-            let arriving = if is_handler { frames[&offset] } else { after };
-            frames.entry(successor).and_modify(|it| *it = it.meet(arriving)).or_insert(arriving);
-            pending.insert(successor);
+            let arriving =
+                if inst.mnemonic() == Mnemonic::Call && !follows { before } else { after };
+            let to = if follows {
+                at + 1
+            } else {
+                reached.partition_point(|it| it.inst.ip() < successor)
+            };
+            let met = frames[to].map_or(arriving, |it: Frame| it.meet(arriving));
+            if frames[to].replace(met) != Some(met) {
+                pending.push(Reverse(to));
+            }
         }
     }
-    frames
 }
 
 pub(super) fn is_tail_call(code: &dyn FunctionCode, inst: &Instruction) -> bool {

@@ -98,7 +98,7 @@ impl Frame {
         info: &InstructionInfo,
         next: Option<&Instruction>,
         size: u32,
-        is_frame_code: bool,
+        is_frame_code: impl Fn() -> bool,
     ) -> Frame {
         let mut after = *self;
         let moved = |by: i64| self.stack_pointer.map(|it| it + by);
@@ -139,7 +139,7 @@ impl Frame {
             (Mnemonic::Mov, ..) if inst.op0_kind() == OpKind::Memory => {
                 after.store(from, self.address(inst));
             }
-            (Mnemonic::Mov, ..) if inst.op1_kind() == OpKind::Memory && is_frame_code => {
+            (Mnemonic::Mov, ..) if inst.op1_kind() == OpKind::Memory && is_frame_code() => {
                 after.load(to, self.address(inst));
             }
             _ => {}

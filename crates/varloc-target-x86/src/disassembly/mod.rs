@@ -10,7 +10,7 @@ mod frame;
 
 use crate::registers::{RETURN_ADDRESS_NUMBER, Registers};
 use frame::{CALLEE_SAVED, Frame, writes};
-use iced_x86::{FlowControl, InstructionInfoFactory, Register};
+use iced_x86::{FlowControl, Register};
 use varloc_core::{Reg, RegisterFile, RegisterSet};
 use varloc_target::{
     CallingConvention, DecodedInstruction, Disassembler, FunctionCode, RegisterClass, Signature,
@@ -96,23 +96,26 @@ impl Disassembler for X86Disassembler {
 
     fn disassemble(&self, code: &dyn FunctionCode) -> Option<Vec<DecodedInstruction>> {
         let reached = flow::reachable(code)?;
-        let frames = flow::frames(code, &reached);
-        let mut factory = InstructionInfoFactory::new();
-        let instructions = reached.into_values().map(|flow::Reached { inst, successors }| {
-            let (frame, info) = (frames.get(&inst.ip())?, factory.info(&inst));
-            Some(DecodedInstruction {
+        let mut last = (Frame::on_entry(), self.convention.entry_frame.clone());
+        let mut all = vec![None; reached.len()];
+        flow::follow_frames(code, &reached, |at, info, frame| {
+            let flow::Reached { inst, successors } = &reached[at];
+            if *frame != last.0 {
+                last = (*frame, frame.state(&self.registers));
+            }
+            all[at] = Some(DecodedInstruction {
                 bytes: inst.ip()..inst.next_ip(),
-                successors,
-                frame: frame.state(&self.registers),
-                effects: effects::effects(&inst, info, frame, &self.registers),
+                successors: successors.clone(),
+                frame: last.1.clone(),
+                effects: effects::effects(inst, info, frame, &self.registers),
                 is_call: matches!(
                     inst.flow_control(),
                     FlowControl::Call | FlowControl::IndirectCall
                 ),
-                is_tail_call: flow::is_tail_call(code, &inst),
+                is_tail_call: flow::is_tail_call(code, inst),
                 writes_memory: info.used_memory().iter().any(|it| writes(it.access())),
-            })
+            });
         });
-        instructions.collect()
+        all.into_iter().collect()
     }
 }
