@@ -108,7 +108,7 @@ fn a_variable_is_behind_a_pointer_or_inside_a_slot() {
         body.call(2, &[pointer]);
         body.leave(3);
     });
-    assert_eq!(fixture.shown(0, 2), "rdi (constu, 24, minus, deref)");
+    assert_eq!(fixture.shown(0, 2), "[rdi - 24]");
     assert_eq!(fixture.shown(1, 2), "frame-24 (in memory there)");
 }
 

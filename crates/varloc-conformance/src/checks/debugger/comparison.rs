@@ -92,7 +92,7 @@ fn linked_from_corpus(context: &Context, route: Route, mode: Mode) -> Result<Pai
     // The two programs are compared address by address.
     let ours =
         corpus.iter().map(|it| Ok(if it.has_code_of_mir()? { &*it.ours } else { &*it.unit.peer }));
-    context.link(Program::Lua, ours.collect::<Result<Vec<_>>>()?.into_iter(), &pair.ours)?;
+    context.link(Program::Lua, ours.collect::<Result<Vec<_>>>()?, &pair.ours)?;
     context.link(Program::Lua, corpus.iter().map(|it| it.unit.peer.as_path()), &pair.llvm)?;
     execution::link_twin(context, Program::Lua, &corpus, &pair.llvm)?;
     Ok(pair)
