@@ -14,6 +14,7 @@ impl<T: Clone> Dag<T> {
     /// Folds constants, identities and chains of casts, folds a load into its extension, and
     /// removes dead nodes. It introduces no width that the graph does not already have.
     pub fn combine(&mut self) {
+        self.look_ahead();
         // Visit operands first, so that a chain is folded before its end is found dead.
         let mut pending: VecDeque<_> = self.nodes().map(|(id, _)| id).collect();
         let mut is_pending = vec![true; self.nodes.len()];

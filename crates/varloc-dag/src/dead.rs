@@ -2,14 +2,35 @@
 
 use crate::node::Val;
 use crate::{Dag, Extension, NodeId, Op, Source, Value};
-use varloc_salvage::{Binary, Cast, Definition, Operand};
+use varloc_salvage::{Binary, Cast, Definition, Lookahead, Operand};
 
 impl<T: Clone> Dag<T> {
     /// Deletes each node that the root does not depend on. Users go first, so a debug value is
     /// salvaged one node at a time.
     pub fn remove_dead(&mut self) {
+        self.look_ahead();
         for index in (0..self.nodes.len()).rev() {
             self.remove_if_dead(NodeId::new(index), &mut Vec::new());
+        }
+    }
+
+    /// Marks unavailable the debug values of dead nodes that no salvage will save.
+    pub(crate) fn look_ahead(&mut self) {
+        let (mut is_needed, mut pending) = (vec![false; self.nodes.len()], vec![self.root.node]);
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut is_needed[id.index()], true) {
+                pending.extend(self.at(id).operands().iter().map(|it| it.node));
+            }
+        }
+        let dead =
+            self.nodes().map(|it| Value::new(it.0, 0)).filter(|it| !is_needed[it.node.index()]);
+        let mut lookahead = Lookahead::default();
+        let is_lost = |&value: &Val| {
+            let definition = self.definition(value).unwrap_or(Definition::Opaque);
+            !lookahead.is_within_limits(Source::Value(value), &definition)
+        };
+        for value in dead.filter(is_lost).collect::<Vec<_>>() {
+            self.table.salvage(value, &Definition::Opaque);
         }
     }
 

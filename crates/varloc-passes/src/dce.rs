@@ -30,6 +30,7 @@ fn erase_unneeded(editor: &mut Editor<'_, '_>) {
         }
     }
     unneeded.retain(|id| !needed[id.index()]);
+    editor.look_ahead(unneeded.iter().copied());
     unneeded.iter().rev().for_each(|&id| editor.sweep(id));
     if unneeded.iter().any(|&id| editor.contains(id)) {
         let dominators = Dominators::new(editor);

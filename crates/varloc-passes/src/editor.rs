@@ -3,12 +3,16 @@
 
 use crate::debug_uses::{self, DebugContext, Relation};
 use crate::{Event, Pass, Stats};
+use rustc_hash::FxHashMap;
 use std::ops::Deref;
 use varloc_expr::Expr;
 use varloc_ir::ssa::{
     BlockId, Body, DataLayout, Dominators, Flags, Inst, InstId, Item, Op, Position, Record,
     RecordKind, TypeId, ValueId,
 };
+
+/// So few instructions are quick to salvage, whatever comes of it.
+const SHORT_CHAIN: usize = 32;
 
 /// A function that a pass is editing. It dereferences to a [`Body`], but never mutably.
 pub(crate) struct Editor<'e, 'a> {
@@ -95,15 +99,32 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     /// Erases a dead instruction and the operands that die with it, users first.
     pub(crate) fn erase_if_dead(&mut self, id: InstId) -> u64 {
-        let (mut pending, mut erased) = (vec![id], 0);
+        if !self.is_dead(id) {
+            return 0;
+        }
+        let (mut pending, mut dying, mut lost_uses) = (vec![id], Vec::new(), FxHashMap::default());
         while let Some(id) = pending.pop() {
-            if self.is_dead(id) {
-                pending.extend(self.operand_insts(id));
-                self.erase(id);
-                erased += 1;
+            dying.push(id);
+            for operand in self.operand_insts(id) {
+                let lost: &mut usize = lost_uses.entry(operand).or_default();
+                *lost += 1;
+                if *lost == self.uses(self.result(operand)).len()
+                    && is_removable(&self.inst(operand).op)
+                {
+                    pending.push(operand);
+                }
             }
         }
-        erased
+        self.look_ahead(dying.iter().rev().copied());
+        dying.iter().for_each(|&id| self.erase(id));
+        dying.len() as u64
+    }
+
+    /// Saves time on instructions that will all be erased. Operands come first.
+    pub(crate) fn look_ahead(&mut self, dying: impl ExactSizeIterator<Item = InstId>) {
+        if dying.len() > SHORT_CHAIN {
+            debug_uses::look_ahead(self.body, &self.debug, dying);
+        }
     }
 
     /// The same, and counts each as a rewrite of its own.

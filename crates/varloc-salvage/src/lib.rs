@@ -25,6 +25,7 @@
 mod compute;
 mod debug_use;
 mod definition;
+mod lookahead;
 mod meaning;
 mod portable;
 mod rewrite;
@@ -32,6 +33,7 @@ mod rewrite;
 pub use compute::{Step, compute};
 pub use debug_use::{DebugUse, Operand, ValueClass};
 pub use definition::{Binary, Cast, Compare, Definition, Index, Unary};
+pub use lookahead::Lookahead;
 
 /// The most operands that a salvaged use may have. LLVM's register allocator drops one with more.
 pub(crate) const MAX_OPERANDS: usize = 63;

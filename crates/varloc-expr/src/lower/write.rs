@@ -63,6 +63,10 @@ impl PathCounts {
         let mut paths = vec![0u64; root.index() + 1];
         paths[root.index()] = 1;
         for id in (0..paths.len()).rev().map(TermId::new).filter(|&id| Some(id) != held) {
+            // Most terms are earlier forms of those that the root has.
+            if paths[id.index()] == 0 {
+                continue;
+            }
             for child in terms.term(id).children() {
                 paths[child.index()] = paths[child.index()].saturating_add(paths[id.index()]);
             }

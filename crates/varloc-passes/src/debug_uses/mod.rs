@@ -10,7 +10,7 @@ pub(crate) use stores::before_dead_store;
 
 use varloc_ir::ssa::{Body, DataLayout, Dominators, InstId, Op, RecordId, ValueId};
 use varloc_ir::{Metadata, Module};
-use varloc_salvage::{Cast, Consumer, Definition, Options};
+use varloc_salvage::{Cast, Consumer, Definition, Lookahead, Options};
 
 /// What salvaging needs to know of the module.
 #[derive(Clone, Copy)]
@@ -47,6 +47,25 @@ pub(crate) fn salvage(body: &mut Body<'_>, context: &DebugContext<'_>, value: Va
     if !body.debug_uses(value).is_empty() {
         let records = body.debug_uses(value).to_vec();
         salvage_records(body, context, value, records);
+    }
+}
+
+/// Of instructions that are about to be erased, operands first, marks unavailable the debug uses that no
+/// salvage will save.
+pub(crate) fn look_ahead(
+    body: &mut Body<'_>,
+    context: &DebugContext<'_>,
+    dying: impl Iterator<Item = InstId>,
+) {
+    let mut lookahead = Lookahead::default();
+    for inst in dying {
+        let value = body.result(inst);
+        if definition_of(body, context, inst)
+            .is_some_and(|it| !lookahead.is_within_limits(value, &it))
+        {
+            let ids = body.debug_uses(value).to_vec();
+            records::rewrite(body, context, value, &Definition::Opaque, &ids);
+        }
     }
 }
 
