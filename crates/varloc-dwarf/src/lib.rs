@@ -37,6 +37,7 @@
 //! ```
 
 mod assembly;
+pub mod causes;
 pub mod location;
 mod sections;
 mod unit;

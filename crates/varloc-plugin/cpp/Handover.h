@@ -7,7 +7,7 @@
 #ifndef VARLOC_HANDOVER_H
 #define VARLOC_HANDOVER_H
 
-#include "Marks.h"
+#include "Drops.h"
 #include "llvm/CodeGen/MachineFunction.h"
 
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
@@ -42,6 +42,8 @@ public:
       : F(F), Names(Names), Kept(Kept), All(F) {}
 
   void copy(Writer &Out) {
+    if (Drops *Noted = Drops::get())
+      Noted->note(F, "LoopStrengthReduce or CodeGenPrepare");
     Out.put(Kept.Plan);
     ValueCopier(Out, F, All, &Names).copy(*this);
     Out.putEach(Sources, [&](const auto &It) {

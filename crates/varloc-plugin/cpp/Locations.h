@@ -8,6 +8,7 @@
 #define VARLOC_LOCATIONS_H
 
 #include "CallSites.h"
+#include "Drops.h"
 #include "Guards.h"
 #include "Lists.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
@@ -82,7 +83,11 @@ public:
     Rest.takeEach([&] {
       const auto *Var = Nodes.get<DILocalVariable>(Rest.take());
       const auto *Call = Nodes.get<DILocation>(Rest.take());
-      addTicket(*Var, Call, takeLocation(Unit));
+      const Location Where = takeLocation(Unit);
+      const StringRef Causes = Rest.takeText();
+      // An inlined copy that is nowhere would need an entry just for these.
+      if (Where.Single || Where.List || !Call || Drops::get())
+        addTicket(*Var, Call, Where, Causes);
     });
     for (const MachineInstr *Call : Callers) {
       const uint32_t After = Rest.take();
@@ -120,6 +125,10 @@ private:
   /// The ticket of the first variable. No static variable will have these.
   static constexpr uint64_t FirstTicket = 0x5a3c'96e1'7b00'0000;
 
+  /// `varloc_dwarf::causes` describes these.
+  static constexpr auto CausesAttribute = dwarf::Attribute{0x3b76};
+  static constexpr auto PassesAttribute = dwarf::Attribute{0x3b77};
+
   class Finisher : public AsmPrinterHandler {
   public:
     explicit Finisher(Lists &Ranges) : Ranges(Ranges) {}
@@ -145,6 +154,11 @@ private:
   struct Location {
     DIELoc *Single = nullptr;
     MCSymbol *List = nullptr;
+  };
+
+  struct Variable {
+    Location Where;
+    StringRef Causes, Passes;
   };
 
   struct Printed {
@@ -202,7 +216,7 @@ private:
 
   /// A lone debug value that is in no block holds in all of its scope.
   void addTicket(const DILocalVariable &Var, const DILocation *Call,
-                 Location Where) {
+                 Location Where, StringRef Causes) {
     LLVMContext &Context = Var.getContext();
     const DebugLoc At = DILocation::get(Context, 0, 0, Var.getScope(),
                                         const_cast<DILocation *>(Call));
@@ -215,7 +229,11 @@ private:
     size_t Index = 0;
     DwarfWriter::history(Printer).startDbgValue({&Var, Call}, *Value, Index);
     DwarfWriter::labelsBefore(Printer)[Value] = Printer.getFunctionEnd();
-    Variables.push_back(Where);
+    const bool HasPasses = Drops::get() && !Causes.empty();
+    const std::string Passes =
+        HasPasses ? Drops::get()->passes(&Var, Call) : "";
+    Variables.push_back(
+        {Where, Causes.copy(Memory), StringRef(Passes).copy(Memory)});
   }
 
   /// Takes away LLVM's location from each stack variable but those listed.
@@ -232,7 +250,7 @@ private:
       // Its entry stays, since that may hide another variable's.
       if (!isWatchVariable(*Home.Var) &&
           Known.insert({Home.Var, Home.Loc->getInlinedAt()}).second)
-        addTicket(*Home.Var, Home.Loc->getInlinedAt(), {});
+        addTicket(*Home.Var, Home.Loc->getInlinedAt(), {}, "");
       return true;
     });
   }
@@ -253,8 +271,22 @@ private:
       // A link may put a function into the unit of its class, where our
       // references to helpers would mean something else.
       if (Entry.getUnit() == &Unit)
-        set(Unit, Entry, dwarf::DW_AT_location, Variables[Number]);
+        fill(Unit, Entry, Variables[Number]);
     }
+  }
+
+  void fill(DwarfCompileUnit &Unit, DIE &Entry, const Variable &It) {
+    set(Unit, Entry, dwarf::DW_AT_location, It.Where);
+    if (It.Causes.empty())
+      return;
+    auto *Block = new (Memory) DIEBlock;
+    for (const unsigned char Byte : It.Causes)
+      Block->addValue(Memory, dwarf::Attribute(), dwarf::DW_FORM_data1,
+                      DIEInteger(Byte));
+    Block->setSize(It.Causes.size());
+    Entry.addValue(Memory, CausesAttribute, Block->BestForm(), Block);
+    if (!It.Passes.empty())
+      Unit.addString(Entry, PassesAttribute, It.Passes);
   }
 
   /// LLVM's `deleteValue` leaves an attribute that is the only one.
@@ -282,7 +314,7 @@ private:
   CallSites Calls;
   std::vector<Printed> Functions;
   /// By ticket.
-  std::vector<Location> Variables;
+  std::vector<Variable> Variables;
 
   // The rest is of the function that is being printed.
   MachineFunction *Current = nullptr;

@@ -2,6 +2,7 @@
 #ifndef VARLOC_OPTIMIZER_H
 #define VARLOC_OPTIMIZER_H
 
+#include "Drops.h"
 #include "Guards.h"
 #include "Session.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -66,6 +67,8 @@ public:
             Self->close(function(Unit), true);
         },
         /*ToFront=*/true);
+    if (Drops *All = Drops::get())
+      All->watch(*Hooks);
   }
 
   /// For a pipeline that may have been started before the plugin was loaded.

@@ -12,7 +12,7 @@
 namespace LLVM_LIBRARY_VISIBILITY_NAMESPACE varloc {
 
 /// Changes with the layout of any message.
-constexpr uint32_t WireVersion = 4;
+constexpr uint32_t WireVersion = 5;
 
 /// Stands for no node, name, block or object.
 constexpr uint32_t None = UINT32_MAX;

@@ -51,7 +51,7 @@ impl Lists<'_> {
         let entries = location::entries(self.registers, self.dialect, &listed, shape);
         let padding = ty.and_then(|it| it.int(Key::ExtraData)).unwrap_or(0) as u64;
         let location = self.location(entries, Layout { bits, padding }, &scope.ranges);
-        reply::Variable { node, inlined_at: scope.inlined_at, location }
+        reply::Variable { node, inlined_at: scope.inlined_at, location, causes: Vec::new() }
     }
 
     /// Always a list, since gdb reads it in whichever frame is selected.

@@ -3,11 +3,12 @@
 use crate::expression::Format;
 use crate::lists::Lists;
 use crate::points::Addresses;
-use crate::reply::{LostRegister, Reply};
+use crate::reply::{LostRegister, Reply, Variable};
 use crate::request::{Names, Request};
 use crate::source::{self, Plan};
 use rustc_hash::FxHashSet;
 use varloc_core::LocationRange;
+use varloc_dwarf::causes;
 use varloc_expr::{Dialect, Op};
 use varloc_ir::machine::StackVariable;
 use varloc_llvm::Error;
@@ -75,7 +76,11 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
     let place = |it| source::place(it, &function, &facts, &request.tags, settings.names, format);
     let placed = settings.plan.map(place).unwrap_or_default();
     let objects = placed.objects.iter().map(|it| lists.object(it.bytes, &it.ranges)).collect();
-    let planned = placed.variables.iter().map(|it| lists.variable(it.node, it.scope, &it.ranges));
+    let planned = placed.variables.iter().map(|it| {
+        let is_kept = !format.is_strict && !it.causes.is_empty();
+        let causes = if is_kept { causes::encode(&it.causes) } else { Vec::new() };
+        Variable { causes, ..lists.variable(it.node, it.scope, &it.ranges) }
+    });
     // Of the others, LLVM's records are all that is known.
     let is_own = |it: &&VariableFacts| {
         settings.plan.is_none_or(|plan| !plan.is_watch(it.node)) && !tagged.contains(&it.node)
@@ -85,7 +90,10 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
         let homes: Vec<_> = it.homes.iter().cloned().map(whole).collect();
         lists.variable(it.node, it.scope, if homes.is_empty() { &it.ranges } else { &homes })
     });
-    let variables = planned.chain(recorded).filter(|it| !it.location.is_empty()).collect();
+    let variables = planned
+        .chain(recorded)
+        .filter(|it| !it.location.is_empty() || !it.causes.is_empty())
+        .collect();
     let calls =
         facts.calls.iter().filter(|_| has_call_values).filter_map(|it| {
             lists.call(it, placed.arguments.get(&it.code.start).map_or(&[], |it| it))

@@ -30,6 +30,8 @@ pub(crate) struct Variable {
     pub(crate) node: MdId,
     pub(crate) inlined_at: Option<MdId>,
     pub(crate) location: Location,
+    /// Encoded, or empty if there are none.
+    pub(crate) causes: Vec<u8>,
 }
 
 /// Memory of the source that the code does not have.
@@ -119,6 +121,7 @@ impl Reply {
             out.word(variable.node.index() as u32);
             out.word(variable.inlined_at.map_or(NONE, |it| it.index() as u32));
             variable.location.write(&mut points, &mut values, out);
+            out.bytes(&variable.causes);
         });
         for call in &self.calls {
             rest.word(call.after_jump.map_or(NONE, |it| points.number(it)));

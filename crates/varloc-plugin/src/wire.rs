@@ -1,7 +1,7 @@
 //! Messages are lists of 32-bit words in the host's byte order. `cpp/Wire.h` is the other end.
 
 /// Changes with the layout of any message.
-pub(crate) const VERSION: u32 = 4;
+pub(crate) const VERSION: u32 = 5;
 
 /// Stands for no node, name, block or object.
 pub(crate) const NONE: u32 = u32::MAX;

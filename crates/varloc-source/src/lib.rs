@@ -43,7 +43,7 @@ mod term;
 pub use flow::{Block, Flow, Loop};
 pub use graph::{Graph, Node};
 pub use history::{Assignment, History, Instant, Point};
-pub use places::Places;
+pub use places::{Around, Places};
 pub use recompute::{Found, Recomputer};
 pub use term::{Float, Op, Term, reciprocal};
 pub use {varloc_core, varloc_salvage};

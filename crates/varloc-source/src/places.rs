@@ -50,7 +50,25 @@ impl FromIterator<(Node, Range<u64>, Operand)> for Places {
     }
 }
 
+/// The places of a node that are nearest to an address at which it has none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Around {
+    /// Where the last one before it ends.
+    pub last_end: Option<u64>,
+    /// Where the next one starts.
+    pub next_start: Option<u64>,
+}
+
 impl Places {
+    /// Entry values do not count.
+    pub fn around(&self, node: Node, address: u64) -> Around {
+        let own = self.starts.get(key(node, false)..).and_then(|it| it.first_chunk());
+        let own = own.map_or(&[][..], |&[start, end]| &self.all[start as usize..end as usize]);
+        let (before, after) = own.split_at(own.partition_point(|it| it.code.end <= address));
+        let next_start = after.first().map(|it| it.code.start).filter(|&it| it > address);
+        Around { last_end: before.last().map(|it| it.code.end), next_start }
+    }
+
     /// The node's place at the address, or else its next one.
     #[inline]
     pub(crate) fn next(&self, node: Node, address: u64, on_entry: bool) -> Option<&Place> {

@@ -11,12 +11,13 @@
 //! | Model | `values`, `globals`, `model`, `pointers`, `objects`, `variables`, `counters`, `facts` | Each variable's value at each point of the source |
 //! | Compare | `optimized`, `matches`, `stale`, `demand`, `belief`, `follow` | The point of each optimized instruction, what each value is there, and which memory is right |
 //! | Plan | `plan`, `reader`, `translate`, `arguments`, `expand`, `watches` | Each variable in terms of optimized values, at each position of the IR |
-//! | Place | `positions`, `watched`, `place` | The same by address, once LLVM has made the code |
+//! | Place | `positions`, `watched`, `place`, `causes` | The same by address, once LLVM has made the code, and why there are gaps |
 
 mod arguments;
 mod belief;
 mod bindings;
 mod body;
+mod causes;
 mod counters;
 mod demand;
 mod expand;

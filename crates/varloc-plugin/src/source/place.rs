@@ -1,6 +1,7 @@
 //! Gives the variables of a plan their locations, once the watched values have theirs.
 
 use super::arguments::Slot;
+use super::causes::Explainer;
 use super::objects::Object;
 use super::plan::{Plan, Runs};
 use super::positions::{self, Located, Tags};
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use varloc_core::{InstId, Location, LocationRange, Operand, RegisterFile, ScopeId, Source};
+use varloc_dwarf::causes::Cause;
 use varloc_expr::Fragment;
 use varloc_ir::MdId;
 use varloc_llvm::mir::Function;
@@ -37,6 +39,7 @@ pub(crate) struct PlacedVariable {
     pub(crate) node: MdId,
     pub(crate) scope: ScopeId,
     pub(crate) ranges: Vec<LocationRange>,
+    pub(crate) causes: Vec<Cause>,
 }
 
 /// What a register holds as a call begins.
@@ -72,15 +75,25 @@ pub(crate) fn place(
     let mut placed = Placed::default();
     let scopes: FxHashMap<_, _> =
         facts.scopes.iter().map(|(id, it)| ((it.node, it.inlined_at), id)).collect();
+    let mut instances = Vec::new();
     for instance in &plan.variables {
         let Some(&scope) = scopes.get(&(instance.scope, instance.inlined_at)) else { continue };
         placer.recomputer.takes_entry_values = instance.inlined_at.is_none();
         let whole = metadata.variable_bits(instance.node).filter(|&it| it > 0);
-        let ranges = placer.ranges(&instance.runs, &facts.scopes[scope].ranges, whole);
-        placed.variables.push(PlacedVariable { node: instance.node, scope, ranges });
+        let within = if instance.runs.is_empty() { &[][..] } else { &facts.scopes[scope].ranges };
+        let (ranges, causes) = (placer.ranges(&instance.runs, within, whole), Vec::new());
+        placed.variables.push(PlacedVariable { node: instance.node, scope, ranges, causes });
+        instances.push(instance);
     }
     placer.recomputer.takes_entry_values = false;
     placer.add_objects(&mut placed);
+    let bytes = code.iter().map(|it| placer.bytes(it.inst)).collect();
+    let explainer = Explainer { function, code: &code, bytes, places: &placer.places };
+    for (variable, instance) in placed.variables.iter_mut().zip(instances) {
+        let located = joined(variable.ranges.iter().map(|it| it.start..it.end));
+        variable.causes =
+            explainer.causes(instance, &facts.scopes[variable.scope].ranges, &located);
+    }
     for located in code.iter().filter(|it| it.is_call) {
         let scope = function.code()[located.inst].scope;
         placer.recomputer.takes_entry_values =

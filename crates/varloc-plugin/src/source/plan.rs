@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
 use varloc_core::{IdVec, define_id};
+use varloc_dwarf::causes::Kind;
 use varloc_expr::Fragment;
 use varloc_ir::{Key, MdId};
 use varloc_source::{Block, Flow, Graph, Node, Point};
@@ -64,6 +65,15 @@ pub(super) struct Instance {
     pub(super) inlined_at: Option<MdId>,
     variable: Variable,
     pub(super) runs: Runs,
+    /// Why it is nothing outside those, each from a position on.
+    pub(super) absences: Vec<(u32, Absence)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Absence {
+    pub(super) kind: Kind,
+    /// The source's value, which tells one absence from the next.
+    pub(super) value: Option<Node>,
 }
 
 /// What a variable is at some positions, in their order.
@@ -160,8 +170,7 @@ pub(super) fn make(
             follower.step(&mut state, block, step, &mut believer);
         }
     }
-    let Planner { positions, instances: mut variables, objects, written_on_entry, .. } = planner;
-    variables.retain(|it| !it.runs.is_empty());
+    let Planner { positions, instances: variables, objects, written_on_entry, .. } = planner;
     let Believer { translator: Translator { mut values, .. }, demand, .. } = believer;
     let runs = variables.iter().map(|it| &it.runs).chain(objects.values().map(|it| &it.1));
     let parts = runs.flatten().flat_map(|it| &it.1).flat_map(Part::nodes);
@@ -312,6 +321,7 @@ impl Planner<'_> {
                 inlined_at,
                 variable,
                 runs: Vec::new(),
+                absences: Vec::new(),
             };
             self.instances.extend(own.iter().map(instance));
             if !own.is_empty() {
@@ -337,10 +347,16 @@ impl Planner<'_> {
         let mut pointed = SmallVec::new();
         while let Some((instances, outer)) = scope.map(|it| self.scopes[it].clone()) {
             scope = outer;
-            for Instance { variable, runs, .. } in &mut self.instances[instances] {
+            for Instance { variable, runs, absences, .. } in &mut self.instances[instances] {
                 extend(runs, position, site, &mut pointed, |point, parts| {
                     reader.variable(*variable, point, parts)
                 });
+                let number = position.index() as u32;
+                if runs.last().is_none_or(|it| it.0.end <= number) {
+                    let absence = reader.absence(*variable, &site.points);
+                    let is_new = absences.last().is_none_or(|it| it.1 != absence);
+                    absences.extend(is_new.then_some((number, absence)));
+                }
             }
         }
         for object in pointed.clone() {

@@ -41,6 +41,7 @@ pub(super) struct Located {
     /// The objects to which a store has changed places with it.
     pub(super) unsettled: SmallVec<[Object; 2]>,
     pub(super) is_call: bool,
+    pub(super) starts_block: bool,
     /// Whether it has positions of its own, even if that is none.
     is_known: bool,
 }
@@ -90,7 +91,8 @@ pub(super) fn find(
                 positions.clear();
             }
             let is_known = is_call || !positions.is_empty();
-            all.push(Located { inst, positions, unsettled: SmallVec::new(), is_call, is_known });
+            let (unsettled, starts_block) = (SmallVec::new(), all.len() == first);
+            all.push(Located { inst, positions, unsettled, is_call, starts_block, is_known });
         }
         let own = &mut all[first..];
         for at in 0..own.len() {

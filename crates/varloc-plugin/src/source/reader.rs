@@ -2,12 +2,13 @@
 
 use super::bindings::Bindings;
 use super::objects::{Access, Object};
-use super::plan::Analysis;
+use super::plan::{Absence, Analysis};
 use super::pointers::Pointer;
 use super::translate::{Situation, Translator};
 use super::values::Origin;
 use super::variables::Variable;
 use smallvec::SmallVec;
+use varloc_dwarf::causes::Kind;
 use varloc_expr::Fragment;
 use varloc_salvage::Binary;
 use varloc_source::{Block, Node, Point};
@@ -87,6 +88,26 @@ impl Reader<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Why a variable is nothing at an instruction that may be at these points.
+    pub(super) fn absence(&self, variable: Variable, points: &[Point]) -> Absence {
+        let Analysis { model, variables, .. } = self.analysis;
+        let values = &self.translator.values;
+        let at = |point| {
+            let mut pieces = variables.all[variable].pieces.iter();
+            let node =
+                pieces.find_map(|it| it.history.before(&model.flow, model.block(point), point));
+            node.map(|it| values.resolve(it))
+        };
+        let value = at(points[0]);
+        let kind = match value.map(|it| values.origin(it)) {
+            _ if points[1..].iter().any(|&it| at(it) != value) => Kind::Moved,
+            None => Kind::Unassigned,
+            Some(Origin::Memory(_)) => Kind::Stale,
+            Some(_) => Kind::Deleted,
+        };
+        Absence { kind, value }
     }
 
     pub(super) fn object(&mut self, object: Object, point: Point, parts: &mut Parts) {

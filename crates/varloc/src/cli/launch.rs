@@ -65,6 +65,13 @@ fn cc(arguments: &[OsString]) -> Result<ExitCode> {
 fn clang(language: Language, arguments: &[OsString]) -> Result<ExitCode> {
     let clang = Clang::find()?;
     let mut command = clang.command(language);
+    let arguments = arguments.iter().filter(|&it| {
+        if it == "--explain" {
+            command.env("VARLOC_EXPLAIN", "1");
+        }
+        it != "--explain"
+    });
+    let arguments: Vec<_> = arguments.collect();
     Installation::prepare(&clang)?.preload(command.args(arguments))?;
     replace_process(command)
 }
