@@ -40,7 +40,7 @@ const CRATES: &[Row] = &[
     row("plugin",      Internal,   "expr core salvage source dwarf target targets machine ir llvm", ""),
     row("launch",      Internal,   "plugin",                        ""),
     row("ptx",         Internal,   "expr core dwarf target target-nvptx machine ir text llvm", ""),
-    row("report",      Internal,   "core live target machine ir text llvm object", ""),
+    row("report",      Internal,   "expr core live dwarf target machine ir text llvm object", ""),
     row("varloc",      Internal,   "dwarf target targets machine ir text passes check llvm object plugin launch ptx report", "target-*"),
     row("random",      Internal,   "",                              ""),
     row("conformance", Internal,   "varloc expr core dwarf ir text random", ""),

@@ -4,7 +4,8 @@
 use crate::{Reg, RegisterFile};
 use smallvec::{SmallVec, smallvec};
 use std::fmt;
-use varloc_expr::{BinaryOp, Expr};
+use varloc_expr::infix::{Stack, Term};
+use varloc_expr::{BinaryOp, Expr, Op};
 
 /// How a debugger gets a variable, or the fragment of it that the expression names.
 ///
@@ -107,6 +108,21 @@ impl Real {
         }
     }
 
+    fn formula(&self, registers: &RegisterFile) -> Option<Term> {
+        Some(match self {
+            Real::Encoded { value, .. } => value.formula(registers)?,
+            Real::FromInteger { value, bits, .. } => {
+                value.formula(registers)?.cast(&format!("f{bits}"))
+            }
+            Real::Resized(only, bits) => only.formula(registers)?.cast(&format!("f{bits}")),
+            Real::Negated(only) => {
+                Term::number(0).combine(BinaryOp::Minus, only.formula(registers)?)
+            }
+            Real::ToSigned(only) => only.formula(registers)?.cast("i64"),
+            Real::Binary(op, a, b) => a.formula(registers)?.combine(*op, b.formula(registers)?),
+        })
+    }
+
     fn reads(&self, is_one: &impl Fn(&Source) -> bool) -> bool {
         match self {
             Real::Encoded { value, .. } | Real::FromInteger { value, .. } => value.reads(is_one),
@@ -140,19 +156,48 @@ impl Location {
         self.operands.iter().any(|it| it.reads(is_one))
     }
 
-    /// A short form for people: `r4`, `[frame-12]`, `entry(r0)+1`.
+    /// The value as a formula, unless that is too long or reads more than the operands and memory.
+    fn formula(&self, registers: &RegisterFile) -> Option<Term> {
+        let operand = |index: usize| {
+            let Operand { source, bits, addend } = self.operands.get(index)?;
+            let term = match source {
+                Source::Computed(inner) => inner.formula(registers)?,
+                Source::Real(real) => real.formula(registers)?,
+                &Source::Constant(value) => Term::number(value.into()),
+                _ => {
+                    let alone = [Operand::new(source.clone(), *bits)];
+                    Term::name(fmt::from_fn(|f| write_list(f, &alone, "", registers)).to_string())
+                }
+            };
+            Some(term.plus((*addend).into()))
+        };
+        let mut stack = Stack(if self.expr.is_variadic() { Vec::new() } else { vec![operand(0)?] });
+        for &op in self.expr.ops() {
+            match op {
+                Op::Arg(index) => stack.0.push(operand(index as usize)?),
+                _ => stack.run(op)?,
+            }
+        }
+        stack.0.pop()
+    }
+
+    /// A short form for people: `r4`, `[frame-12]`, `entry(r0)+1`, `(r11 - 8) / 8`. Brackets stand for
+    /// the content of memory, and `>>>` for a shift that brings in zeros.
     pub fn display<'a>(&'a self, registers: &'a RegisterFile) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
-            write_list(f, &self.operands, ", ", registers)?;
             let computation = self.expr.with_fragment(None);
             let marked = computation.split_address_space();
+            let operands = fmt::from_fn(|f| write_list(f, &self.operands, ", ", registers));
             if computation.memory_offset() == Some(0) {
-                f.write_str(" (in memory there)")?;
+                write!(f, "{operands} (in memory there)")?;
             } else if let Some((_, space)) = marked.filter(|it| it.0.memory_offset() == Some(0)) {
-                write!(f, " (in address space {space} there)")?;
-            } else if !computation.ops().is_empty() {
-                let text = computation.to_string().replace("DW_OP_", "");
-                write!(f, " {}", text.trim_start_matches("!DIExpression"))?;
+                write!(f, "{operands} (in address space {space} there)")?;
+            } else if computation.ops().is_empty() {
+                write!(f, "{operands}")?;
+            } else if let Some(formula) = self.formula(registers) {
+                write!(f, "{formula}")?;
+            } else {
+                write!(f, "computed from {operands}")?;
             }
             if let Some(part) = self.expr.fragment() {
                 write!(f, " for bits {}..{}", part.offset, part.end())?;
@@ -220,7 +265,10 @@ fn write_list(
             Source::Passed(number) => write!(f, "entry({number})")?,
             Source::Memory(address) => write!(f, "[{}]", address.display(registers))?,
             Source::Computed(inner) => write!(f, "({})", inner.display(registers))?,
-            Source::Real(_) => f.write_str("a computed float")?,
+            Source::Real(real) => match real.formula(registers) {
+                Some(formula) => write!(f, "{formula}")?,
+                None => f.write_str("a computed float")?,
+            },
             Source::Constant(value) => write!(f, "{value}")?,
             Source::WideConstant(bytes) => {
                 f.write_str("0x")?;

@@ -48,6 +48,7 @@ mod compose;
 mod elements;
 mod evaluate;
 mod expr;
+pub mod infix;
 mod loads;
 mod lower;
 mod op;

@@ -15,10 +15,12 @@ use std::path::Path;
 
 const BODY: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 9] = [
     include_str!("page/data.js"),
     include_str!("page/dom.js"),
+    include_str!("page/search.js"),
     include_str!("page/functions.js"),
+    include_str!("page/variables.js"),
     include_str!("page/lanes.js"),
     include_str!("page/code.js"),
     include_str!("page/answer.js"),
@@ -39,15 +41,30 @@ impl Report {
         let files: Vec<_> = files.map(|(file, named)| source(file, &named, &read_source)).collect();
         let functions = self.functions.iter().map(|it| {
             let counts = (it.instructions.len(), it.variables.len());
-            let coverage = (it.coverage, it.object.map(|it| it.coverage));
+            let coverage = (it.coverage, it.against.or(it.object.map(|it| it.coverage)));
             let names: BTreeSet<_> = it.variables.iter().map(|it| &it.name).collect();
-            json!([it.name, it.source_name, it.declared, counts, coverage, names])
+            let inlined: BTreeSet<_> = it.inlined.iter().map(|it| &it.function).collect();
+            let address = it.address.map(|it| it.to_string());
+            let size = it.instructions.last().map_or(0, |it| it.offset + it.size);
+            json!([
+                it.name,
+                it.title(),
+                it.declared,
+                counts,
+                coverage,
+                names,
+                inlined,
+                (address, size),
+                lines(it)
+            ])
         });
         let summary = json!({
             "title": title,
             "unit": self.unit,
             "coverage": self.coverage,
-            "object": self.object,
+            "object": self.against.as_ref().map(|it| it.coverage).or(self.object.map(|it| it.coverage)),
+            "against": self.against.as_ref().map(|it| &it.name),
+            "binary": self.is_of_binary,
             "warnings": self.warnings,
             "files": files,
             "functions": functions.collect::<Vec<_>>(),
@@ -73,6 +90,19 @@ impl Report {
         }
         lines
     }
+}
+
+/// For each file, the lines at which the function has code, in any of its frames.
+fn lines(function: &FunctionReport) -> BTreeMap<usize, BTreeSet<u64>> {
+    let (own, calls) = (
+        function.instructions.iter().map(|it| it.source),
+        function.inlined.iter().map(|it| it.call),
+    );
+    let mut lines = BTreeMap::<_, BTreeSet<_>>::new();
+    for SourceLine { file, line } in own.chain(calls).filter(|it| it.line > 0) {
+        file.map(|file| lines.entry(file).or_default().insert(line));
+    }
+    lines
 }
 
 /// With no `<` in it, no text of the user's can end the element or open a comment.
@@ -104,7 +134,10 @@ fn source(
         || is_compiled(&bytes)
         || is_compiled(text.replace("\r\n", "\n").as_bytes());
     let is_near = |&(line, _): &(u64, &str)| {
-        named.range(line.saturating_sub(CONTEXT_LINES)..=line + CONTEXT_LINES).next().is_some()
+        named
+            .range(line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES))
+            .next()
+            .is_some()
     };
     let lines: BTreeMap<_, _> = (1..).zip(text.lines()).filter(is_near).collect();
     json!({ "path": file.path, "status": if is_same { "found" } else { "changed" }, "lines": lines })
@@ -132,6 +165,10 @@ fn details(function: &FunctionReport) -> Value {
                     Gap::LostAtJoin { block } => (json!("lost_at_join"), Some(block)),
                     Gap::Dropped { instruction } => (json!("dropped"), instruction),
                     Gap::Unassigned => (json!("unassigned"), None),
+                    Gap::Ended { instruction } => (json!("ended"), Some(instruction)),
+                    Gap::Later { instruction } => (json!("later"), Some(instruction)),
+                    Gap::Moved => (json!("moved"), None),
+                    Gap::Stale { instruction } => (json!("stale"), Some(instruction)),
                 },
             };
             let state = states.iter().position(|it| *it == state).unwrap_or_else(|| {
@@ -141,7 +178,16 @@ fn details(function: &FunctionReport) -> Value {
             spans.push((span.start, span.end - span.start, state, detail));
         }
         let (declared, coverage) = (it.declared, (it.coverage.located, it.coverage.in_scope));
-        variables.push((&it.name, declared.file, declared.line, it.inlined, coverage, spans));
+        variables.push((
+            &it.name,
+            declared.file,
+            declared.line,
+            it.inlined,
+            coverage,
+            spans,
+            it.against,
+            &it.passes,
+        ));
     }
     let blocks = function.blocks.iter().map(|it| (it.number, it.start, it.end, &it.predecessors));
     json!({

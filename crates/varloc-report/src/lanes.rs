@@ -48,6 +48,8 @@ pub(crate) fn function(
             parameter: node.uint(Key::Arg).filter(|&number| number > 0),
             inlined: inlined.call_at(instances.scopes[scope].inlined_at),
             coverage: spans.iter().map(coverage).sum(),
+            against: None,
+            passes: None,
             spans,
         }
     };
@@ -77,20 +79,29 @@ pub(crate) fn function(
         let spans = runs.map(|run| gap(run, Gap::Dropped { instruction: None }));
         variables.push(lane(node, scope, spans.collect()));
     }
-    variables.sort_by_key(|it| (it.inlined, it.parameter.unwrap_or(u64::MAX), it.declared.line));
 
     let subprogram = function.mir.subprogram.map(|it| metadata.node(it));
-    Ok(FunctionReport {
+    let report = FunctionReport {
         name: function.mir.name.to_string(),
         source_name: subprogram.map(name).unwrap_or_default(),
         declared: subprogram.map(|it| files.declaration(it)).unwrap_or_default(),
-        coverage: variables.iter().map(|it| it.coverage).sum(),
-        object: None,
+        qualified_name: subprogram.map(qualified_name).unwrap_or_default(),
         blocks: gaps.blocks(),
         instructions: listing.instructions,
         inlined: inlined.calls,
         variables,
-    })
+        ..FunctionReport::default()
+    };
+    Ok(report.finish())
+}
+
+/// A function's name, after those of the namespaces and types around it.
+pub(crate) fn qualified_name(subprogram: Node<'_>) -> String {
+    const MAX_DEPTH: usize = 64;
+    let around = std::iter::successors(Some(subprogram), |it| it.child(Key::Scope)).take(MAX_DEPTH);
+    let mut names: Vec<_> = around.map(name).filter(|it| !it.is_empty()).collect();
+    names.reverse();
+    names.join("::")
 }
 
 fn name(node: Node<'_>) -> String {
@@ -98,7 +109,7 @@ fn name(node: Node<'_>) -> String {
 }
 
 fn gap(run: Range<usize>, reason: Gap) -> Span {
-    Span { start: run.start, end: run.end, state: State::Missing(reason) }
+    Span::new(run, State::Missing(reason))
 }
 
 fn of(ranges: &[LiveRange], variable: VariableId) -> &[LiveRange] {
@@ -134,7 +145,7 @@ fn lay_out(
                 (Some(state), Some(last)) if last.end == start && last.state == state => {
                     last.end = cut;
                 }
-                (Some(state), _) => spans.push(Span { start, end: cut, state }),
+                (Some(state), _) => spans.push(Span::new(start..cut, state)),
             }
             start = cut;
         }

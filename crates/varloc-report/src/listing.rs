@@ -36,7 +36,14 @@ impl Listing {
                 let location =
                     instruction.debug_location.and_then(|it| module.metadata.location(it));
                 let inlined = inlined.call_at(location.and_then(|it| it.inlined_at));
-                instructions.push(Instruction { offset, size, text, source, inlined });
+                instructions.push(Instruction {
+                    offset,
+                    size,
+                    text,
+                    source,
+                    inlined,
+                    is_statement: true,
+                });
             }
         }
         before.push(instructions.len());

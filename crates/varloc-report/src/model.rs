@@ -3,7 +3,9 @@
 //! Instructions, blocks and inlined calls are named by their index in their function's list.
 
 use serde::Serialize;
+use std::cmp::Ordering;
 use std::iter::Sum;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,14 +14,29 @@ pub(crate) enum Unit {
     Instructions,
 }
 
+/// Another build that a report is compared with.
 #[derive(Clone, Debug, Serialize)]
+pub(crate) struct Against {
+    pub(crate) name: String,
+    pub(crate) coverage: Coverage,
+    /// The functions that this build lacks.
+    pub(crate) only_there: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct FunctionReport {
     pub(crate) name: String,
     pub(crate) source_name: String,
+    pub(crate) qualified_name: String,
+    /// In a binary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<u64>,
     #[serde(flatten)]
     pub(crate) declared: SourceLine,
     pub(crate) coverage: Coverage,
     pub(crate) object: Option<ObjectCoverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) against: Option<Coverage>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) inlined: Vec<InlinedCall>,
@@ -68,6 +85,9 @@ pub(crate) struct Instruction {
     #[serde(flatten)]
     pub(crate) source: SourceLine,
     pub(crate) inlined: Option<usize>,
+    /// Whether a breakpoint on its line may be put here.
+    #[serde(skip)]
+    pub(crate) is_statement: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -90,6 +110,11 @@ pub(crate) struct Variable {
     pub(crate) parameter: Option<u64>,
     pub(crate) inlined: Option<usize>,
     pub(crate) coverage: Coverage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) against: Option<Coverage>,
+    /// Those that dropped one of its values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) passes: Option<String>,
     /// Sorted and disjoint. The variable is out of scope between them.
     pub(crate) spans: Vec<Span>,
 }
@@ -101,6 +126,15 @@ pub(crate) struct Span {
     pub(crate) end: usize,
     #[serde(flatten)]
     pub(crate) state: State,
+    /// That of a gap's cause in the variable's frame, or the nearest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) line: Option<u64>,
+}
+
+impl Span {
+    pub(crate) fn new(run: Range<usize>, state: State) -> Span {
+        Span { start: run.start, end: run.end, state, line: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -141,13 +175,36 @@ pub(crate) enum Gap {
         instruction: Option<usize>,
     },
     Unassigned,
+    /// Its location ends here, and the debug information does not say why.
+    Ended {
+        instruction: usize,
+    },
+    /// Its value is only computed here.
+    Later {
+        instruction: usize,
+    },
+    /// The code was moved or merged.
+    Moved,
+    /// From here on, its memory lacks a store.
+    Stale {
+        instruction: usize,
+    },
+}
+
+impl Coverage {
+    /// Compares the shares that are located. That of no scope is nothing.
+    pub(crate) fn cmp_share(self, other: Coverage) -> Ordering {
+        let scaled =
+            |a: Coverage, b: Coverage| u128::from(a.located) * u128::from(b.in_scope.max(1));
+        scaled(self, other).cmp(&scaled(other, self))
+    }
 }
 
 impl Sum for Coverage {
     fn sum<I: Iterator<Item = Coverage>>(parts: I) -> Coverage {
         parts.fold(Coverage::default(), |sum, part| Coverage {
-            located: sum.located + part.located,
-            in_scope: sum.in_scope + part.in_scope,
+            located: sum.located.saturating_add(part.located),
+            in_scope: sum.in_scope.saturating_add(part.in_scope),
         })
     }
 }

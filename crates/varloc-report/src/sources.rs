@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::path::Path;
 use varloc_ir::{Key, Kind, MdId, Metadata, Node};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct SourceFile {
     pub(crate) path: String,
     /// The text, if the compiler put it in the module.

@@ -1,13 +1,12 @@
 //! Where each variable lives, and why it is lost where it is.
 
-use crate::model::{Coverage, FunctionReport, ObjectCoverage, Unit};
+use crate::model::{Against, Coverage, FunctionReport, ObjectCoverage, Unit};
 use crate::object_dwarf::ObjectDwarf;
 use crate::sources::{Files, SourceFile};
-use crate::{Error, lanes};
+use crate::{Error, lanes, names};
 use rayon::prelude::*;
 use serde::Serialize;
 use tracing::{debug_span, info_span};
-use varloc_ir::Key;
 use varloc_llvm::mir::{Context, Function};
 use varloc_llvm::{Warning, lint};
 use varloc_object::{CodeObject, Matcher, Placement};
@@ -15,9 +14,9 @@ use varloc_target::Target;
 use varloc_text::MirFile;
 
 /// Rises only if a field of the JSON is removed or changes its meaning.
-const JSON_VERSION: u32 = 1;
+pub(crate) const JSON_VERSION: u32 = 1;
 
-/// Where each variable of a MIR file lives. It displays as text for people, serializes as the JSON of
+/// Where each variable of a MIR file or a binary lives. It displays as text for people, serializes as the JSON of
 /// `varloc report --json`, and makes a [page](Self::to_html).
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -26,10 +25,15 @@ pub struct Report {
     pub(crate) unit: Unit,
     pub(crate) coverage: Coverage,
     pub(crate) object: Option<ObjectCoverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) against: Option<Against>,
     /// What was left out, and why.
     pub warnings: Vec<Warning>,
     pub(crate) files: Vec<SourceFile>,
     pub(crate) functions: Vec<FunctionReport>,
+    /// If so, it has runs of code in place of instructions.
+    #[serde(skip)]
+    pub(crate) is_of_binary: bool,
 }
 
 /// Finds where the variables of a MIR file live: of all its functions, or of `only` one, by its name
@@ -51,8 +55,8 @@ pub fn variables(
     let matcher = object.as_ref().map(|it| Matcher::new(file, target, it)).transpose()?;
 
     let wanted = file.functions.iter().filter(|mir| {
-        let in_source = mir.subprogram.and_then(|it| metadata.node(it).string(Key::Name));
-        only.is_none_or(|name| name == mir.name || Some(name) == in_source.as_deref())
+        let qualified = || mir.subprogram.map(|it| lanes::qualified_name(metadata.node(it)));
+        only.is_none_or(|name| names::is_named(name, &mir.name, &qualified().unwrap_or_default()))
     });
     let mut wanted: Vec<_> = wanted.collect();
     if let Some(function) = only.map(String::from).filter(|_| wanted.is_empty()) {
@@ -97,5 +101,7 @@ pub fn variables(
         warnings,
         files: files.into_list(),
         functions,
+        against: None,
+        is_of_binary: false,
     })
 }

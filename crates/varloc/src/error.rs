@@ -67,6 +67,9 @@ pub enum Error {
         /// The module's triple.
         triple: String,
     },
+    /// A binary's debug information cannot be read.
+    #[error(transparent)]
+    Binary(#[from] crate::BinaryError),
     /// A function that was asked for is not in the file.
     #[error("there is no function `{function}`")]
     NoFunction {
@@ -137,6 +140,7 @@ impl From<varloc_report::Error> for Error {
     fn from(error: varloc_report::Error) -> Error {
         match error {
             varloc_report::Error::NoFunction { function } => Error::NoFunction { function },
+            varloc_report::Error::Binary(error) => error.into(),
             varloc_report::Error::Llvm(error) => error.into(),
             varloc_report::Error::Object(error) => error.into(),
         }

@@ -49,5 +49,5 @@ pub use stats::{Seconds, Stats};
 pub use varloc_check::{Options as CheckOptions, Report as CheckReport};
 pub use varloc_llvm::Warning;
 pub use varloc_object::ObjectError;
-pub use varloc_report::{Frames, Report};
+pub use varloc_report::{Binary, BinaryError, Frames, Report, Stop, WhyError};
 pub use varloc_targets::Targets;

@@ -26,16 +26,28 @@ function linkTo(at, className, ...children) {
 function describe(instruction) {
   const place = lineInFrame(instruction, current.variable), own = sourceLine(instruction);
   const inside = place !== instruction && `inside ${instruction.inlined.name}${own && ` at ${own}`}`;
-  return [address(instruction), sourceLine(place), inside].filter(Boolean).join(", ");
+  const { instructions } = current.function;
+  const near = !place.line && sourceLine(nearestLine(instructions, instructions.indexOf(instruction), current.variable));
+  return [address(instruction), near ? `near ${near}` : sourceLine(place), inside].filter(Boolean).join(", ");
 }
 
 function reason(span) {
   const { instructions, blocks } = current.function, cause = instructions[span.cause];
-  const culprit = cause && [linkTo(span.cause, "to-cause", make("code", "", cause.text)), ` (${describe(cause)})`];
+  const culprit = cause && [linkTo(span.cause, "to-cause", report.binary ? "the code" : make("code", "", cause.text)), ` (${describe(cause)})`];
+  const passes = current.variable.passes ? ` Its values were dropped by ${current.variable.passes}.` : "";
   switch (span.state) {
     case "overwritten":
       return ["The last copy of its value was overwritten by ", ...culprit, "."];
+    case "ended":
+      return ["Its location ends with ", ...culprit, ". The compiler does not say why."];
+    case "later":
+      return ["Its value is only computed later, by ", ...culprit, "."];
+    case "moved":
+      return ["This code was moved or merged, and the variable differs between the places that it stands for."];
+    case "stale":
+      return ["A store to it was deleted or delayed, so its memory is out of date from ", ...culprit, " on."];
     case "lost_at_join": {
+      if (report.binary) return ["Paths meet before ", ...culprit, ", and no one place holds its value on all of them."];
       const MOST = 12, { number, predecessors } = span.block;
       const paths = predecessors.slice(0, MOST).map((index) => blocks[index]).flatMap((from, index) =>
         [index ? ", " : " from ", linkTo(Math.max(from.start, from.end - 1), "", `bb.${from.number}`)]);
@@ -45,8 +57,8 @@ function reason(span) {
     }
     case "dropped":
       return culprit
-        ? ["It was dropped before code generation: the compiler left no usable value for its assignment just before ", ...culprit, "."]
-        : ["It was dropped before code generation: the optimizer removed it altogether, and the machine code never mentions it."];
+        ? ["It was dropped before code generation: the compiler left no usable value for its assignment just before ", ...culprit, ".", passes]
+        : ["It was dropped before code generation: the optimizer removed it altogether, and the machine code never mentions it.", passes];
     case "unassigned":
       return ["No assignment to it lies on the way here, or the compiler kept no record of one."];
     default:

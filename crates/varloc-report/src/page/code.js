@@ -4,7 +4,7 @@
 const instructionList = new VirtualList("instructions", {
   rowHeight: 20,
   empty: "The function has no code.",
-  choose: (_, at) => go({ at }),
+  choose: (_, at) => pin(at),
   row(instruction, at) {
     const isCause = current.span.cause === at;
     const row = make("div", "instruction",
@@ -31,7 +31,7 @@ const sourceList = new VirtualList("source", {
   canChoose: (line) => line.code.length > 0,
   choose(line) {
     const visits = visitsOf(line), isOnLine = visits.includes(current.at);
-    go({ at: (isOnLine && visits.find((at) => at > current.at)) || visits[0] });
+    pin((isOnLine && visits.find((at) => at > current.at)) || visits[0]);
   },
   row(line) {
     const visits = current.variable ? visitsOf(line) : [];

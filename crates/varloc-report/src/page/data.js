@@ -12,6 +12,10 @@ const STATES = {
   overwritten: { sign: "✕", name: "overwritten" },
   lost_at_join: { sign: "Y", name: "lost at a join" },
   dropped: { sign: "∅", name: "dropped" },
+  ended: { sign: "⊣", name: "ends", onlyInBinary: true },
+  later: { sign: "…", name: "computed later", onlyInBinary: true },
+  moved: { sign: "⇄", name: "moved code", onlyInBinary: true },
+  stale: { sign: "≠", name: "out of date", onlyInBinary: true },
   unassigned: { sign: "○", name: "not yet assigned" },
   out_of_scope: { sign: "—", name: "out of scope" },
 };
@@ -20,8 +24,11 @@ const readData = (id) => JSON.parse(document.getElementById(id).textContent);
 
 const report = readData("summary");
 report.functions = report.functions.map(
-  ([name, sourceName, declared, [instructionCount, variableCount], [coverage, object], variableNames], index) =>
-    ({ index, name, sourceName, declared, instructionCount, variableCount, coverage, object, variableNames }),
+  ([name, sourceName, declared, [instructionCount, variableCount], [coverage, object], variableNames,
+    inlinedNames, [address, size], lines], index) => ({
+    index, name, sourceName, declared, instructionCount, variableCount, coverage, object, variableNames,
+    inlinedNames, address: BigInt(address ?? 0), size, lines,
+  }),
 );
 
 /** Adds a function's instructions and variables to its summary. */
@@ -39,8 +46,8 @@ function loadFunction(summary) {
     return { ...run, cause: detail };
   };
   const startOf = (block) => Math.min(block.start, instructions.length - 1);
-  const variables = data.variables.map(([name, file, line, inlined, [located, in_scope], spans], index) => ({
-    index, file, line, name: name || "(unnamed)",
+  const variables = data.variables.map(([name, file, line, inlined, [located, in_scope], spans, against, passes], index) => ({
+    index, file, line, against, passes, name: name || "(unnamed)",
     inlined: data.inlined[inlined], coverage: { located, in_scope }, spans: spans.map(span),
   }));
   const copies = new Map(data.inlined.map((call) => [call.function, call.copy]));
@@ -77,6 +84,17 @@ function lineInFrame(instruction, variable) {
   return line;
 }
 
+/** The same, or that of the nearest instruction that has a line. */
+function nearestLine(instructions, at, variable) {
+  const MAX_DISTANCE = 64;
+  for (let distance = 0; distance < MAX_DISTANCE; distance++) {
+    const near = [instructions[at - distance], instructions[at + distance]].filter(Boolean);
+    const place = near.map((it) => lineInFrame(it, variable)).find((it) => it.line);
+    if (place) return place;
+  }
+  return variable ?? {};
+}
+
 const isLost = (span) => "cause" in span && span.state !== "unassigned";
 const getsLost = (variable) => variable.spans.length === 0 || variable.spans.some(isLost);
 const contains = (text, part) => text.toLowerCase().includes(part.trim().toLowerCase());
@@ -85,7 +103,8 @@ const percent = (coverage) =>
   (coverage.in_scope ? `${Math.floor((100 * coverage.located) / coverage.in_scope)}%` : "–");
 const grouped = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
-const address = ({ offset }) => (report.unit === "bytes" ? `0x${offset.toString(16)}` : `#${offset}`);
+const address = ({ offset }) =>
+  (report.unit === "bytes" ? `0x${(current.function.address + BigInt(offset)).toString(16)}` : `#${offset}`);
 const spanLabel = (span) => span.location ?? `${STATES[span.state].sign} ${STATES[span.state].name}`;
 
 const fileName = (file) => report.files[file]?.path.split(/[\\/]/).pop();

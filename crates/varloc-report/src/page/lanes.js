@@ -1,7 +1,9 @@
 // A lane for each variable, over an axis of instructions.
 "use strict";
 
-const LABEL_WIDTH = 400, WIDEST_INSTRUCTION = 120, NARROWEST_LABEL = 14;
+const WIDEST_INSTRUCTION = 120, NARROWEST_LABEL = 14;
+
+const labelWidth = () => document.querySelector(".axis-row .label").offsetWidth;
 
 /** 1 fits the whole function in. */
 let zoom = 1;
@@ -11,12 +13,14 @@ const laneList = new VirtualList("lanes", {
   empty: "No variable to show.",
   row: lane,
   choose(variable, _, click) {
-    const x = click ? click.clientX - laneList.view.getBoundingClientRect().left - LABEL_WIDTH : -1;
+    const x = click ? click.clientX - laneList.view.getBoundingClientRect().left - labelWidth() : -1;
     // Spans are drawn at least a pixel wide, so the one that was hit is a better guide than the pixel.
     const { start = 0, end = Infinity } = click?.target.span ?? {};
     const { scale, left } = viewport();
     const at = x >= 0 ? clamp(Math.floor((x + left) / scale), start, end - 1) : undefined;
     const stays = !click && spanAt(variable, current.at) !== OUT_OF_SCOPE;
+    if (click) remember();
+    if (at !== undefined) current.isPinned = false;
     go({ variable, at: stays ? current.at : at });
     if (click) zoomToSpan();
   },
@@ -24,7 +28,7 @@ const laneList = new VirtualList("lanes", {
 
 /** In pixels: the width of an instruction, and the part of the lanes that is in view. */
 function viewport() {
-  const width = Math.max(1, laneList.view.clientWidth - LABEL_WIDTH), left = laneList.view.scrollLeft;
+  const width = Math.max(1, laneList.view.clientWidth - labelWidth()), left = laneList.view.scrollLeft;
   const count = Math.max(1, current.function?.instructions.length ?? 1);
   return { scale: (zoom * width) / count, left, right: left + width, width };
 }
@@ -61,10 +65,12 @@ function lane(variable) {
 
   const origin = variable.inlined ? `in ${variable.inlined.name}` : variable.line ? `line ${variable.line}` : "";
   const name = make("span", "", make("code", "", variable.name), make("small", "", origin));
+  const theirs = report.against
+    ? titled(make("small", "", variable.against ? percent(variable.against) : "–"), `in ${report.against}`) : "";
   const label = make("span", "label",
     titled(name, `${variable.name}, ${declaration(variable)}`),
     titled(make("span", here.location ? "now" : "now quiet", here === OUT_OF_SCOPE ? "—" : spanLabel(here))),
-    make("span", "number", percent(variable.coverage)));
+    make("span", "number", percent(variable.coverage), theirs));
   return make("div", "lane", label, track);
 }
 
@@ -84,9 +90,8 @@ const SHOWN = {
 };
 
 function showLanes() {
-  const name = byId("variable-filter").value, isShown = SHOWN[byId("shown").value];
-  const shown = current.function.variables.filter((it) => contains(it.name, name) && isShown(it));
-  laneList.content.style.width = `calc(${LABEL_WIDTH}px + ${zoom} * (100% - ${LABEL_WIDTH}px))`;
+  const shown = sortedVariables(current.function.variables.filter(SHOWN[byId("shown").value]), byId("variable-order").value);
+  laneList.content.style.width = `calc(var(--label) + ${zoom} * (100% - var(--label)))`;
   const { scale, left, right, width } = viewport(), x = current.at * scale;
   if (x < left || x + scale > right) laneList.view.scrollLeft = x - width / 2;
   laneList.show(shown, shown.indexOf(current.variable));
@@ -111,7 +116,7 @@ function zoomToSpan() {
 function showLegend() {
   const group = (title, isGap) => [
     make("span", "quiet", title),
-    ...Object.entries(STATES).filter(([, it]) => Boolean(it.sign) === isGap)
+    ...Object.entries(STATES).filter(([, it]) => Boolean(it.sign) === isGap && (report.binary || !it.onlyInBinary))
       .map(([state, it]) => badge({ state, location: isGap ? undefined : it.name })),
   ];
   byId("legend").append(...group("Visible:", false), ...group("\u2003Not visible:", true));

@@ -24,6 +24,14 @@ impl Input {
         Ok(Input { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name })
     }
 
+    /// Reads its DWARF, and that of the files which it names.
+    pub(super) fn binary(&self, path: &Path) -> Result<crate::Binary> {
+        let binary = crate::Binary::read(&self.bytes, path, read_plain_file);
+        let binary = binary.with_context(|| self.name.clone())?;
+        super::diagnostics::warn(self, &binary.warnings);
+        Ok(binary)
+    }
+
     /// Whether it is MIR rather than IR: by its name, or else by a line that starts a YAML document.
     pub(super) fn is_mir(&self) -> bool {
         let text = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
@@ -31,6 +39,11 @@ impl Input {
             || text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"---"));
         self.name.ends_with(".mir") || (!self.name.ends_with(".ll") && has_document())
     }
+}
+
+/// For a path that an input names, which may be that of a device or a pipe.
+pub(super) fn read_plain_file(path: &Path) -> Option<Vec<u8>> {
+    path.is_file().then(|| fs::read(path).ok())?
 }
 
 /// A stream's `known_length` is 0.

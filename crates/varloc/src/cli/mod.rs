@@ -12,6 +12,7 @@ mod launch;
 mod opt;
 mod progress;
 mod report;
+mod why;
 
 use crate::Targets;
 use anyhow::Result;
@@ -55,6 +56,8 @@ enum Command {
     Frame(frame::Frame),
     /// Shows where each variable lives, and why it is lost where it is
     Report(report::Report),
+    /// Says where each variable is at a line or address of a binary, or why it is optimized out
+    Why(why::Why),
     #[command(flatten)]
     Launch(Launch),
 }
@@ -64,7 +67,7 @@ enum Launch {
     /// Runs clang, with varloc's variable locations in place of LLVM's
     #[command(disable_help_flag = true)]
     Cc {
-        /// What clang would be given
+        /// What clang would be given; with `--explain`, `why` also names the pass that drops a value
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "CLANG-ARGS")]
         arguments: Vec<OsString>,
     },
@@ -137,6 +140,7 @@ fn run(arguments: Arguments, targets: Targets) -> Result<ExitCode> {
         Command::Dag(arguments) => dag::run(arguments)?,
         Command::Frame(arguments) => frame::run(arguments, targets)?,
         Command::Report(arguments) => report::run(arguments, targets)?,
+        Command::Why(arguments) => why::run(arguments)?,
         Command::Launch(command) => return launch::run(command),
     }
     Ok(ExitCode::SUCCESS)

@@ -1,24 +1,28 @@
 //! `varloc report`.
 
-use super::commands::{locate, text};
+use super::commands::{locate, text, wrong_call};
 use super::diagnostics;
 use super::files::{self, Input};
 use crate::{ReportOptions, Targets};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub(super) struct Report {
-    /// MIR after register allocation
-    #[arg(value_name = "F.mir")]
+    /// A linked ELF file or an object with DWARF, or MIR after register allocation
+    #[arg(value_name = "BINARY|F.mir")]
     input: PathBuf,
 
-    /// The object made from the same IR, to count in bytes and to compare with its own DWARF
+    /// With MIR: the object made from the same IR, to count in bytes and to compare with its own DWARF
     #[arg(long, value_name = "F.o")]
     code: Option<PathBuf>,
 
-    /// Shows only this function
+    /// Another build of the binary, to compare with by function and variable
+    #[arg(long, value_name = "OTHER", conflicts_with = "code")]
+    against: Option<PathBuf>,
+
+    /// Shows only this function, by its symbol or the end of its qualified name
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
@@ -34,15 +38,16 @@ pub(super) struct Report {
 pub(super) fn run(arguments: &Report, targets: Targets) -> Result<()> {
     let json = arguments.json.then_some(Path::new("-"));
     files::require_distinct(("--html", arguments.html.as_deref()), ("--json", json));
-    let mir = Input::read(&arguments.input)?;
-    let code = arguments.code.as_deref().map(Input::read).transpose()?;
-    let options = ReportOptions { function: arguments.function.clone(), targets };
-    let report = crate::report(text(&mir)?, code.as_ref().map(|it| &*it.bytes), &options)
-        .map_err(|error| locate(error, &mir, code.as_ref()))?;
-    diagnostics::warn(&mir, &report.warnings);
+    let input = Input::read(&arguments.input)?;
+    let is_binary = input.bytes.starts_with(b"\x7fELF") || arguments.against.is_some();
+    let report = match &arguments.code {
+        None if is_binary => of_binary(&input, arguments)?,
+        Some(_) if is_binary => wrong_call("`--code` goes with MIR, and a binary has its own code"),
+        _ => of_mir(&input, arguments, targets)?,
+    };
 
     if let Some(output) = &arguments.html {
-        let title = Path::new(&mir.name).file_name().unwrap_or_default().to_string_lossy();
+        let title = Path::new(&input.name).file_name().unwrap_or_default().to_string_lossy();
         let page = report.to_html(&title, |path| read_source(path, &arguments.input));
         files::write(Some(output), page.as_bytes())?;
     }
@@ -54,8 +59,31 @@ pub(super) fn run(arguments: &Report, targets: Targets) -> Result<()> {
     files::write(None, printed?.as_bytes())
 }
 
-/// A relative path is tried beside the MIR, and then from the current directory.
-fn read_source(path: &Path, mir: &Path) -> Option<Vec<u8>> {
-    let candidates = [&mir.parent().unwrap_or(mir).join(path), path];
-    std::fs::read(candidates.into_iter().find(|it| it.is_file())?).ok()
+fn of_mir(mir: &Input, arguments: &Report, targets: Targets) -> Result<crate::Report> {
+    let code = arguments.code.as_deref().map(Input::read).transpose()?;
+    let options = ReportOptions { function: arguments.function.clone(), targets };
+    let report = crate::report(text(mir)?, code.as_ref().map(|it| &*it.bytes), &options)
+        .map_err(|error| locate(error, mir, code.as_ref()))?;
+    diagnostics::warn(mir, &report.warnings);
+    Ok(report)
+}
+
+fn of_binary(input: &Input, arguments: &Report) -> Result<crate::Report> {
+    let of = |input: &Input, path| {
+        input
+            .binary(path)?
+            .report(arguments.function.as_deref())
+            .with_context(|| input.name.clone())
+    };
+    let mut report = of(input, &arguments.input)?;
+    if let Some(path) = &arguments.against {
+        let other = Input::read(path)?;
+        report.compare(&of(&other, path)?, &other.name);
+    }
+    Ok(report)
+}
+
+/// A relative path is tried beside the input, and then from the current directory.
+fn read_source(path: &Path, input: &Path) -> Option<Vec<u8>> {
+    [&input.parent().unwrap_or(input).join(path), path].into_iter().find_map(files::read_plain_file)
 }
