@@ -8,7 +8,7 @@ use varloc_conformance::workspace::{Workspace, cargo};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The reader to fuzz, with all that comes after it.
-    #[arg(value_parser = ["ll", "mir", "expression"])]
+    #[arg(value_parser = ["ll", "mir", "expression", "binary"])]
     target: String,
     /// When to stop.
     #[arg(long, default_value_t = 600)]

@@ -7,8 +7,9 @@ pub use mutate::{mutate, mutate_in_place};
 pub use seeds::seeds;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::path::Path;
 use std::sync::LazyLock;
-use varloc::{CheckOptions, DagOptions, EmitOptions, FrameOptions, OptOptions};
+use varloc::{Binary, CheckOptions, DagOptions, EmitOptions, FrameOptions, OptOptions, Stop};
 use varloc_expr::{Dialect, Expr, Input, InputSource, Integer, Op};
 use varloc_passes::Pass;
 
@@ -69,6 +70,23 @@ pub fn mir(data: &[u8]) {
         let code = Some(code).filter(|code| varloc::emit(text, code, &options).is_ok());
         if let Ok(report) = varloc::report(text, code, &Default::default()) {
             _ = (report.to_string(), report.to_html("", |_| None));
+            serde_json::to_string(&report).expect("a report serializes");
+        }
+    });
+}
+
+/// Runs each command that takes a binary. Any file that it names is the same one.
+pub fn binary(data: &[u8]) {
+    WORKER.install(|| {
+        let Ok(binary) = Binary::read(data, Path::new("f"), |_| Some(data.to_vec())) else {
+            return;
+        };
+        let line = Stop::Line { file: "sample.c".into(), line: 1 + data.len() as u64 % 16 };
+        _ = (binary.why(&line, None), binary.why(&Stop::Address(0x30), Some("sum")));
+        if let (Ok(mut report), Ok(other)) = (binary.report(None), binary.report(None)) {
+            _ = (report.to_string(), report.to_html("", |_| None));
+            report.compare(&other, "other");
+            _ = report.to_string();
             serde_json::to_string(&report).expect("a report serializes");
         }
     });

@@ -27,6 +27,23 @@ fn mir_causes_no_panic() {
 }
 
 #[test]
+fn binaries_cause_no_panic() {
+    let seeds = varloc_fuzz::seeds("binary").unwrap();
+    assert!(seeds.len() >= 5);
+    for (index, seed) in seeds.iter().enumerate() {
+        let mut random = fastrand::Rng::with_seed(index as u64);
+        for round in 0..100 {
+            let mut input = seed.clone();
+            for _ in 0..round % 8 {
+                input[random.usize(..seed.len())] = random.u8(..);
+            }
+            let result = catch_unwind(|| varloc_fuzz::binary(&input));
+            assert!(result.is_ok(), "seed {index} panics in round {round}");
+        }
+    }
+}
+
+#[test]
 fn expressions_cause_no_panic() {
     replay("expression", varloc_fuzz::expression, 50);
 }

@@ -82,7 +82,7 @@ impl Bench {
         self.add_cost("A cargo release build", cost)
     }
 
-    fn plugin(&self) -> Result<Plugin> {
+    pub(super) fn plugin(&self) -> Result<Plugin> {
         Plugin::build(&self.varloc, &self.directory)
     }
 

@@ -6,9 +6,10 @@ use super::{Bench, Goal, Unit as Measure};
 use crate::checks::Statistics;
 use crate::harness::corpus::{LLC_FLAGS, Unit};
 use crate::harness::machine::Machine;
-use crate::harness::tools::{CommandExt, LLC};
+use crate::harness::tools::{CLANG, CommandExt, LLC, OPT};
 use anyhow::{Result, ensure};
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 const RUNS: usize = 7;
@@ -42,7 +43,50 @@ impl Bench {
         self.tenfold("12,000 nested scopes", Shape::Scopes, 12_000, IN_PROPORTION)?;
         self.tenfold("2,000 nested loops", Shape::Loops, 2_000, IN_PROPORTION)?;
         self.tenfold("20,000 inlined calls on one pointer", Shape::Inlined, 20_000, IN_PROPORTION)?;
-        self.dag()
+        self.dag()?;
+        self.chains()
+    }
+
+    /// Each line has a debug value, and a pass deletes them all.
+    fn chains(&mut self) -> Result<()> {
+        let hash = self.chain("hash", "h = h * 31 + g();", "0")?;
+        let sum = self.chain("sum", "h += p[@] + @;", "h")?;
+        let rows = [
+            ("`opt --passes dce` on 1,000 dead lines", &hash, &["opt", "--passes=dce"][..], "dce"),
+            ("`dag` on the same", &hash, &["dag"], "dce"),
+            (
+                "`reassociate` on a sum of 1,000 lines",
+                &sum,
+                &["opt", "--passes=reassociate"],
+                "reassociate",
+            ),
+        ];
+        for (work, input, flags, pass) in rows {
+            let time =
+                |command: &mut Command| seconds(command.arg(input).args(["-o", "/dev/null"]));
+            let figures = least(RUNS, || {
+                let llvm = time(Command::new(OPT).args(["-S", "-passes", pass]))?;
+                Ok([llvm, time(Command::new(&self.varloc).args(flags).arg("--jobs=1"))?])
+            })?;
+            self.add(work, figures, Measure::SecondsAgainstLlvm, Goal::AtLeast(1.0 / 3.0));
+        }
+        Ok(())
+    }
+
+    /// The IR of a line of C that repeats, with its number for `@`.
+    fn chain(&self, name: &str, line: &str, result: &str) -> Result<PathBuf> {
+        let [source, ir] = ["c", "ll"].map(|it| self.directory.join(format!("{name}.{it}")));
+        let lines: String =
+            (0..1_000).map(|it| line.replace('@', &it.to_string()) + "\n").collect();
+        fs::write(
+            &source,
+            format!("int g(void);\nint f(int h, int *p) {{\n{lines}return {result};\n}}\n"),
+        )?;
+        let mut clang = Command::new(CLANG);
+        clang.args(["-g", "-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm"]);
+        clang.arg(&source).arg("-o").arg(&ir).read()?;
+        Command::new(OPT).args(["-S", "-passes=sroa"]).arg(&ir).arg("-o").arg(&ir).read()?;
+        Ok(ir)
     }
 
     /// Compares a shape with one a tenth of its size, and returns the larger.

@@ -7,6 +7,7 @@ mod measure;
 mod programs;
 mod shapes;
 mod usage;
+mod why;
 
 use crate::harness::corpus::Sources;
 use crate::harness::tools;
@@ -48,6 +49,8 @@ enum Group {
     CcFunctions,
     /// `varloc cargo` on a release build with debug info.
     Cargo,
+    /// `varloc why` on SQLite, which takes a minute to build.
+    Why,
 }
 
 struct Bench {
@@ -105,6 +108,7 @@ pub fn run(options: &Options) -> Result<()> {
                 bench.cc_long_function()?;
             }
             Group::Cargo => bench.cargo()?,
+            Group::Why => bench.why(&sources)?,
         }
     }
     if options.chart {
@@ -147,7 +151,7 @@ impl fmt::Display for Row {
         }
         write!(f, " | {:.2} | ", self.ratio())?;
         match self.goal {
-            Goal::AtLeast(least) => write!(f, "at least {least}")?,
+            Goal::AtLeast(least) => write!(f, "at least {}", (least * 100.0).round() / 100.0)?,
             Goal::AtMost(most) => write!(f, "at most {most}")?,
             Goal::None => {}
         }

@@ -19,7 +19,9 @@ impl Bench {
     pub(super) fn lua(&mut self, sources: &Sources) -> Result<()> {
         let (arm, x86) = (self.lua_unit(sources, Mode::ARM)?, self.lua_unit(sources, Mode::X86)?);
         self.against_llc("ARM", &arm, [Goal::AtLeast(5.0), Goal::AtLeast(1.5)])?;
-        self.against_llc("x86-64", &x86, [Goal::None; 2])?;
+        self.against_llc("x86-64", &x86, [Goal::AtLeast(5.0), Goal::None])?;
+        let aarch64 = self.lua_unit(sources, Mode::AARCH64)?;
+        self.against_llc("AArch64", &aarch64, [Goal::AtLeast(5.0), Goal::None])?;
 
         let output = self.directory.join("opt.ll");
         let opt = |program: &Path, flags: &[&str]| {
@@ -38,7 +40,7 @@ impl Bench {
 
         let with = |jobs| seconds(&mut emit(&self.varloc, &arm, jobs));
         let figures = least(2 * RUNS, || Ok([with(1)?, with(2)?]))?;
-        self.add("Lua: one thread against two", figures, Measure::Seconds, Goal::AtLeast(1.5));
+        self.add("Lua: one thread against two", figures, Measure::Seconds, Goal::AtLeast(1.6));
         let ours = arm.mir.with_extension("1.o");
         let is_same = fs::read(&ours)? == fs::read(arm.mir.with_extension("2.o"))?;
         ensure!(is_same, "two threads give other bytes than one");

@@ -346,6 +346,11 @@ pub const CHECKS: &[Check] = &[
         run: report::object_coverage,
     },
     Check {
+        name: "why",
+        claim: "in builds by varloc, clang and GCC, `why` places just what gdb shows; a bad file gets a message",
+        run: report::binaries::check,
+    },
+    Check {
         name: "importing",
         claim: "a crate outside builds on two of ours, and `cargo install` works from git and from packages",
         run: importing::check,

@@ -300,6 +300,7 @@ impl Mode {
     pub(crate) const ARM: Mode = Machine::ARM.mode(0);
     pub(crate) const THUMB: Mode = Machine::ARM.mode(1);
     pub(crate) const X86: Mode = Machine::X86.mode(0);
+    pub(crate) const AARCH64: Mode = Machine::ALL[2].mode(0);
 
     pub(crate) fn all() -> impl Iterator<Item = Mode> {
         Machine::all().flat_map(Machine::modes)

@@ -39,6 +39,8 @@ const NEEDED: &[(&str, &str)] = &[
     ("/usr/lib/llvm-22/include/llvm/Pass.h", "llvm-22-dev"),
     ("/usr/lib/llvm-22/lib/LLVMgold.so", "llvm-22-linker-tools"),
     ("/usr/lib/llvm-22/lib/clang/22/include/sanitizer/asan_interface.h", "libclang-rt-22-dev"),
+    ("gcc", "gcc"),
+    ("g++", "g++"),
     ("make", "make"),
     ("cmake", "cmake"),
     ("ccache", "ccache"),

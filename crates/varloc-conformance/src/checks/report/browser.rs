@@ -3,12 +3,12 @@
 use crate::Context;
 use crate::harness::corpus::Unit;
 use crate::harness::machine::Mode;
-use crate::harness::tools::{self, CHROMIUM, CommandExt};
+use crate::harness::tools::{self, CHROMIUM, CLANG, CommandExt};
 use crate::harness::workspace::testdata;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const DRIVER: &str = include_str!("drive.js");
@@ -39,36 +39,59 @@ pub(crate) fn page(context: &Context) -> Result<()> {
     ];
 
     let large = Unit::compile_all(&[context.sources.lua.join("lvm.c")], Mode::ARM, &context.cache)?;
-    let mut scenarios = vec![("large", large[0].mir.clone(), large[0].peer.clone())];
+    let with_code = |mir: PathBuf, code: PathBuf| vec![mir, "--code".into(), code];
+    let large = with_code(large[0].mir.clone(), large[0].peer.clone());
+    let sample = with_code(testdata("sample/sample.mir"), testdata("sample/sample.o"));
+    let [ours, theirs] = ["ours", "theirs"].map(|it| scratch.join(it));
+    for (mut compiler, output) in [(context.plugin()?.cc(), &ours), (Command::new(CLANG), &theirs)]
+    {
+        compiler.args(["-g", "-O2"]).args(["why/work.c", "why/main.c"].map(testdata));
+        compiler.arg("-o").arg(output).read()?;
+    }
+    let mut reports = vec![
+        (large, vec!["large", "search", "laptop", "narrow"]),
+        (sample, vec!["links"]),
+        (vec![ours, "--against".into(), theirs], vec!["binary"]),
+    ];
     for (name, text) in variants {
         let mir = scratch.join(format!("<i>{name}.mir"));
         fs::write(&mir, text)?;
-        scenarios.push((name, mir, testdata("sample/sample.o")));
+        reports.push((with_code(mir, testdata("sample/sample.o")), vec![name]));
     }
-    scenarios.par_iter().try_for_each(|(name, mir, code)| {
-        let page = scratch.join(format!("{name}.html"));
+    reports.par_iter().try_for_each(|(inputs, scenarios)| {
         let mut varloc = Command::new(&context.varloc);
-        varloc.arg("report").arg(mir).arg("--code").arg(code).arg("--html").arg(&page);
-        varloc.read_without_warnings()?;
-        let html = fs::read_to_string(&page)?;
-        fs::write(&page, format!("{html}<script>{DRIVER}\ndrive('{name}');</script>"))?;
-
-        let document = render(&page)?;
-        let verdict = document.split(r#"<pre id="verdict">"#).nth(1).unwrap_or("did not finish");
-        let verdict = verdict.split("</pre>").next().unwrap_or_default();
-        ensure!(verdict.starts_with("passed"), "{}: {verdict}", page.display());
-        println!("  {name}: {verdict}");
-        Ok(())
+        let html = varloc.arg("report").args(inputs).arg("--html=-").read_without_warnings()?;
+        scenarios.iter().try_for_each(|name| drive(&html, name, &scratch))
     })
 }
 
+fn drive(html: &str, scenario: &str, directory: &Path) -> Result<()> {
+    let page = directory.join(format!("{scenario}.html"));
+    fs::write(&page, format!("{html}<script>{DRIVER}\ndrive('{scenario}');</script>"))?;
+    let window = match scenario {
+        "laptop" => "1366,625",
+        "narrow" => "500,800",
+        _ => "1400,1000",
+    };
+    let document = render(&page, window)?;
+    let verdict = document.split(r#"<pre id="verdict">"#).nth(1).unwrap_or("did not finish");
+    let verdict = verdict.split("</pre>").next().unwrap_or_default();
+    ensure!(verdict.starts_with("passed"), "{}: {verdict}", page.display());
+    println!("  {scenario}: {verdict}");
+    Ok(())
+}
+
 /// The document once its scripts have run.
-fn render(page: &Path) -> Result<String> {
+fn render(page: &Path, window: &str) -> Result<String> {
     let profile = tempfile::tempdir()?;
     let mut chromium = Command::new(CHROMIUM);
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
     chromium.args(["--disable-background-networking", "--disable-component-update"]);
-    chromium.args(["--disable-sync", "--window-size=1400,1000", "--virtual-time-budget=10000"]);
+    chromium.args([
+        "--disable-sync",
+        &format!("--window-size={window}"),
+        "--virtual-time-budget=10000",
+    ]);
     // Chromium's sandbox refuses to start as root.
     chromium.args(tools::is_root()?.then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));

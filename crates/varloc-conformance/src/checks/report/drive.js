@@ -75,6 +75,87 @@ async function drive(scenario) {
       expect("filtered functions", text("#functions"), "No function matches.");
     },
 
+    async links() {
+      const lane = (name) => all("#lanes .label").find((it) => it.querySelector("code").textContent === name);
+      click(all("#source .line").find((it) => it.textContent.startsWith("14")));
+      click(lane("count"));
+      expect("the line is kept", text("#answer"), /^count is .* sample\.c:14\b/);
+      click(lane("sum"));
+      expect("and kept again", text("#answer"), /^sum is .* sample\.c:14\b/);
+
+      await visit("function=checksum&variable=limit&at=3");
+      const shared = text("#answer");
+      expect("a link resolves", [/^limit is /.test(shared), all("#notice")[0].hidden], [true, true]);
+      click(lane("bytes"));
+      expect("another variable", text("#answer"), /^bytes is /);
+      await navigate(() => history.back());
+      expect("back at the link", text("#answer"), shared);
+
+      const links = { "function=absent": /function.*“absent”/, "function=checksum&variable=absent": /variable “absent”/,
+        "function=checksum&at=999": /instruction “999”/, "absent.c:3": /“absent\.c:3”/ };
+      for (const [link, notice] of Object.entries(links)) {
+        await visit(link);
+        expect(link, text("#notice:not([hidden])"), notice);
+      }
+
+      enter("function-filter", "sample.c:11");
+      expect("a line", text("#answer"), /sample\.c:11\b/);
+      enter("function-filter", "0x30");
+      expect("an address", text(chosen("instructions")), /^0x30/);
+      enter("function-filter", "clamp");
+      expect("an inlined function", text("#answer"), /in clamp inlined at sample\.c:12/);
+    },
+
+    search() {
+      enter("function-filter", "luaV_tointeger");
+      expect("the exact name first", [texts("#functions code")[0], texts("#functions code").includes("luaV_tointegerns")], ["luaV_tointeger", true]);
+      enter("function-filter", "luaV_concat");
+      const shares = (list) => texts(list).map((it) => Number.parseInt(it, 10)).filter(Number.isFinite);
+      const isRising = (numbers) => numbers.length > 3 && numbers.every((it, at) => !at || numbers[at - 1] <= it);
+      expect("as declared", isRising(shares("#lanes .label .number")), false);
+      enter("variable-order", "share");
+      press("Home");
+      expect("lanes by coverage", isRising(shares("#lanes .label .number")), true);
+      enter("variable-order", "name");
+      press("Home");
+      const names = texts("#lanes .label code");
+      expect("lanes by name", names, names.toSorted((a, b) => a.localeCompare(b)));
+
+      enter("function-filter", "");
+      enter("listed", "variables");
+      enter("order", "missing");
+      const missing = texts("#variables .function > :nth-child(4)").map((it) => -it.replaceAll(",", ""));
+      expect("all variables by what is missing", [isRising(missing), missing[0] < 0], [true, true]);
+      expect("the first is open", text("#answer").startsWith(texts("#variables code")[0].split(" in ")[0]), true);
+    },
+
+    async laptop() {
+      await visit("luaV_execute");
+      const { top, bottom, right } = all("#answer")[0].getBoundingClientRect();
+      expect("the answer is in view", [top >= 0, bottom <= innerHeight, right <= innerWidth], [true, true, true]);
+      expect("no sideways scrolling", document.documentElement.scrollWidth <= innerWidth, true);
+      scrollTo(0, 1e4);
+      expect("it stays in view", all("#answer")[0].getBoundingClientRect().top >= 0, true);
+    },
+
+    async narrow() {
+      expect("the window", innerWidth < 860, true);
+      await scenarios.laptop();
+      const answer = all("#answer")[0];
+      answer.focus();
+      expect("the keys reach it", document.activeElement.id, "answer");
+      expect("it is whole", [answer.scrollWidth <= answer.clientWidth, answer.scrollHeight <= answer.clientHeight], [true, true]);
+    },
+
+    binary() {
+      expect("both builds", text("#totals"), /ours: its DWARF locates variables in \d+%.*theirs, in \d+%/);
+      enter("function-filter", "work.c:20");
+      enter("variable-filter", "dead");
+      expect("a stored cause", text("#answer"), /^dead is optimized out at .*work\.c:20.*overwritten by the code .*work\.c:14/);
+      expect("the other's share", text("#lanes .label .number small"), /^\d+%$/);
+      expect("source", text(chosen("source")), /^20 +use\(7\)/);
+    },
+
     embedded() {
       expect("coverage", texts("#functions .share"), ["88%", "66%"]);
       expect("source", text(chosen("source")), /^10 {4}int byte = bytes\[index\];/);

@@ -1,5 +1,6 @@
-//! `varloc report`: its page in a browser, and its figures for an object's DWARF.
+//! `varloc report` and `why`: the page in a browser, and what they read in an object's DWARF.
 
+pub(super) mod binaries;
 mod browser;
 
 pub(super) use browser::page;
