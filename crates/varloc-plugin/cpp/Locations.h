@@ -281,7 +281,7 @@ private:
       return;
     auto *Block = new (Memory) DIEBlock;
     for (const unsigned char Byte : It.Causes)
-      Block->addValue(Memory, dwarf::Attribute(), dwarf::DW_FORM_data1,
+      Block->addValue(Memory, CausesAttribute, dwarf::DW_FORM_data1,
                       DIEInteger(Byte));
     Block->setSize(It.Causes.size());
     Entry.addValue(Memory, CausesAttribute, Block->BestForm(), Block);
