@@ -133,7 +133,9 @@ impl Reader<'_> {
         let signed = |is_negative| if is_negative { Sub } else { Add };
         let address = match mode {
             // The most negative immediate stands for "minus zero".
-            "i12" | "i8" => base.with(Add, self.immediate(2).filter(|it| it.unsigned_abs() < 1 << 12)?),
+            "i12" | "i8" => {
+                base.with(Add, self.immediate(2).filter(|it| it.unsigned_abs() < 1 << 12)?)
+            }
             "s" if is_thumb => base.apply(Add, shifted(self.register(2)?, 2, self.immediate(3)?)?),
             "rs" => {
                 let encoded = self.immediate(3)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use varloc_core::{Computation, Reg, RegisterFile, RegisterSet, ScopeId, VariableId};
-use varloc_expr::{Expr, Fragment};
+use varloc_expr::{BinaryOp, Expr, Fragment, Op};
 use varloc_live::{Block, EdgeFact, Function, Input, Inst, Place, Sink};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub(crate) enum Step {
     /// Overwrites `r0` to `r2`, and takes `r0` and `r1`.
     Call,
     Bind(usize, Option<Fragment>, Vec<Input>),
+    /// Binds to the sum of two inputs.
+    BindSum(usize, Option<Fragment>, Vec<Input>),
     Unbind(usize, Option<Fragment>),
 }
 
@@ -114,11 +116,12 @@ impl Function for Listing {
                 sink.call();
             }
             Step::Bind(variable, fragment, inputs) => {
-                sink.bind(
-                    VariableId::new(variable),
-                    &Expr::default().with_fragment(fragment),
-                    inputs,
-                );
+                let expr = Expr::default().with_fragment(fragment);
+                sink.bind(VariableId::new(variable), &expr, inputs);
+            }
+            Step::BindSum(variable, fragment, inputs) => {
+                let sum = [Op::Arg(0), Op::Arg(1), Op::Binary(BinaryOp::Plus), Op::StackValue];
+                sink.bind(VariableId::new(variable), &Expr::new(sum, fragment), inputs);
             }
             Step::Unbind(variable, fragment) => sink.unbind(VariableId::new(variable), fragment),
         }
@@ -138,6 +141,7 @@ impl Function for Listing {
 
     fn instruction_scope(&self, inst: Inst) -> Option<ScopeId> {
         let (step, scope) = &self.steps[inst.index()];
-        (!matches!(step, Step::Bind(..) | Step::Unbind(..))).then_some(ScopeId::new(*scope))
+        (!matches!(step, Step::Bind(..) | Step::BindSum(..) | Step::Unbind(..)))
+            .then_some(ScopeId::new(*scope))
     }
 }

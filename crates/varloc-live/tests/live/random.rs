@@ -111,7 +111,8 @@ impl Generator {
             _ => {
                 let count = if self.random.u8(..8) == 0 { 2 } else { 1 };
                 let inputs = (0..count).map(|_| self.input()).collect();
-                Step::Bind(variable, self.fragment(variable), inputs)
+                let bind = if count == 2 { Step::BindSum } else { Step::Bind };
+                bind(variable, self.fragment(variable), inputs)
             }
         }
     }
@@ -208,7 +209,7 @@ fn pruning_loses_nothing_inside_a_scope() {
                     .map(|range| (range.variable, range.location.expr.fragment()))
                     .collect()
             };
-            if !matches!(step, Step::Bind(..) | Step::Unbind(..)) {
+            if !matches!(step, Step::Bind(..) | Step::BindSum(..) | Step::Unbind(..)) {
                 assert_eq!(shown(&pruned), shown(&full), "seed {seed}, instruction {index}");
             }
         }

@@ -81,7 +81,7 @@ fn an_overwritten_sum_is_computed_from_its_operands() {
     let sum = Computation::input(v(0), 64).apply(Operator::Add, Computation::input(v(1), 64));
     assert_eq!(ranges(&function, &[assign(3, 2)], 10), ["30..31 r3"]);
     let found = ranges_with(&function, &[assign(3, 2)], &[Definition::new(v(2), sum)], 10);
-    assert_eq!(found, ["30..31 r3", "31..50 r1 + r2"]);
+    assert_eq!(found, ["30..31 r3", "31..41 (r1 + r2)"]);
 }
 
 #[test]
