@@ -12,9 +12,17 @@ use smallvec::{SmallVec, smallvec};
 /// let byte = Computation::input("r1", 32).apply(Operator::Add, index).load(8);
 /// assert_eq!(byte.zero_extend(32).inputs().collect::<Vec<_>>(), [&"r1", &"r2"]);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Computation<I> {
     steps: SmallVec<[Step<I>; 4]>,
+}
+
+impl<I: Copy> Clone for Computation<I> {
+    /// The derived one copies step by step.
+    #[inline]
+    fn clone(&self) -> Self {
+        Computation { steps: SmallVec::from_slice(&self.steps) }
+    }
 }
 
 /// One step of a [`Computation`]. It takes its operands off a stack, and leaves one entry.
@@ -83,8 +91,8 @@ impl<I> Computation<I> {
         if constant == 0 && !matches!(operator, Operator::Mul | Operator::And) {
             return self;
         }
-        let right = Computation::constant(constant, self.bits());
-        self.apply(operator, right)
+        let bits = self.bits();
+        self.then(StepKind::Constant(constant), bits).then(StepKind::Apply(operator), bits)
     }
 
     /// The low `bits` of this, or this with zeros above it.

@@ -11,6 +11,18 @@ pub trait Id: Copy {
     fn index(self) -> usize;
 }
 
+impl Id for usize {
+    #[inline]
+    fn from_index(index: usize) -> Self {
+        index
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        self
+    }
+}
+
 /// Declares a 32-bit [`Id`] type.
 #[macro_export]
 macro_rules! define_id {

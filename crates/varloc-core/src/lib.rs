@@ -14,12 +14,14 @@
 //! ```
 
 mod computation;
+mod groups;
 mod id;
 mod location;
 mod register;
 pub mod source;
 
 pub use computation::{Computation, Operator, Step, StepKind};
+pub use groups::Groups;
 pub use id::{BlockId, Id, IdVec, InstId, NodeId, ScopeId, StackId, VariableId};
 pub use location::{Location, LocationRange, Operand, Real, Source};
 pub use register::{DwarfPart, Reg, RegisterFile, RegisterSet, Unit};

@@ -71,13 +71,20 @@ pub struct Function<'a> {
 impl<'a> Function<'a> {
     /// The value of a string attribute such as `target-features`.
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
-        let key = format!("\"{name}\"=\"");
-        self.attributes.iter().find_map(|text| Some(text.split_once(&key)?.1.split_once('"')?.0))
+        self.attributes.iter().find_map(|text| {
+            let mut before_values = memchr::memchr_iter(b'=', text.as_bytes());
+            before_values.find_map(|at| {
+                text[..at].strip_suffix('"')?.strip_suffix(name)?.strip_suffix('"')?;
+                Some(text[at..].strip_prefix("=\"")?.split_once('"')?.0)
+            })
+        })
     }
 
     /// Whether it has a keyword attribute such as `noreturn`.
     pub fn has_attribute(&self, keyword: &str) -> bool {
-        self.attributes.iter().any(|text| text.split_whitespace().any(|word| word == keyword))
+        self.attributes.iter().any(|text| {
+            text.contains(keyword) && text.split_whitespace().any(|word| word == keyword)
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use crate::machine::MachineFunction;
 use crate::{DebugRecord, Escaped, MdId, RecordKind};
+use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::ops::Range;
 use varloc_expr::Expr;
@@ -53,7 +54,7 @@ pub struct Block<'a> {
     /// Its part of [`Outline::events`].
     pub events: Range<usize>,
     /// Indices into [`Outline::blocks`].
-    pub successors: Vec<usize>,
+    pub successors: SmallVec<[usize; 2]>,
 }
 
 /// A call or a debug record.

@@ -161,6 +161,14 @@ impl Cells {
         self.count
     }
 
+    /// The cells of the register units.
+    pub(crate) fn units(&self) -> impl Iterator<Item = (Cell, Unit)> {
+        self.readable.iter().map_while(|(cell, word)| match *word {
+            Word::Unit(unit) => Some((cell, unit)),
+            _ => None,
+        })
+    }
+
     #[inline]
     pub(crate) fn of(&self, word: Word) -> Option<Cell> {
         match word {

@@ -63,36 +63,43 @@ pub struct Argument {
 }
 
 /// A point in the code at which a debugger can inspect a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Position {
-    inst: Inst,
-    inside: bool,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(u64);
+
+impl std::fmt::Debug for Position {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {:?}", if self.is_inside() { "inside" } else { "before" }, self.inst())
+    }
 }
 
 impl Position {
     /// The instruction is about to run.
+    #[inline]
     pub fn before(inst: Inst) -> Position {
-        Position { inst, inside: false }
+        Position(2 * inst.index() as u64)
     }
 
     /// The instruction is a call, and its callee is running.
+    #[inline]
     pub fn inside(inst: Inst) -> Position {
-        Position { inst, inside: true }
+        Position(2 * inst.index() as u64 + 1)
     }
 
     /// The instruction.
+    #[inline]
     pub fn inst(self) -> Inst {
-        self.inst
+        Inst::new((self.0 / 2) as usize)
     }
 
     /// Whether this is inside a call.
+    #[inline]
     pub fn is_inside(self) -> bool {
-        self.inside
+        self.0 % 2 == 1
     }
 
     /// The address of this position, given the bytes of its instruction. Debuggers look a caller up
     /// one byte before the return address, so that byte stands for the inside of a call.
     pub fn address(self, code: Range<u64>) -> u64 {
-        if self.inside { code.end.saturating_sub(1).max(code.start) } else { code.start }
+        if self.is_inside() { code.end.saturating_sub(1).max(code.start) } else { code.start }
     }
 }

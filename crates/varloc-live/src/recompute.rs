@@ -26,13 +26,25 @@ const MAX_STORES: usize = 8;
 const MAX_GAP: i64 = 1 << 12;
 
 /// What the walk has seen. Its clock counts the positions at which a debugger can stop.
-#[derive(Default)]
 pub(crate) struct Journal {
     pub(crate) positions: Vec<Position>,
     pub(crate) inputs: Vec<Value>,
     pub(crate) results: Vec<Result>,
     pub(crate) stores: Vec<Store>,
     pub(crate) stays: Vec<Stay>,
+}
+
+impl Journal {
+    pub(crate) fn with_room(body: &Body) -> Journal {
+        let count = body.computations.len();
+        Journal {
+            positions: Vec::with_capacity(body.insts.len()),
+            inputs: Vec::with_capacity(2 * count),
+            results: Vec::with_capacity(count),
+            stores: Vec::with_capacity(count / 2),
+            stays: Vec::with_capacity(5 * count),
+        }
+    }
 }
 
 /// One of the host's computations, as it ran.
@@ -89,8 +101,9 @@ impl Formulas {
             journal,
             word_bits,
             index: Index::new(body, journal, root_count),
-            graph: Graph::default(),
-            nodes: FxHashMap::default(),
+            graph: Graph::with_capacity(journal.results.len()),
+            nodes: Vec::with_capacity(journal.results.len()),
+            numbers: vec![0; root_count].into(),
             pending: VecDeque::new(),
             is_explained: vec![false; root_count].into(),
         };
@@ -108,18 +121,13 @@ impl Formulas {
         Formulas { graph: maker.graph, places, recomputer, lost: nodes }
     }
 
-    pub(crate) fn has(&self, value: Value) -> bool {
-        self.lost.contains_key(&value)
-    }
-
-    pub(crate) fn find(&mut self, value: Value, time: u32) -> Found {
-        let Some(&node) = self.lost.get(&value) else {
-            return Found { operand: None, end: u32::MAX };
-        };
+    /// `None` if the value has no formula.
+    pub(crate) fn find(&mut self, value: Value, time: u32) -> Option<Found> {
+        let node = *self.lost.get(&value)?;
         let mut found = self.recomputer.value(&self.graph, &self.places, &[node], time.into());
         let whole = found.locations.pop().filter(|it| it.expr.fragment().is_none());
         let operand = whole.map(|it| Operand::computed(it, value.width().bits()));
-        Found { operand, end: found.end.try_into().unwrap_or(u32::MAX) }
+        Some(Found { operand, end: found.end.try_into().unwrap_or(u32::MAX) })
     }
 }
 
@@ -141,7 +149,8 @@ enum User {
 impl Index {
     fn new(body: &Body, journal: &Journal, root_count: usize) -> Index {
         let mut results = IdVec::from(vec![None; root_count]);
-        let (mut users, mut stores) = (Vec::new(), Vec::new());
+        let mut users = Vec::with_capacity(journal.results.len() + journal.stores.len());
+        let mut stores = Vec::with_capacity(journal.stores.len());
         for (result, number) in journal.results.iter().zip(0..) {
             results[result.root] = Some(number);
             let computation = &body.computations[result.computation as usize];
@@ -194,19 +203,27 @@ struct Maker<'a> {
     index: Index,
     graph: Graph,
     /// Each root as a whole word, and then its narrower parts.
-    nodes: FxHashMap<Root, SmallVec<[Node; 2]>>,
+    nodes: Vec<SmallVec<[Node; 4]>>,
+    /// One more than each root's index in `nodes`, or 0.
+    numbers: IdVec<Root, u32>,
     pending: VecDeque<(Root, u8)>,
     is_explained: IdVec<Root, bool>,
 }
 
 impl Maker<'_> {
+    #[inline]
+    fn nodes_of(&self, root: Root) -> &[Node] {
+        self.numbers[root].checked_sub(1).map_or(&[], |it| &self.nodes[it as usize])
+    }
+
     /// The low bits of a root.
     fn low(&mut self, root: Root, bits: u32) -> Node {
         let graph = &mut self.graph;
-        let known = self
-            .nodes
-            .entry(root)
-            .or_insert_with(|| [graph.leaf(self.word_bits, false)][..].into());
+        if self.numbers[root] == 0 {
+            self.nodes.push(SmallVec::from_buf_and_len([graph.leaf(self.word_bits, false); 4], 1));
+            self.numbers[root] = self.nodes.len() as u32;
+        }
+        let known = &mut self.nodes[self.numbers[root] as usize - 1];
         known.iter().copied().find(|&it| graph.bits(it) == bits).unwrap_or_else(|| {
             known.push(graph.slice(known[0], 0, bits));
             known[known.len() - 1]
@@ -223,7 +240,8 @@ impl Maker<'_> {
             self.pending.push_back((root, distance));
         }
         let base = self.low(root, bits);
-        let sum = self.graph.with_constant(Binary::Add, base, offset);
+        let sum =
+            if offset == 0 { base } else { self.graph.with_constant(Binary::Add, base, offset) };
         if sum != base {
             let constant = self.graph.constant(offset, bits);
             self.define(base, Op::Binary(Binary::Sub), &[sum, constant]);
@@ -348,7 +366,7 @@ impl Maker<'_> {
             let misses = |store: &&Store| {
                 let gap = i64::from(store.address.offset()).wrapping_sub(offset as i64) << unused
                     >> unused;
-                self.nodes.get(&store.address.root()).is_some_and(|it| Some(it[0]) == base)
+                self.nodes_of(store.address.root()).first().is_some_and(|&it| Some(it) == base)
                     && (-MAX_GAP..MAX_GAP).contains(&gap)
                     && (gap + i64::from(store.bytes) <= 0
                         || gap * 8 >= self.graph.bits(value).into())
@@ -361,9 +379,9 @@ impl Maker<'_> {
     }
 
     fn places(&self, builder: &LocationBuilder<'_>) -> Places {
-        let mut places = Vec::new();
+        let mut places = Vec::with_capacity(2 * self.nodes.len());
         let mut add = |root, time: Range<u64>, choice, known| {
-            for &node in self.nodes.get(&root).into_iter().flatten() {
+            for &node in self.nodes_of(root) {
                 let bits = self.graph.bits(node);
                 let operand = match choice {
                     // No location names the state of memory, but a load is right only while it lasts.
@@ -372,13 +390,16 @@ impl Maker<'_> {
                     }
                     _ => (bits <= known).then(|| builder.word(choice, bits)).flatten(),
                 };
-                places.extend(operand.map(|it| (node, time.clone(), it)));
+                if let Some(operand) = operand {
+                    places.push((node, time.clone(), operand));
+                }
             }
         };
         for root in builder.program.roots_without_place() {
             add(root, 0..u64::MAX, Choice::Root { root, addend: 0 }, self.word_bits);
         }
-        for &Stay { cell, value, ref time } in &self.journal.stays {
+        let stays = self.journal.stays.iter().filter(|it| self.numbers[it.value.root()] != 0);
+        for &Stay { cell, value, ref time } in stays {
             let choice = Choice::Cell { cell, addend: value.offset().wrapping_neg() };
             add(value.root(), time.start.into()..time.end.into(), choice, value.width().bits());
         }

@@ -3,7 +3,7 @@
 
 use crate::{Inst, Position};
 use std::ops::Range;
-use varloc_core::{IdVec, ScopeId};
+use varloc_core::{Groups, IdVec, ScopeId};
 
 pub(crate) struct OpenScopes<'a> {
     parents: &'a IdVec<ScopeId, ScopeId>,
@@ -14,7 +14,7 @@ pub(crate) struct OpenScopes<'a> {
 }
 
 /// The runs of code in each scope, sorted.
-pub(crate) struct Runs(Vec<(ScopeId, Range<Position>)>);
+pub(crate) struct Runs(Groups<ScopeId, Range<Position>>);
 
 #[derive(Clone, Copy, Default)]
 struct Span {
@@ -27,7 +27,12 @@ impl<'a> OpenScopes<'a> {
     pub(crate) fn new(parents: &'a IdVec<ScopeId, ScopeId>) -> OpenScopes<'a> {
         let mut spans = IdVec::from(vec![Span::default(); parents.len()]);
         spans[ScopeId::new(0)].is_open = true;
-        OpenScopes { parents, innermost: ScopeId::new(0), spans, runs: Vec::new() }
+        OpenScopes {
+            parents,
+            innermost: ScopeId::new(0),
+            spans,
+            runs: Vec::with_capacity(2 * parents.len()),
+        }
     }
 
     /// Makes `scope` the innermost one from `at` on, and reports each scope that this opens.
@@ -46,7 +51,7 @@ impl<'a> OpenScopes<'a> {
         while self.innermost != common {
             let span = &mut self.spans[self.innermost];
             (span.is_open, span.closed) = (false, Some(at));
-            self.runs.extend(span.opened.map(|opened| (self.innermost, opened..at)));
+            self.runs.push((self.innermost, span.opened.unwrap_or(at)..at));
             self.innermost = self.parents[self.innermost];
         }
         self.innermost = scope;
@@ -66,21 +71,20 @@ impl<'a> OpenScopes<'a> {
     pub(crate) fn into_runs(mut self, end: Position) -> Runs {
         self.enter(ScopeId::new(0), end, |_| ());
         self.runs.push((ScopeId::new(0), Position::before(Inst::new(0))..end));
-        self.runs.sort_unstable_by_key(|(scope, run)| (*scope, run.start));
-        Runs(self.runs)
+        Runs(Groups::new(self.spans.len(), self.runs.iter().cloned()))
     }
 }
 
 impl Runs {
     /// The first position of a scope's code from `at` on.
     pub(crate) fn first_from(&self, scope: ScopeId, at: Position) -> Option<Position> {
-        let run = self.0.get(self.0.partition_point(|it| (it.0, it.1.end) <= (scope, at)))?;
-        (run.0 == scope).then(|| run.1.start.max(at))
+        let own = &self.0[scope];
+        own.get(own.partition_point(|it| it.end <= at)).map(|run| run.start.max(at))
     }
 
     /// The end of what a scope has of the code before `at`.
     pub(crate) fn end_before(&self, scope: ScopeId, at: Position) -> Position {
-        let earlier = &self.0[..self.0.partition_point(|it| (it.0, it.1.start) < (scope, at))];
-        earlier.last().map_or(at, |it| it.1.end.min(at))
+        let own = &self.0[scope];
+        own[..own.partition_point(|it| it.start < at)].last().map_or(at, |it| it.end.min(at))
     }
 }

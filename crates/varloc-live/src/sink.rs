@@ -161,8 +161,10 @@ pub(crate) struct Bind {
 
 impl Sink {
     pub(crate) fn for_instructions(count: usize, recomputes: bool) -> Sink {
-        let (effects, binds) = (Vec::with_capacity(count * 5 / 4), Vec::with_capacity(count / 3));
-        Sink { effects, binds, sets: Vec::new(), computations: Vec::new(), recomputes }
+        let (effects, binds) =
+            (Vec::with_capacity(count * 3 / 2 + 8), Vec::with_capacity(count / 2));
+        let computations = Vec::with_capacity(if recomputes { count / 3 } else { 0 });
+        Sink { effects, binds, sets: Vec::new(), computations, recomputes }
     }
 
     /// The place gets a new value.
@@ -215,13 +217,17 @@ impl Sink {
     /// or else any. The access must be neither volatile nor atomic.
     #[inline]
     pub fn store(&mut self, base: Reg, offset: i32, bytes: u8, from: Option<Reg>) {
-        self.effects.extend(self.recomputes.then_some(Effect::Store { base, offset, bytes, from }));
+        if self.recomputes {
+            self.effects.push(Effect::Store { base, offset, bytes, from });
+        }
     }
 
     /// Any memory but a [`Place::Stack`] may now hold other values.
     #[inline]
     pub fn clobber_memory(&mut self) {
-        self.effects.extend(self.recomputes.then_some(Effect::ClobberMemory));
+        if self.recomputes {
+            self.effects.push(Effect::ClobberMemory);
+        }
     }
 
     /// Resolves a forward reference: the place now holds the value that earlier binds read from

@@ -8,7 +8,7 @@ use crate::recompute::{Formulas, Found, Journal};
 use crate::scopes::Runs;
 use crate::value::Value;
 use crate::{Block, End, LiveRange, Options, Position};
-use varloc_core::{ScopeId, VariableId};
+use varloc_core::{Groups, ScopeId, VariableId};
 
 /// A run of code over which a piece takes its words from the same sources.
 #[derive(Clone, Copy)]
@@ -48,8 +48,9 @@ impl Spans<'_> {
         let new =
             |_| Formulas::new(self.body, &self.journal, &self.builder, root_count, lost(&chosen));
         let mut formulas = lost(&chosen).next().map(new);
-        let mut ranges = Vec::with_capacity(self.spans.len());
-        for index in self.by_piece() {
+        let mut ranges = Vec::with_capacity(self.spans.len() + 8);
+        let pieces = self.spans.iter().enumerate().map(|(index, it)| (it.piece, index as u32));
+        for &index in Groups::new(program.pieces.data.len(), pieces).items() {
             let span = self.spans[index as usize];
             let choices =
                 &chosen[span.choices as usize..][..program.shapes[span.shape as usize].words];
@@ -101,10 +102,8 @@ impl Spans<'_> {
             self.builder.recomputed.clear();
             let mut until = u32::MAX;
             for value in lost(choices) {
-                let found = match formulas.has(value) {
-                    true => formulas.find(value, time as u32),
-                    false => Found { operand: self.builder.on_entry(value), end: u32::MAX },
-                };
+                let on_entry = || Found { operand: self.builder.on_entry(value), end: u32::MAX };
+                let found = formulas.find(value, time as u32).unwrap_or_else(on_entry);
                 until = until.min(found.end);
                 self.builder.recomputed.extend(found.operand.map(|it| (value, it)));
             }
@@ -127,21 +126,5 @@ impl Spans<'_> {
             true => End::Overwritten(last.inst()),
             false => End::Join(Block::new(block)),
         }
-    }
-
-    /// A counting sort, which keeps each piece's spans in order.
-    fn by_piece(&self) -> Vec<u32> {
-        let mut ends = vec![0; self.builder.program.pieces.data.len()];
-        self.spans.iter().for_each(|span| ends[span.piece.index()] += 1);
-        ends.iter_mut().fold(0, |before, end| {
-            *end += before;
-            *end
-        });
-        let mut order = vec![0; self.spans.len()];
-        for (index, span) in self.spans.iter().enumerate().rev() {
-            ends[span.piece.index()] -= 1;
-            order[ends[span.piece.index()]] = index as u32;
-        }
-        order
     }
 }

@@ -33,7 +33,7 @@ impl Store {
     pub(crate) fn new(cells: usize, states: usize) -> Store {
         let depth = (cells.max(FAN * FAN) - 1).ilog2() / SHIFT;
         let (mut leaves, mut branches) =
-            (Vec::with_capacity(2 * states), Vec::with_capacity(depth as usize * states));
+            (Vec::with_capacity(4 * states), Vec::with_capacity(2 * depth as usize * states));
         leaves.push([Value::UNKNOWN; FAN]);
         branches.push([0; FAN]);
         Store { leaves, branches, depth, frozen_leaves: 1, frozen_branches: 1 }

@@ -14,6 +14,14 @@ pub struct Instances {
     pub scopes: Scopes,
     /// In the order of their first mentions.
     pub variables: IdVec<VariableId, Variable>,
+    known: Known,
+}
+
+/// By node and inlined-at location, as one word. `None` for one that is not in this function.
+type Known = FxHashMap<u64, Option<VariableId>>;
+
+fn key(node: MdId, inlined_at: Option<MdId>) -> u64 {
+    (inlined_at.map_or(0, |it| it.index() as u64 + 1) << 32) + node.index() as u64
 }
 
 /// A variable, or an inlined copy of one.
@@ -60,6 +68,12 @@ impl Instances {
         (numbering.finish(), variables, scopes)
     }
 
+    /// The copy of a variable that was inlined at this call, if the function mentions it.
+    #[inline]
+    pub(crate) fn variable(&self, node: MdId, inlined_at: Option<MdId>) -> Option<VariableId> {
+        *self.known.get(&key(node, inlined_at))?
+    }
+
     /// These scopes with no code, and these variables with no location.
     pub fn empty_facts(&self) -> FunctionFacts {
         FunctionFacts::new(&self.scopes, self.neutral_variables())
@@ -96,8 +110,7 @@ pub(crate) struct Numbering<'a> {
     metadata: &'a Metadata<'a>,
     scopes: ScopeNumbering<'a, MetadataScopes<'a>>,
     variables: IdVec<VariableId, Variable>,
-    /// By node and inlined-at location. `None` for one that is not in this function.
-    known: FxHashMap<(MdId, Option<MdId>), Option<VariableId>>,
+    known: Known,
     declared: &'a mut Declarations,
 }
 
@@ -126,7 +139,7 @@ impl<'a> Numbering<'a> {
 
     pub(crate) fn variable(&mut self, node: MdId, location: MdId) -> Option<VariableId> {
         let inlined_at = self.metadata.location(location)?.inlined_at;
-        *self.known.entry((node, inlined_at)).or_insert_with(|| {
+        *self.known.entry(key(node, inlined_at)).or_insert_with(|| {
             let declared = self.declared.0.entry(node);
             let Declaration { scope, bits, is_boolean, is_object } =
                 (*declared.or_insert_with(|| Declaration::read(self.metadata, node)))?;
@@ -143,7 +156,7 @@ impl<'a> Numbering<'a> {
     }
 
     pub(crate) fn finish(self) -> Instances {
-        Instances { scopes: self.scopes.finish(), variables: self.variables }
+        Instances { scopes: self.scopes.finish(), variables: self.variables, known: self.known }
     }
 }
 

@@ -15,6 +15,9 @@ use varloc_text::{LlFile, MirFile, ParseError};
 /// How many faults are shown one by one.
 const MOST_SHOWN: usize = 10;
 
+/// What is wrong with one part of a file.
+pub struct Faults(Vec<(Span, Fault)>);
+
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("expected a subprogram or a lexical block as this `scope`")]
@@ -35,9 +38,8 @@ enum Fault {
 
 /// What is wrong with the debug information of a MIR file.
 pub fn mir(file: &MirFile<'_>) -> Vec<Warning> {
-    let metadata = &file.module.metadata;
-    let in_code = file.functions.par_iter().flat_map_iter(|it| machine_function(file, it));
-    warnings(file.text(), metadata, in_code.collect())
+    let in_code: Vec<_> = file.functions.par_iter().map(|it| machine_function(file, it)).collect();
+    warnings(file.text(), in_code.into_iter().chain([nodes(&file.module.metadata)]))
 }
 
 /// What is wrong with the debug information of an IR file.
@@ -51,11 +53,12 @@ pub fn ir(file: &LlFile<'_>) -> Vec<Warning> {
             Some((file.span(index, id)?, fault))
         })
     });
-    warnings(file.text(), metadata, in_code.collect())
+    warnings(file.text(), [Faults(in_code.collect()), nodes(metadata)])
 }
 
-fn warnings(text: &str, metadata: &Metadata<'_>, mut faults: Vec<(Span, Fault)>) -> Vec<Warning> {
-    faults.extend(metadata.nodes().filter_map(|it| Some((it.span(), node(metadata, it)?))));
+/// The warnings for the faults of all parts of a file.
+pub fn warnings(text: &str, parts: impl IntoIterator<Item = Faults>) -> Vec<Warning> {
+    let mut faults: Vec<_> = parts.into_iter().flat_map(|it| it.0).collect();
     faults.sort_by_key(|(span, _)| span.start);
     let shown = faults.iter().take(MOST_SHOWN).map(|(span, fault)| {
         Warning::Ignored(ParseError::at(text, span.range().start, fault.to_string()))
@@ -65,6 +68,11 @@ fn warnings(text: &str, metadata: &Metadata<'_>, mut faults: Vec<(Span, Fault)>)
         Warning::Ignored(ParseError::at(text, span.range().start, message))
     });
     shown.chain(rest).collect()
+}
+
+/// What is wrong with the metadata itself.
+pub fn nodes(metadata: &Metadata<'_>) -> Faults {
+    Faults(metadata.nodes().filter_map(|it| Some((it.span(), node(metadata, it)?))).collect())
 }
 
 fn node(metadata: &Metadata<'_>, node: Node<'_>) -> Option<Fault> {
@@ -91,7 +99,8 @@ fn node(metadata: &Metadata<'_>, node: Node<'_>) -> Option<Fault> {
     (!is_local).then_some(Fault::Scope)
 }
 
-fn machine_function(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> Vec<(Span, Fault)> {
+/// What is wrong with one function's debug values.
+pub fn machine_function(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> Faults {
     let (metadata, split) = (&file.module.metadata, OnceCell::new());
     let debug =
         mir.instructions.iter().filter(|(_, it)| it.flags.contains(InstructionFlags::DEBUG));
@@ -108,7 +117,7 @@ fn machine_function(file: &MirFile<'_>, mir: &MachineFunction<'_>) -> Vec<(Span,
         let fault = mention(metadata, home.variable, expr, Some(home.location))?;
         Some((metadata.node(home.expression).span(), fault))
     });
-    in_code.chain(in_frame).collect()
+    Faults(in_code.chain(in_frame).collect())
 }
 
 /// The variables to which the IR gives an operand wider than they are. llc cuts such an operand

@@ -54,6 +54,8 @@ pub struct Instruction {
     pub(crate) keeps_memory: bool,
     /// An index into [`Code::computed`].
     computed: Option<u32>,
+    /// An index into [`Code::calls`].
+    call: Option<u32>,
     pub(crate) sets_conditions: bool,
     pub(crate) tests: Option<Equality>,
     pub(crate) taken_if_equal: Option<bool>,
@@ -174,6 +176,7 @@ impl Instruction {
             has_plain_accesses: false,
             keeps_memory: false,
             computed: None,
+            call: None,
             sets_conditions: false,
             tests: None,
             taken_if_equal: None,
@@ -200,6 +203,9 @@ impl<'a> Code<'a> {
             instructions: Vec::with_capacity(count).into(),
             actions: Vec::with_capacity(count),
             calls: Vec::with_capacity(count / 8),
+            targets: Vec::with_capacity(count / 8),
+            accesses: Vec::with_capacity(count / 16),
+            computed: Vec::with_capacity(count / 4),
             ..Code::default()
         }
     }
@@ -208,11 +214,16 @@ impl<'a> Code<'a> {
     #[inline]
     pub fn push(&mut self, instruction: Instruction, actions: &[Action]) -> InstId {
         let start = self.actions.len() as u32;
-        actions.iter().for_each(|&action| self.actions.push(action));
+        match actions {
+            [] => {}
+            &[action] => self.actions.push(action),
+            _ => self.actions.extend_from_slice(actions),
+        }
         let actions = start..self.actions.len() as u32;
         self.instructions.push(Instruction {
             actions,
             computed: None,
+            call: None,
             has_targets: false,
             has_accesses: false,
             ..instruction
@@ -221,7 +232,9 @@ impl<'a> Code<'a> {
 
     /// Says what the last instruction calls. Every call and tail call needs this.
     pub fn add_call(&mut self, call: Call<'a>) {
-        self.calls.extend(self.last().map(|inst| (inst, call)));
+        let Some(inst) = self.last() else { return };
+        self.instructions[inst].call.get_or_insert(self.calls.len() as u32);
+        self.calls.push((inst, call));
     }
 
     /// Says what the last instruction [computes](varloc_target::Target::compute).
@@ -283,6 +296,17 @@ impl<'a> Code<'a> {
         &self.actions[start as usize..end as usize]
     }
 
+    /// Whether an instruction has no code, and does nothing to registers, memory or control.
+    #[inline]
+    pub(crate) fn is_inert(&self, inst: InstId) -> bool {
+        let own = &self.instructions[inst];
+        own.role != Role::Code
+            && own.actions.is_empty()
+            && own.flow == Flow::Next
+            && !own.is_resumable
+            && !own.is_sequence()
+    }
+
     /// Whether an instruction's actions change any of a register.
     pub fn writes(&self, inst: InstId, reg: Reg, registers: &RegisterFile) -> bool {
         self.actions(inst).iter().filter_map(Action::written).any(|it| registers.overlap(it, reg))
@@ -292,7 +316,7 @@ impl<'a> Code<'a> {
     #[inline]
     pub fn call(&self, inst: InstId) -> Option<&Call<'a>> {
         let is_call = matches!(self.instructions[inst].flow, Flow::Call | Flow::TailCall);
-        is_call.then(|| of(&self.calls, inst).next())?
+        Some(&self.calls[self.instructions[inst].call.filter(|_| is_call)? as usize].1)
     }
 
     #[inline]

@@ -31,8 +31,10 @@ pub struct Segment {
 
 impl Graph {
     pub(crate) fn new(function: &Function<'_>, target: &dyn Target) -> Graph {
-        let mut splitter =
-            Splitter { function, target, segments: IdVec::default(), edges: Vec::new() };
+        let count = function.blocks.len();
+        let (segments, edges) =
+            (Vec::with_capacity(count * 5 / 4).into(), Vec::with_capacity(2 * count));
+        let mut splitter = Splitter { function, target, segments, edges };
         let firsts: IdVec<BlockId, Block> =
             function.blocks.iter().map(|(block, _)| splitter.split(block)).collect();
         let Splitter { mut segments, edges, .. } = splitter;
@@ -171,14 +173,14 @@ impl Splitter<'_> {
         }
         let last = self.push(start..end, &[]);
         let remaining = successors.iter().filter(|next| invokes.is_empty() || !is_pad(next));
-        self.edges.extend(remaining.map(|&next| (last, next)));
+        remaining.for_each(|&next| self.edges.push((last, next)));
         first
     }
 
     /// Adds a segment whose successors are this many segments further on.
     fn push(&mut self, insts: Range<usize>, ahead: &[usize]) -> Block {
-        let successors =
-            ahead.iter().map(|ahead| Block::new(self.segments.len() + ahead)).collect();
+        let mut successors = SmallVec::new();
+        ahead.iter().for_each(|ahead| successors.push(Block::new(self.segments.len() + ahead)));
         self.segments.push(Segment { insts, successors, is_landing_pad: false })
     }
 

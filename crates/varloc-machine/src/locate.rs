@@ -33,8 +33,8 @@ pub fn locate(
     // For an entry value in an inlined call, gdb takes the function's own frame for its caller's.
     let is_inlined = |scope: ScopeId| function.scopes[scope].inlined_at.is_some();
     output.ranges.retain(|it| {
-        !it.location.operands.iter().any(Operand::is_entry_value)
-            || !is_inlined(function.variables[it.variable].scope)
+        !is_inlined(function.variables[it.variable].scope)
+            || !it.location.operands.iter().any(Operand::is_entry_value)
     });
     output.arguments.retain(|it| {
         !it.value.is_entry_value()
@@ -91,6 +91,19 @@ impl<'a> Schedule<'a> {
             order[starts[moment(when)] as usize] = index as u32;
         }
         Ok(Schedule { assignments, order, starts })
+    }
+
+    /// Where the moments before and after an instruction start in `order`, and where they end.
+    #[inline]
+    fn around(&self, inst: InstId) -> [u32; 3] {
+        self.starts[moment(When::Before(inst))..].first_chunk().copied().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn report(&self, entries: Range<u32>, sink: &mut Sink) {
+        for entry in entries {
+            self.assignments.all[self.order[entry as usize] as usize].1.report(sink);
+        }
     }
 
     #[inline]
@@ -168,9 +181,12 @@ impl varloc_live::Function for View<'_> {
         if inst.index() == 0 {
             self.on_entry(sink);
         }
-        self.schedule.at(When::Before(inst)).for_each(|it| it.report(sink));
-        self.effects.report(inst, sink);
-        self.schedule.at(When::After(inst)).for_each(|it| it.report(sink));
+        let [before, after, end] = self.schedule.around(inst);
+        self.schedule.report(before..after, sink);
+        if !self.traced.function.code.is_inert(inst) {
+            self.effects.report(inst, sink);
+        }
+        self.schedule.report(after..end, sink);
     }
 
     fn prefers_memory(&self, variable: VariableId) -> bool {

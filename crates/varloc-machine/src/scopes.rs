@@ -4,7 +4,7 @@ use crate::{Code, Function, Role};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::ops::{Index, Range};
-use varloc_core::{BlockId, IdVec, NodeId, ScopeId};
+use varloc_core::{BlockId, Groups, IdVec, NodeId, ScopeId};
 use varloc_target::Layout;
 
 /// A tree of scopes, in which a parent comes before its children. The default has none, as for a
@@ -70,32 +70,31 @@ impl Scopes {
     }
 
     /// The runs of instructions that make up each scope, those of its children included.
-    pub fn runs(&self, code: &Code<'_>) -> IdVec<ScopeId, Vec<Range<usize>>> {
-        let mut runs: IdVec<ScopeId, Vec<Range<usize>>> = vec![Vec::new(); self.len()].into();
-        let Some(whole) = runs.values_mut().first_mut() else { return runs };
-        whole.push(0..code.len());
+    pub fn runs(&self, code: &Code<'_>) -> Groups<ScopeId, Range<usize>> {
+        let (mut runs, mut starts) =
+            (Vec::with_capacity(2 * self.len()), IdVec::from(vec![0; self.len()]));
+        runs.extend((!self.is_empty()).then_some((Scopes::FUNCTION, 0..code.len())));
         let (mut current, mut end) = (Scopes::FUNCTION, 0);
-        let scoped = code.iter().filter(|(_, it)| it.role == Role::Code);
-        let scoped = scoped.filter_map(|(inst, it)| Some((inst.index(), it.scope?)));
-        for (at, scope) in scoped.chain([(code.len(), Scopes::FUNCTION)]) {
-            if scope == current {
-                end = at + 1;
-                continue;
-            }
-            let common = self.common_ancestor(current, scope);
-            let path = |from| {
-                std::iter::successors(Some(from), |&it| self[it].parent)
-                    .take_while(|&it| it != common)
-            };
-            for left in path(current) {
-                if let Some(run) = runs[left].last_mut() {
-                    run.end = end;
+        let mut enter = |at: usize, scope: ScopeId| {
+            let mut entered = scope;
+            while current != entered {
+                if self[current].depth > self[entered].depth {
+                    runs.push((current, starts[current]..end));
+                    current = self[current].parent.unwrap_or(Scopes::FUNCTION);
+                } else {
+                    starts[entered] = at;
+                    entered = self[entered].parent.unwrap_or(Scopes::FUNCTION);
                 }
             }
-            path(scope).for_each(|entered| runs[entered].push(at..at));
             (current, end) = (scope, at + 1);
+        };
+        for (inst, instruction) in code.iter() {
+            if let (Role::Code, Some(scope)) = (instruction.role, instruction.scope) {
+                enter(inst.index(), scope);
+            }
         }
-        runs
+        enter(code.len(), Scopes::FUNCTION);
+        Groups::new(self.len(), runs.iter().cloned())
     }
 }
 
@@ -165,7 +164,7 @@ pub struct ScopeNumbering<'s, S> {
     /// The scope that was last asked for.
     last: Option<(InlinedCopy, ScopeId)>,
     /// The new scopes on the way out from the one asked for.
-    path: Vec<(NodeId, Option<NodeId>)>,
+    path: Vec<(NodeId, Option<NodeId>, SourceScope)>,
 }
 
 /// A node and the call that it was inlined at, as one word that is quick to hash.
@@ -215,14 +214,15 @@ impl<'s, S: SourceScopes> ScopeNumbering<'s, S> {
                 Entry::Occupied(known) => break (*known.get())?,
                 Entry::Vacant(new) => new.insert(None),
             };
-            self.path.push((node, inlined_at));
-            (node, inlined_at) = match self.source.scope(node)? {
+            let kind = self.source.scope(node)?;
+            self.path.push((node, inlined_at, kind));
+            (node, inlined_at) = match kind {
                 SourceScope::Function => self.source.call_site(inlined_at?)?,
                 SourceScope::Block(outer) | SourceScope::Alias(outer) => (outer, inlined_at),
             };
         };
-        while let Some((node, inlined_at)) = self.path.pop() {
-            if !matches!(self.source.scope(node)?, SourceScope::Alias(_)) {
+        while let Some((node, inlined_at, kind)) = self.path.pop() {
+            if !matches!(kind, SourceScope::Alias(_)) {
                 parent = self.scopes.add(parent, node, inlined_at)?;
             }
             self.known.insert(InlinedCopy::new(node, inlined_at), Some(parent));

@@ -50,7 +50,7 @@ pub fn variables(
     only: Option<&str>,
 ) -> Result<Report, Error> {
     let metadata = &file.module.metadata;
-    let context = Context::of_file(file, &file.functions, target);
+    let context = Context::of_file(file, target);
     let object = code.map(|code| CodeObject::read(code, target.abi())).transpose()?;
     let matcher = object.as_ref().map(|it| Matcher::new(file, target, it)).transpose()?;
 

@@ -9,7 +9,7 @@ use varloc_expr::{BinaryOp, Expr};
 use varloc_salvage::{self as salvage, Cast, DebugUse, Step, Unary};
 
 /// The nodes to compute, operands first.
-pub(crate) type Plan = Vec<(Node, Term)>;
+pub(crate) type Plan = SmallVec<[(Node, Term); 4]>;
 
 pub(crate) type Locations = SmallVec<[Location; 1]>;
 

@@ -21,13 +21,22 @@ pub struct Graph {
     constants: Vec<u128>,
     known_constants: FxHashMap<(u128, u32), Node>,
     known_terms: FxHashMap<(Term, u32), Node>,
-    formulas: FxHashMap<Node, Vec<Formula>>,
+    /// The formulas that nodes were given, each with the next of its node.
+    formulas: Vec<(Formula, Option<u32>)>,
 }
 
 struct NodeData {
     bits: u32,
     is_float: bool,
     content: Content,
+    /// The first of its [`Graph::formulas`].
+    formulas: Option<u32>,
+}
+
+impl NodeData {
+    fn new(bits: u32, is_float: bool, content: Content) -> NodeData {
+        NodeData { bits, is_float, content, formulas: None }
+    }
 }
 
 enum Content {
@@ -46,6 +55,17 @@ pub(crate) struct Formula {
 }
 
 impl Graph {
+    /// An empty graph with room for about this many operations.
+    pub fn with_capacity(count: usize) -> Graph {
+        let mut graph = Graph::default();
+        graph.nodes.reserve(4 * count);
+        graph.constants.reserve(count / 2);
+        graph.known_constants.reserve(count / 2);
+        graph.known_terms.reserve(count);
+        graph.formulas.reserve(2 * count);
+        graph
+    }
+
     /// How many nodes there are.
     pub fn len(&self) -> usize {
         self.nodes.len()
@@ -58,7 +78,7 @@ impl Graph {
 
     /// A new value that follows from no other, such as a call's result.
     pub fn leaf(&mut self, bits: u32, is_float: bool) -> Node {
-        self.nodes.push(NodeData { bits, is_float, content: Content::Leaf })
+        self.nodes.push(NodeData::new(bits, is_float, Content::Leaf))
     }
 
     /// The low `bits` of a number.
@@ -67,7 +87,7 @@ impl Graph {
         *self.known_constants.entry((value, bits)).or_insert_with(|| {
             let content = Content::Constant(self.constants.len() as u32);
             self.constants.push(value);
-            self.nodes.push(NodeData { bits, is_float: false, content })
+            self.nodes.push(NodeData::new(bits, false, content))
         })
     }
 
@@ -80,7 +100,7 @@ impl Graph {
     }
 
     pub(crate) fn intern(&mut self, term: Term, bits: u32) -> Node {
-        let data = NodeData { bits, is_float: false, content: Content::Term(term) };
+        let data = NodeData::new(bits, false, Content::Term(term));
         *self.known_terms.entry((term, bits)).or_insert_with(|| self.nodes.push(data))
     }
 
@@ -133,10 +153,17 @@ impl Graph {
 
     /// Adds another way to compute a node. With a `user`, it is tried only where that has a place.
     pub fn define(&mut self, node: Node, term: Term, user: Option<Node>) {
-        let (known, formula) = (self.formulas.entry(node).or_default(), Formula { term, user });
-        if known.len() < MAX_FORMULAS && !known.contains(&formula) {
-            known.push(formula);
+        let (formula, new) = (Formula { term, user }, Some(self.formulas.len() as u32));
+        let (mut next, mut last, mut count) = (self.nodes[node].formulas, None, 0);
+        while let Some(index) = next {
+            count += 1;
+            if count == MAX_FORMULAS || self.formulas[index as usize].0 == formula {
+                return;
+            }
+            (last, next) = (next, self.formulas[index as usize].1);
         }
+        *last.map_or(&mut self.nodes[node].formulas, |it| &mut self.formulas[it as usize].1) = new;
+        self.formulas.push((formula, None));
     }
 
     /// Says that `user` is this term, so that its operands follow from it where the operation can be
@@ -176,8 +203,15 @@ impl Graph {
 
     /// A node's own term, and then the others that it was given.
     pub(crate) fn formulas(&self, node: Node) -> impl Iterator<Item = Formula> {
-        let own = self.term(node).map(|term| Formula { term, user: None });
-        own.into_iter().chain(self.formulas.get(&node).into_iter().flatten().copied())
+        let mut own = self.term(node).map(|term| Formula { term, user: None });
+        let mut next = self.nodes[node].formulas;
+        std::iter::from_fn(move || {
+            own.take().or_else(|| {
+                let formula;
+                (formula, next) = self.formulas[next? as usize];
+                Some(formula)
+            })
+        })
     }
 
     /// The two values that a node is made of, the less significant first.

@@ -2,7 +2,7 @@
 
 use crate::Node;
 use std::ops::Range;
-use varloc_core::Operand;
+use varloc_core::{Groups, Operand};
 
 /// Each node's places, collected from nodes with a run of code and the operand that holds there.
 /// Runs may overlap.
@@ -12,12 +12,15 @@ pub struct Places {
     all: Vec<Place>,
     /// For each key, and one more: its first place.
     starts: Vec<u32>,
+    operands: Vec<Operand>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Place {
-    key: usize,
     pub(crate) code: Range<u64>,
-    pub(crate) operand: Operand,
+    /// An index into [`Places::operands`].
+    operand: u32,
+    key: u32,
 }
 
 /// Entry values are kept apart, since a debugger has to get them from the caller.
@@ -27,17 +30,22 @@ fn key(node: Node, on_entry: bool) -> usize {
 
 impl FromIterator<(Node, Range<u64>, Operand)> for Places {
     fn from_iter<Items: IntoIterator<Item = (Node, Range<u64>, Operand)>>(items: Items) -> Places {
-        let place = |(node, code, operand): (_, _, Operand)| Place {
-            key: key(node, operand.is_entry_value()),
-            code,
-            operand,
+        let items = items.into_iter();
+        let (mut operands, mut keys) = (Vec::with_capacity(items.size_hint().0), 0);
+        let place = |(node, code, operand): (_, _, Operand)| {
+            let key = key(node, operand.is_entry_value());
+            keys = keys.max(key + 1);
+            operands.push(operand);
+            Place { code, operand: operands.len() as u32 - 1, key: key as u32 }
         };
-        let mut all: Vec<_> = items.into_iter().map(place).collect();
-        all.sort_by_key(|it| (it.key, it.code.start));
-        let (mut starts, mut covered, mut count) = (Vec::new(), 0, 0);
+        let given: Vec<_> = items.map(place).collect();
+        let mut all =
+            Groups::new(keys, given.iter().map(|it| (it.key as usize, it.clone()))).into_items();
+        all.chunk_by_mut(|a, b| a.key == b.key).for_each(|own| own.sort_by_key(|it| it.code.start));
+        let (mut starts, mut covered, mut count) = (Vec::with_capacity(keys + 1), 0, 0);
         all.retain_mut(|place| {
-            if starts.len() <= place.key {
-                starts.resize(place.key + 1, count);
+            while starts.len() <= place.key as usize {
+                starts.push(count);
                 covered = 0;
             }
             place.code.start = place.code.start.max(covered);
@@ -46,7 +54,7 @@ impl FromIterator<(Node, Range<u64>, Operand)> for Places {
             !place.code.is_empty()
         });
         starts.push(count);
-        Places { all, starts }
+        Places { all, starts, operands }
     }
 }
 
@@ -67,6 +75,11 @@ impl Places {
         let (before, after) = own.split_at(own.partition_point(|it| it.code.end <= address));
         let next_start = after.first().map(|it| it.code.start).filter(|&it| it > address);
         Around { last_end: before.last().map(|it| it.code.end), next_start }
+    }
+
+    #[inline]
+    pub(crate) fn operand(&self, place: &Place) -> &Operand {
+        &self.operands[place.operand as usize]
     }
 
     /// The node's place at the address, or else its next one.

@@ -2,9 +2,10 @@
 //! recomputes it from other values.
 
 use crate::build::{Builder, Built, Locations, Plan};
+use crate::places::Place;
 use crate::{Graph, Node, Op, Places};
 use smallvec::SmallVec;
-use varloc_core::{Location, Operand};
+use varloc_core::Location;
 use varloc_expr::Fragment;
 use varloc_salvage::{self as salvage, Consumer};
 
@@ -124,9 +125,9 @@ impl Recomputer {
     fn build(&mut self, node: Node, mut search: Search<'_>, is_address: bool) -> Option<Found> {
         let (graph, plan, mut end) = (search.graph, &std::mem::take(&mut search.plan), u64::MAX);
         let place = |node| {
-            let (operand, until) = search.place(node)?;
-            end = end.min(until);
-            Some(operand.clone())
+            let place = search.place(node)?;
+            end = end.min(place.code.end);
+            Some(search.places.operand(place).clone())
         };
         let Recomputer { takes_floats, ref options, ref mut built, .. } = *self;
         let locations = Builder { graph, options, built, plan, takes_floats, place }
@@ -152,17 +153,22 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// The node's place, and the address at which that ends.
-    fn place(&mut self, node: Node) -> Option<(&'a Operand, u64)> {
-        let (places, address) = (self.places, self.address);
-        [false, true].into_iter().take(1 + usize::from(self.on_entry)).find_map(|on_entry| {
-            let place = places.next(node, address, on_entry)?;
-            let is_here = place.code.start <= address;
-            self.change = self.change.min(if is_here { place.code.end } else { place.code.start });
-            is_here.then_some((&place.operand, place.code.end))
-        })
+    /// The node's place at the address.
+    #[inline]
+    fn place(&mut self, node: Node) -> Option<&'a Place> {
+        self.place_of_kind(node, false)
+            .or_else(|| self.on_entry.then(|| self.place_of_kind(node, true))?)
     }
 
+    #[inline(always)]
+    fn place_of_kind(&mut self, node: Node, on_entry: bool) -> Option<&'a Place> {
+        let place = self.places.next(node, self.address, on_entry)?;
+        let is_here = place.code.start <= self.address;
+        self.change = self.change.min(if is_here { place.code.end } else { place.code.start });
+        is_here.then_some(place)
+    }
+
+    #[inline]
     fn is_available(&mut self, node: Node) -> bool {
         self.graph.as_constant(node).is_some()
             || self.plan.iter().any(|&(step, _)| step == node)
@@ -179,7 +185,7 @@ impl<'a> Search<'a> {
         self.visits -= 1;
         self.seen.push(node);
         let steps = self.plan.len();
-        for get in [Self::is_available, Self::derive] {
+        for may_derive in [false, true] {
             for formula in self.graph.formulas(node) {
                 let is_known = match formula.term.op {
                     Op::Other(_) => false,
@@ -189,8 +195,8 @@ impl<'a> Search<'a> {
                 if !is_known || formula.user.is_some_and(|user| self.place(user).is_none()) {
                     continue;
                 }
-                if formula.term.operands().iter().all(|&it| get(self, it))
-                    && self.plan.len() < MAX_STEPS
+                let mut get = |it| if may_derive { self.derive(it) } else { self.is_available(it) };
+                if formula.term.operands().iter().all(|&it| get(it)) && self.plan.len() < MAX_STEPS
                 {
                     self.seen.retain(|it| *it != node);
                     self.plan.push((node, formula.term));

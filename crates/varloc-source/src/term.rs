@@ -65,9 +65,11 @@ pub struct Term {
 
 impl Term {
     /// `None` if there are more than three operands.
+    #[inline]
     pub fn new(op: Op, operands: &[Node]) -> Option<Term> {
-        let mut all = [Node::new(0); 3];
-        all.get_mut(..operands.len())?.copy_from_slice(operands);
+        let all: [Node; 3] =
+            std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Node::new(0)));
+        (operands.len() <= all.len()).then_some(())?;
         Some(Term { op, operands: all, count: operands.len() as u8 })
     }
 

@@ -30,6 +30,43 @@ pub(crate) fn is_word(byte: u8) -> bool {
     WORD[usize::from(byte)]
 }
 
+/// The value and the count of one to seven digits, if there are eight bytes. It has no loop, whose end
+/// the processor would guess wrong for most numbers.
+#[inline(always)]
+fn short_number(bytes: &[u8]) -> Option<(u32, usize)> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(*bytes.first_chunk()?) ^ (ONES * u64::from(b'0'));
+    // A carry spoils only the bytes after one that is no digit.
+    let others = (digits | digits.wrapping_add(ONES * 0x76)) & (ONES << 7);
+    let count = Some(others.trailing_zeros() / 8).filter(|count| (1..8).contains(count))?;
+    // Each step joins neighbours into numbers of twice as many digits.
+    let pairs =
+        ((digits << (64 - 8 * count)).wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, count as usize))
+}
+
+/// The offsets in a part of the text at which `first` is followed by such a byte, which must be rare.
+pub(crate) fn pairs(
+    text: &str,
+    part: Range<usize>,
+    first: u8,
+    is_second: impl Fn(u8) -> bool + Copy,
+) -> impl Iterator<Item = usize> {
+    const CHUNK: usize = 64;
+    let bytes = &text.as_bytes()[..part.end];
+    // Without a branch, this tests many bytes at once.
+    let may_have_one = move |&at: &usize| {
+        bytes[at..].first_chunk::<{ CHUNK + 1 }>().is_none_or(|chunk| {
+            (0..CHUNK).fold(false, |any, at| any | (chunk[at] == first) & is_second(chunk[at + 1]))
+        })
+    };
+    let firsts = part.step_by(CHUNK).filter(may_have_one).flat_map(move |at| {
+        memchr::memchr_iter(first, &bytes[at..bytes.len().min(at + CHUNK)]).map(move |it| at + it)
+    });
+    firsts.filter(move |&at| bytes.get(at + 1).is_some_and(|&next| is_second(next)))
+}
+
 impl<'a> Cursor<'a> {
     pub(crate) fn new(text: &'a str, part: Range<usize>) -> Self {
         Cursor { text: &text[..part.end], position: part.start }
@@ -82,7 +119,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips spaces and `/* */` comments.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn skip_blanks(&mut self) {
         // Nearly always there is one space or none.
         self.position += usize::from(self.peek() == Some(b' '));
@@ -163,7 +200,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes a run of word characters, which may be empty.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(&mut self) -> &'a str {
         let word = self.take_while(is_word);
         self.skip_blanks();
@@ -177,7 +214,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes an unsigned decimal number.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
         let start = *self;
         self.digits().and_then(|value| value.try_into().ok()).ok_or_else(|| start.expected(what))
@@ -186,19 +223,25 @@ impl<'a> Cursor<'a> {
     /// Takes the digits that come next, unless there are none or too many.
     #[inline(always)]
     pub(crate) fn digits(&mut self) -> Option<u64> {
-        /// This many digits cannot overflow.
-        const SAFE: usize = 19;
-        let (rest, mut value, mut count) = (self.rest(), 0u64, 0);
-        while let Some(digit @ b'0'..=b'9') = rest.get(count) {
-            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            count += 1;
-        }
-        if count > SAFE {
-            value = self.text[self.position..][..count].parse().ok()?;
-        }
+        let Some((value, count)) = short_number(self.rest()) else { return self.many_digits() };
         self.position += count;
         self.skip_blanks();
-        (count > 0).then_some(value)
+        Some(value.into())
+    }
+
+    #[inline(never)]
+    fn many_digits(&mut self) -> Option<u64> {
+        let value = self.take_while(|byte| byte.is_ascii_digit()).parse().ok();
+        self.skip_blanks();
+        value
+    }
+
+    /// Takes exactly this text and a short number, with no blanks but those in the text.
+    #[inline(always)]
+    pub(crate) fn number_after(&mut self, prefix: &str) -> Option<u32> {
+        let (value, count) = short_number(self.rest().strip_prefix(prefix.as_bytes())?)?;
+        self.position += prefix.len() + count;
+        Some(value)
     }
 
     /// Takes a string in double quotes.
@@ -254,10 +297,18 @@ impl<'a> Cursor<'a> {
     /// Takes tokens up to a comma, a closing bracket or the line's end.
     pub(crate) fn item(&mut self) -> Result<&'a str> {
         let start = self.position;
-        while !self.at_line_end() && !matches!(self.peek(), Some(b',' | b')' | b'}')) {
+        loop {
+            self.position += self
+                .rest()
+                .iter()
+                .take_while(|&&it| is_word(it) || matches!(it, b' ' | b'!'))
+                .count();
+            self.skip_blanks();
+            if matches!(self.peek(), None | Some(b'\n' | b';' | b',' | b')' | b'}')) {
+                return Ok(self.since(start));
+            }
             self.token()?;
         }
-        Ok(self.since(start))
     }
 
     /// Takes an IR type.
@@ -290,7 +341,7 @@ impl<'a> Cursor<'a> {
         self.error(format!("expected {what}, found {found}"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_while(&mut self, accept: impl Fn(u8) -> bool) -> &'a str {
         let (start, rest) = (self.position, self.rest());
         self.position += rest.iter().position(|&byte| !accept(byte)).unwrap_or(rest.len());
@@ -319,5 +370,24 @@ impl<'a> Cursor<'a> {
             }
         }
         Err(start.error(format!("this `{}` has no closing `{}`", open as char, close as char)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_of_any_length_ends_at_any_other_character() {
+        for digits in (1..=20).map(|count| &"18029374650918273645"[..count]) {
+            for after in ["", "/", ":", " ", ",9", "é99", "\u{7f}", "a, and more text"] {
+                let text = format!("{digits}{after}");
+                for text in [text.clone(), text + ")))))))))"] {
+                    let mut cursor = Cursor::new(&text, 0..text.len());
+                    assert_eq!(cursor.digits(), digits.parse().ok(), "{text}");
+                    assert_eq!(cursor.since(0), digits);
+                }
+            }
+        }
     }
 }

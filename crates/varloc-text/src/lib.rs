@@ -34,7 +34,9 @@ mod records;
 
 pub use error::ParseError;
 pub use ll::{DebugFormat, LlFile, read_ll};
-pub use mir::{DebugOperand, DebugValue, InsertAt, MirEdits, MirFile, read_mir};
+pub use mir::{
+    DebugOperand, DebugValue, InsertAt, MirEdits, MirFile, ReadCache, Unread, open_mir, read_mir,
+};
 
 use varloc_ir::Module;
 

@@ -24,6 +24,7 @@ impl Numbering {
         *self.low.get(number as usize).or_else(|| self.high.get(&number))?
     }
 
+    #[inline]
     fn slot(&mut self, number: u32) -> &mut Option<MdId> {
         if number >= Self::LOW {
             return self.high.entry(number).or_default();
@@ -119,11 +120,40 @@ impl<'a> MetadataReader<'a> {
     fn nested_reference(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Result<MdId> {
         let offset = cursor.position();
         let Some(number) = node_number(cursor)? else { return self.node(cursor, None, depth) };
-        Ok(*self.numbering.slot(number).get_or_insert_with(|| {
-            let id = self.store.reserve();
+        Ok(self.numbered(number, offset))
+    }
+
+    /// The node that a reference at this offset names, whether or not it is defined yet.
+    #[inline(always)]
+    fn numbered(&mut self, number: u32, offset: usize) -> MdId {
+        self.numbering.get(number).unwrap_or_else(|| {
+            let id = *self.numbering.slot(number).insert(self.store.reserve());
             self.forward.push(ForwardReference { id, number, offset });
             id
-        }))
+        })
+    }
+
+    /// Takes a location's fields if they are just as LLVM prints those of most.
+    #[inline]
+    fn printed_location(&mut self, cursor: &mut Cursor<'a>) -> Option<DebugLoc> {
+        let mut rest = *cursor;
+        let (line, column) = (rest.number_after("(line: ")?, rest.number_after(", column: "));
+        let scope = (rest.position() + ", scope: ".len(), rest.number_after(", scope: !"));
+        let inlined_at =
+            (rest.position() + ", inlinedAt: ".len(), rest.number_after(", inlinedAt: !"));
+        let atom_group = rest.number_after(", atomGroup: ").unwrap_or(0).into();
+        let atom_rank = rest.number_after(", atomRank: ").unwrap_or(0).try_into().ok()?;
+        let scope = self.numbered(scope.1.filter(|_| rest.eat(")"))?, scope.0);
+        let inlined_at = inlined_at.1.map(|number| self.numbered(number, inlined_at.0));
+        *cursor = rest;
+        Some(DebugLoc {
+            line,
+            column: column.unwrap_or(0),
+            scope,
+            inlined_at,
+            atom_group,
+            atom_rank,
+        })
     }
 
     /// Reads a node's contents. Equal inline expressions share an id, as do equal locations.
@@ -183,7 +213,10 @@ impl<'a> MetadataReader<'a> {
             self.store.define(id, header(cursor), self.fields.drain(first_field..));
             return Ok(id);
         }
-        let location = self.location(cursor, &start, depth)?;
+        let location = match self.printed_location(cursor) {
+            Some(location) => location,
+            None => self.location(cursor, &start, depth)?,
+        };
         let mut add = || {
             let id = new_id(&mut self.store);
             self.store.define_location(id, header(cursor), location);
@@ -192,14 +225,12 @@ impl<'a> MetadataReader<'a> {
         Ok(if shared { *self.inline_locations.entry(location).or_insert_with(add) } else { add() })
     }
 
-    /// Most nodes are locations, so their fields are read straight into place.
     fn location(
         &mut self,
         cursor: &mut Cursor<'a>,
         start: &Cursor,
         depth: usize,
     ) -> Result<DebugLoc> {
-        #[inline(always)]
         fn number<T: TryFrom<u64>>(cursor: &mut Cursor, start: &Cursor, key: Key) -> Result<T> {
             let fault =
                 || start.error(format!("the `{}` of this location is out of range", key.name()));
@@ -211,16 +242,7 @@ impl<'a> MetadataReader<'a> {
         cursor.skip_lines();
         let mut has_more = !cursor.eat(")");
         while has_more {
-            let key = match cursor.peek() {
-                Some(b'l') if cursor.eat("line:") => Key::Line,
-                Some(b'c') if cursor.eat("column:") => Key::Column,
-                Some(b's') if cursor.eat("scope:") => Key::Scope,
-                Some(b'i') if cursor.eat("inlinedAt:") => Key::InlinedAt,
-                Some(b'a') if cursor.eat("atomGroup:") => Key::AtomGroup,
-                Some(b'a') if cursor.eat("atomRank:") => Key::AtomRank,
-                _ => field_name(cursor, Kind::Location)?,
-            };
-            cursor.skip_lines();
+            let key = field_name(cursor, Kind::Location)?;
             match key {
                 Key::Line => line = number(cursor, start, key)?,
                 Key::Column => column = number(cursor, start, key)?,
@@ -343,6 +365,12 @@ fn field_name(cursor: &mut Cursor, kind: Kind) -> Result<Key> {
 
 fn scalar<'a>(cursor: &mut Cursor<'a>) -> Result<Value<'a>> {
     let start = *cursor;
+    if let Some(number) =
+        cursor.number_after("").filter(|_| matches!(cursor.peek(), Some(b',' | b')')))
+    {
+        return Ok(Value::Int(number.into()));
+    }
+    *cursor = start;
     let word = cursor.word();
     if cursor.at("|") {
         while cursor.eat("|") {

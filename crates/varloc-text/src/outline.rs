@@ -2,7 +2,6 @@
 
 use crate::cursor::Cursor;
 use crate::metadata::{Numbering, node_number, parse_expr};
-use memchr::memmem;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use varloc_expr::Expr;
@@ -11,6 +10,7 @@ use varloc_ir::{Metadata, RecordKind, Span};
 
 /// About how much of a body's text there is for each call or record.
 const BYTES_PER_EVENT: usize = 128;
+const BYTES_PER_BLOCK: usize = 384;
 
 /// A line that is not understood is skipped.
 pub(crate) fn read<'a>(
@@ -32,9 +32,12 @@ pub(crate) fn read<'a>(
     };
     let body = body.range();
     reader.outline.events.reserve(body.len() / BYTES_PER_EVENT);
+    reader.outline.blocks.reserve(body.len() / BYTES_PER_BLOCK);
+    reader.branches.reserve(2 * body.len() / BYTES_PER_BLOCK);
     let ends = memchr::memchr_iter(b'\n', &text.as_bytes()[body.clone()]).map(|it| body.start + it);
     ends.chain([body.end]).fold(body.start, |start, end| {
-        let line = text[start..end].trim_ascii_start();
+        let line = &text.as_bytes()[start..end];
+        let line = line.strip_prefix(b"    ").unwrap_or(line).trim_ascii_start();
         reader.line(end - line.len()..end);
         end + 1
     });
@@ -58,7 +61,29 @@ struct Reader<'r, 'a> {
 }
 
 impl<'a> Reader<'_, 'a> {
+    #[inline]
     fn line(&mut self, line: Range<usize>) {
+        // Most lines give a result, and are neither a phi nor a call.
+        let cursor = &mut Cursor::new(self.text, line.start..self.text.len());
+        if cursor.number_after("%").is_some()
+            && let [
+                b' ',
+                b'=',
+                b' ',
+                b'a' | b'e'..=b'g' | b'l' | b'o' | b's' | b'u' | b'x' | b'z',
+                ..,
+            ]
+            | [b' ', b'=', b' ', b'i', b'c', ..] = cursor.rest()
+            && !self.outline.blocks.is_empty()
+        {
+            (self.is_call_open, self.follows_phi) = (false, false);
+            self.last_result = Some((&self.text[line.start + 1..cursor.position()], line));
+        } else {
+            self.any_line(line);
+        }
+    }
+
+    fn any_line(&mut self, line: Range<usize>) {
         let cursor = &mut Cursor::new(self.text, line.clone());
         if cursor.at_line_end() {
             return;
@@ -79,7 +104,8 @@ impl<'a> Reader<'_, 'a> {
         }
         let is_continued = std::mem::take(&mut self.is_call_open) && word == "to";
         self.follows_phi = word == "phi"
-            || self.follows_phi && (is_record || self.text[line.clone()].contains("@llvm.dbg."));
+            || self.follows_phi
+                && (is_record || !has_result && self.text[line.clone()].contains("@llvm.dbg."));
         match word {
             _ if is_record => _ = self.record(word, cursor, line),
             "call" | "tail" | "musttail" | "notail" => self.call(line),
@@ -106,7 +132,7 @@ impl<'a> Reader<'_, 'a> {
             name,
             offset,
             events: first..first,
-            successors: Vec::new(),
+            successors: Default::default(),
         });
     }
 
@@ -116,9 +142,10 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn edges(&mut self, line: Range<usize>) {
-        for (at, mark) in self.text[line.clone()].match_indices("label %") {
+        let bytes = &self.text.as_bytes()[line.clone()];
+        for at in memchr::memchr_iter(b'%', bytes).filter(|&at| bytes[..at].ends_with(b"label ")) {
             if let Some(name) =
-                Cursor::new(self.text, line.start + at + mark.len()..line.end).optional_name()
+                Cursor::new(self.text, line.start + at + 1..line.end).optional_name()
             {
                 self.branches.push((self.outline.blocks.len() - 1, name.0));
             }
@@ -177,11 +204,11 @@ impl<'a> Reader<'_, 'a> {
                 self.expressions.entry(text).or_insert_with(|| parse_expr(text)).clone()?
             }
         };
-        let operand_text =
-            &self.text[start..start + memchr::memrchr(b',', &bytes[start..at_variable])?];
+        let operand_text = &self.text
+            [start..start + bytes[start..at_variable].iter().rposition(|&it| it == b',')?];
         let operand = self.operand(operand_text);
-        let last_node = line.start + memchr::memrchr(b'!', &bytes[line.clone()])?;
-        let location = self.node(&mut Cursor::new(self.text, last_node..line.end));
+        let location =
+            self.node_at(line.start + bytes[line.clone()].iter().rposition(|&it| it == b'!')?);
         let (sum, follows_phi) = (self.sum(operand_text), self.follows_phi);
         let spelling = operand_text.as_bytes();
         let record = Record { kind, variable, expression, spelling, operand, sum, follows_phi };
@@ -192,7 +219,8 @@ impl<'a> Reader<'_, 'a> {
     fn sum(&self, operand: &str) -> Option<(&'a [u8], u64)> {
         let (result, line) = self.last_result.as_ref()?;
         operand.strip_suffix(result)?.strip_suffix("ptr %")?;
-        let (_, rest) = self.text[line.clone()].split_once("= getelementptr ")?;
+        let (_, rest) = self.text[line.clone()].split_once('=')?;
+        let rest = rest.strip_prefix(" getelementptr ")?;
         let mut parts = rest.split(',').map(str::trim);
         parts.next()?.rsplit(' ').next().filter(|&element| element == "i8")?;
         Some((parts.next()?.as_bytes(), parts.next()?.rsplit(' ').next()?.parse().ok()?))
@@ -218,10 +246,17 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn attached_location(&self, line: Range<usize>) -> Option<varloc_ir::MdId> {
-        let at = memmem::rfind(&self.text.as_bytes()[line.clone()], b"!dbg ")?;
-        self.node(&mut Cursor::new(self.text, line.start + at + "!dbg ".len()..line.end))
+        let bytes = &self.text.as_bytes()[line.clone()];
+        let at = memchr::memrchr_iter(b'!', bytes).find(|&at| bytes[at..].starts_with(b"!dbg "))?;
+        self.node_at(line.start + at + "!dbg ".len())
     }
 
+    #[inline(always)]
+    fn node_at(&self, offset: usize) -> Option<varloc_ir::MdId> {
+        self.node(&mut Cursor::new(self.text, offset..self.text.len()))
+    }
+
+    #[inline(always)]
     fn node(&self, cursor: &mut Cursor<'_>) -> Option<varloc_ir::MdId> {
         self.numbering.get(node_number(cursor).ok()??)
     }
@@ -230,7 +265,7 @@ impl<'a> Reader<'_, 'a> {
         let names = self.outline.blocks.iter().enumerate().map(|(index, it)| (it.name, index));
         let indices: FxHashMap<_, _> = names.collect();
         for (from, name) in self.branches {
-            self.outline.blocks[from].successors.extend(indices.get(name));
+            self.outline.blocks[from].successors.extend(indices.get(name).copied());
         }
         self.outline
     }

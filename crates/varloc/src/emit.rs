@@ -1,15 +1,17 @@
 //! The main job: an object with varloc's DWARF.
 
-use crate::stats::Stopwatch;
+use crate::stats::{Seconds, Stopwatch};
 use crate::{Error, Stats, Targets, Warning};
 use rayon::prelude::*;
-use std::time::{Duration, Instant};
+use std::borrow::Cow;
+use std::cmp::Reverse;
 use tracing::info_span;
-use varloc_ir::machine::MachineFunction;
+use varloc_ir::outline::Bodies;
 use varloc_llvm::debug_info::{FunctionInput, LineTable};
 use varloc_llvm::lint;
-use varloc_llvm::mir::{Context, Function, Memo, Overwrite, overwrites};
+use varloc_llvm::mir::{Context, Function, Memo, Overwrite, TailCall, overwrites, reentered};
 use varloc_object::{CodeObject, Draft, KnownCode, Matcher, Overwrites, Placement};
+use varloc_text::{MirFile, ReadCache, Unread};
 
 /// The choices of [`emit`] and [`emit_ir`](crate::emit_ir).
 #[derive(Clone, Debug, Default)]
@@ -43,7 +45,7 @@ pub struct Emitted {
 pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Error> {
     let (mut stats, mut clock) = (Stats::default(), Stopwatch::start());
 
-    let mut file = info_span!("read").in_scope(|| varloc_text::read_mir(mir))?;
+    let (mut file, unread) = info_span!("read").in_scope(|| varloc_text::open_mir(mir))?;
     file.check_complete()?;
     let target = crate::targets::of_module(&options.targets, &file.module)?;
     let object = CodeObject::read(code, target.abi())?;
@@ -52,87 +54,132 @@ pub fn emit(mir: &str, code: &[u8], options: &EmitOptions) -> Result<Emitted, Er
         global.is_definition &= !object.is_undefined(&global.name);
     }
     crate::targets::hide_thread_locals(&mut file.module, &*target);
-    let mut warnings = lint::mir(&file);
-    let functions = std::mem::take(&mut file.functions);
-    let context = Context::of_file(&file, &functions, &*target);
-    let matcher = Matcher::new(&file, &*target, &object)?;
+    let context = Context::of_file(&file, &*target);
+    let mut unit = Unit { file: &file, context, matcher: Matcher::new(&file, &*target, &object)? };
     stats.seconds.read = clock.lap();
 
-    let count = functions.iter().filter(|function| function.subprogram.is_some()).count();
-    let describe_all = || -> Vec<Result<_, Error>> {
-        let all = functions.into_par_iter();
-        all.map_init(Default::default, |memo, mir| describe(&context, memo, mir, &matcher))
-            .collect()
+    let of_module = || {
+        let mut clock = Stopwatch::start();
+        let faults = lint::nodes(&file.module.metadata);
+        let read = clock.lap();
+        let draft = Draft::new(&file.module, &object, &*target);
+        (faults, draft, Seconds { read, dwarf: clock.lap(), ..Seconds::default() })
     };
-    let draft = || {
-        let start = Instant::now();
-        (Draft::new(&file.module, &object, &*target), start.elapsed())
-    };
-    let (described, (draft, mut describing)) =
-        info_span!("analysis", count).in_scope(|| rayon::join(describe_all, draft));
-    let (mut functions, mut analyzing) = (Vec::new(), Duration::ZERO);
+    let (described, (faults, draft, mut working)) = info_span!("analysis", count = unread.len())
+        .in_scope(|| rayon::join(|| unit.describe_all(unread), of_module));
+    let (mut functions, mut faults, mut left_out) = (Vec::new(), vec![faults], Vec::new());
     let mut overwritten = Overwrites::default();
-    // Collected first, so that the error is the first function's for any number of threads.
-    for described in described {
-        let described = described?;
+    for described in described? {
         if !described.overwrites.is_empty()
             && let Some(symbol) = object.symbol(&described.input.name)
         {
             overwritten.insert(symbol.start, described.overwrites);
         }
         functions.push(described.input);
-        warnings.extend(described.warning.map(Warning::LeftOut));
-        analyzing += described.analyzing;
-        describing += described.describing;
+        faults.push(described.faults);
+        left_out.extend(described.warning);
+        working.add(&described.seconds, 1.0);
     }
     stats.count(&functions);
-    // The two stages took turns, so each gets its share of their time.
-    let both = clock.lap();
-    let working = (analyzing + describing).max(Duration::from_nanos(1));
-    stats.seconds.analysis = both * analyzing.div_duration_f64(working);
+    // The stages took turns, so each gets its share of their time.
+    stats.seconds.add(&working, clock.lap() / working.total().max(f64::MIN_POSITIVE));
 
     let dwarf = info_span!("dwarf").in_scope(|| draft.finish(functions, options.dwarf_version))?;
-    stats.seconds.dwarf = both - stats.seconds.analysis + clock.lap();
+    stats.seconds.dwarf += clock.lap();
 
     let object = info_span!("write")
         .in_scope(|| object.with_debug_info(&dwarf, &overwritten, target.abi()))?;
     stats.seconds.write = clock.lap();
-    warnings.extend(dwarf.warnings.into_iter().map(Warning::LeftOut));
+    let mut warnings = lint::warnings(mir, faults);
+    warnings.extend(left_out.into_iter().chain(dwarf.warnings).map(Warning::LeftOut));
     Ok(Emitted { object, warnings, stats })
+}
+
+/// What the functions of one file share.
+struct Unit<'a> {
+    file: &'a MirFile<'a>,
+    context: Context<'a>,
+    matcher: Matcher<'a>,
+}
+
+/// What one thread keeps from one function to the next.
+#[derive(Default)]
+struct Caches<'a> {
+    read: ReadCache<'a>,
+    memo: Memo,
+    code: KnownCode,
 }
 
 /// One function's part of the work, and the time that each stage of that took.
 struct Described<'a> {
+    source: Unread<'a>,
     input: FunctionInput<'a>,
     overwrites: Vec<Overwrite>,
+    tail_calls: Vec<TailCall<'a>>,
+    faults: lint::Faults,
     warning: Option<String>,
-    analyzing: Duration,
-    describing: Duration,
+    seconds: Seconds,
 }
 
-/// Takes the function's MIR, so that its memory serves the next.
-fn describe<'a>(
-    context: &Context<'a>,
-    (memo, known): &mut (Memo, KnownCode),
-    mir: MachineFunction<'a>,
-    matcher: &Matcher<'_>,
-) -> Result<Described<'a>, Error> {
-    let start = Instant::now();
-    let function = Function::new(context, &mir, memo)?;
-    let locate = |_| function.locate(&function.assignments(), &Default::default());
-    let output = mir.subprogram.map(locate).transpose()?;
-    let analyzing = start.elapsed();
+impl<'a> Unit<'a> {
+    fn describe_all(&mut self, functions: Vec<Unread<'a>>) -> Result<Vec<Described<'a>>, Error> {
+        let mut all = self.describe_each(functions)?;
+        // Which functions have no entry values is known only now. They are few, and are done again.
+        let calls: Vec<_> = all.iter_mut().flat_map(|it| it.tail_calls.drain(..)).collect();
+        self.context.reentered = reentered(&calls);
+        let is_reentered =
+            |it: &&mut Described<'_>| self.context.reentered.contains(&*it.input.name);
+        let stale: Vec<_> = all.iter_mut().filter(is_reentered).collect();
+        let fresh = self.describe_each(stale.iter().map(|it| it.source.again()).collect())?;
+        for (stale, mut fresh) in stale.into_iter().zip(fresh) {
+            fresh.seconds.add(&stale.seconds, 1.0);
+            *stale = fresh;
+        }
+        Ok(all)
+    }
 
-    let Placement { map, warning } = matcher.place(&mir, &function.layouts(), known)?;
-    let warning = mir.subprogram.and(warning);
-    let overwrites = map.as_ref().map(|map| overwrites(&function, map));
-    let overwrites = overwrites.unwrap_or_default();
-    let facts = output.zip(map).map(|(output, map)| function.place(output, map)).transpose()?;
-    let metadata = &context.module.metadata;
-    let lines = facts.as_ref().zip(mir.subprogram);
-    let lines = lines.map(|(facts, subprogram)| LineTable::new(metadata, &mir, subprogram, facts));
-    let input = FunctionInput { name: mir.name.clone(), subprogram: mir.subprogram, lines, facts };
-    drop(function);
-    drop(mir);
-    Ok(Described { input, overwrites, warning, analyzing, describing: start.elapsed() - analyzing })
+    /// The error is that of the first function, for any number of threads.
+    fn describe_each(&self, functions: Vec<Unread<'a>>) -> Result<Vec<Described<'a>>, Error> {
+        let mut queue: Vec<_> = functions.into_iter().enumerate().collect();
+        // The longest go first, so that the threads finish together.
+        queue.sort_by_key(|(_, it)| Reverse(self.file.length_of(it)));
+        let describe = |caches: &mut _, (index, function)| (index, self.describe(function, caches));
+        let mut all: Vec<_> =
+            queue.into_iter().par_bridge().map_init(Caches::default, describe).collect();
+        all.sort_by_cached_key(|&(index, _)| index);
+        all.into_iter().map(|(_, described)| described).collect()
+    }
+
+    /// Takes a function from its text to its addresses while it is in the processor's cache.
+    fn describe(
+        &self,
+        unread: Unread<'a>,
+        caches: &mut Caches<'a>,
+    ) -> Result<Described<'a>, Error> {
+        let (mut clock, mut seconds) = (Stopwatch::start(), Seconds::default());
+        let (Unit { file, context, matcher }, source) = (self, unread.again());
+        let mir = file.read(unread, &mut caches.read)?;
+        let (faults, outline) =
+            (lint::machine_function(file, &mir), mir.subprogram.map(|_| file.outline(&mir)));
+        seconds.read = clock.lap();
+
+        let tail_calls = context.tail_calls(&mir);
+        let function = Function::new(context, &mir, &mut caches.memo)?;
+        let locate =
+            |ir: Cow<'_, _>| function.locate(&function.assignments_given(&ir), &Default::default());
+        let output = outline.map(locate).transpose()?;
+        seconds.analysis = clock.lap();
+
+        let Placement { map, warning } =
+            matcher.place(&mir, &function.layouts(), &mut caches.code)?;
+        let warning = mir.subprogram.and(warning);
+        let overwrites = map.as_ref().map(|map| overwrites(&function, map)).unwrap_or_default();
+        let facts = output.zip(map).map(|(output, map)| function.place(output, map)).transpose()?;
+        let lines = facts.as_ref().zip(mir.subprogram);
+        let lines = lines.map(|(facts, subprogram)| LineTable::new(&function, subprogram, facts));
+        let input =
+            FunctionInput { name: mir.name.clone(), subprogram: mir.subprogram, lines, facts };
+        seconds.dwarf = clock.lap();
+        Ok(Described { source, input, overwrites, tail_calls, faults, warning, seconds })
+    }
 }

@@ -24,7 +24,7 @@ pub struct Stats {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Seconds {
-    /// Reading the MIR and the object.
+    /// Reading the MIR, the IR in it, and the object.
     pub read: f64,
     /// From MIR to each variable's locations, instruction by instruction.
     pub analysis: f64,
@@ -32,6 +32,20 @@ pub struct Seconds {
     pub dwarf: f64,
     /// Writing the object.
     pub write: f64,
+}
+
+impl Seconds {
+    /// Adds a multiple of other times.
+    pub(crate) fn add(&mut self, other: &Seconds, factor: f64) {
+        self.read += other.read * factor;
+        self.analysis += other.analysis * factor;
+        self.dwarf += other.dwarf * factor;
+        self.write += other.write * factor;
+    }
+
+    pub(crate) fn total(&self) -> f64 {
+        self.read + self.analysis + self.dwarf + self.write
+    }
 }
 
 impl Stats {

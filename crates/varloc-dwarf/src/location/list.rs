@@ -20,8 +20,8 @@ pub struct Entry {
 /// Turns entries that may overlap into sorted, disjoint, non-empty ones. Adjacent entries with the
 /// same location become one.
 pub(super) fn merge(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
-    let mut entries: Vec<_> =
-        entries.filter(|entry| !entry.code.is_empty() && !entry.pieces.is_empty()).collect();
+    let mut entries: Vec<_> = entries.collect();
+    entries.retain(|entry| !entry.code.is_empty() && !entry.pieces.is_empty());
     entries.sort_by_key(|entry| entry.code.start);
     if entries.windows(2).any(|pair| pair[0].code.end > pair[1].code.start) {
         entries = disjoint(&entries);

@@ -222,7 +222,6 @@ impl<'a> Locations<'a> {
     }
 
     /// Whether anything that it has written refers to an entry of its unit.
-    #[cfg(feature = "rayon")]
     pub(crate) fn refers_to_unit(&self) -> bool {
         self.encoder.base_types.iter().any(Option::is_some)
     }
@@ -239,10 +238,10 @@ impl<'a> Locations<'a> {
             let (name, value) = self.single(unit, pieces, variable.bits, variable.signed)?;
             return Some(Encoded::Attribute(name, value));
         }
-        let expressions = entries.into_iter().filter_map(|entry| {
-            Some((entry.code, self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
-        });
-        let expressions = expressions.collect();
+        let mut expressions = Vec::with_capacity(entries.len());
+        expressions.extend(entries.iter().filter_map(|entry| {
+            Some((entry.code.clone(), self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
+        }));
         let list = match self.encoder.assembler {
             Some(_) => list::of_whole_addresses(code, expressions),
             None => list::shortest(unit, code, expressions),

@@ -136,6 +136,21 @@ impl Describer<'_> {
     /// The pieces that a location gives of a variable of `size`.
     pub(super) fn location(&self, location: &Location, size: Option<u64>) -> Pieces {
         let Location { expr, operands } = location;
+        // Most variables are the low bits of one register.
+        if let [Operand { source: Source::Register(reg), bits, addend: 0, .. }] = operands[..]
+            && *expr == Expr::default()
+            && size == Some(bits.into())
+            && (1..=self.registers.bits(reg).min(MAX_REGISTER_BITS)).contains(&bits)
+            && let Some(number) = self.registers.dwarf_number(reg)
+        {
+            let place = Place::Register { number, offset: 0 };
+            return SmallVec::from_buf([Piece {
+                offset: 0,
+                bits: bits.into(),
+                partial: false,
+                place,
+            }]);
+        }
         self.placed(expr, size, |bits, pieces| match &operands[..] {
             [operand, ..] if expr.kind() == Kind::Operand => {
                 let bits = bits.unwrap_or(operand.bits.into());
@@ -347,7 +362,11 @@ impl Describer<'_> {
     }
 
     fn inputs(&self, operands: &[Operand]) -> Option<SmallVec<[Input; 2]>> {
-        operands.iter().map(|operand| self.input(operand)).collect()
+        let mut inputs = SmallVec::new();
+        for operand in operands {
+            inputs.push(self.input(operand)?);
+        }
+        Some(inputs)
     }
 
     fn input(&self, operand: &Operand) -> Option<Input> {

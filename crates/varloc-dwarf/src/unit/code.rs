@@ -19,7 +19,7 @@ pub(super) struct Code {
     own: FxHashMap<ItemId, u32>,
     inlined: FxHashSet<ItemId>,
     /// The entry of each function written so far.
-    functions: Vec<Node>,
+    pub(super) functions: Vec<Node>,
     /// The entry that a call of each subprogram refers to.
     origins: FxHashMap<ItemId, UnitEntryId>,
     /// The unit's base address, if all its code is relative to one symbol.
@@ -49,7 +49,7 @@ fn at(start: Address, offset: u64) -> write::Address {
 }
 
 /// In a function of no size, an empty range keeps a scope.
-fn has_code(function: &Function, scope: &Scope) -> bool {
+pub(super) fn has_code(function: &Function, scope: &Scope) -> bool {
     scope.ranges.iter().any(|range| !range.is_empty() || function.size == 0)
 }
 
@@ -228,7 +228,6 @@ impl UnitWriter<'_> {
         };
         let entry = instance.node.entry;
         self.set_extent(entry, function.address, 0..function.size);
-        self.locate_frame_base(entry, function);
         self.code.functions.push(instance.node);
         self.code.origins.entry(subprogram).or_insert(entry);
         Ok(instance)

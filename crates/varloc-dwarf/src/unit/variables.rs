@@ -1,13 +1,14 @@
 //! Writes the locations of local variables.
 //!
-//! Encoding them does not need the tree of entries, so it can run on other threads while that is
+//! Encoding them does not need the tree of entries, so it can run on another thread while that is
 //! built.
 
 use super::types::underlying;
 use super::{Options, Result, UnitWriter};
 use crate::location::{self, Encoded, Locations, Shape};
 use crate::{VariableStorage, sections};
-use gimli::write::{self, UnitEntryId};
+use gimli::DwAt;
+use gimli::write::{self, AttributeValue, UnitEntryId};
 use std::borrow::Cow;
 use varloc_core::source::{
     Address, BaseEncoding, Function, ItemId, ItemKind, Modifier, Program, SymbolId, Type, TypeKind,
@@ -26,15 +27,15 @@ pub(super) struct Locator<'a> {
 }
 
 /// A variable's location as encoded ahead of time; `None` if that has to be done in its unit.
-type Precomputed = Option<Option<Encoded>>;
+type Precomputed = Option<Option<(DwAt, AttributeValue)>>;
 
 impl<'a> UnitWriter<'a> {
     pub(super) fn locator(&self) -> Locator<'a> {
         Locator { program: self.program, options: self.options, base: self.code.base }
     }
 
-    /// Locates the variables of functions. `write` makes their entries, and returns that of each
-    /// variable in turn.
+    /// Locates the frame bases and the variables of functions. `write` makes their entries, with no
+    /// location list, and returns that of each variable in turn.
     pub(super) fn with_variables(
         &mut self,
         functions: &[Function],
@@ -42,20 +43,23 @@ impl<'a> UnitWriter<'a> {
     ) -> Result {
         let (locator, ahead) =
             (self.locator(), if self.assembler.is_none() { functions } else { &[] });
-        let (entries, precomputed) = locator.encode_during(ahead, || write(self));
-        let (mut entries, mut precomputed) =
-            (entries?.into_iter(), precomputed.into_iter().flatten());
-        for function in functions {
+        let ((lists, precomputed), entries) = beside(|| locator.encode_all(ahead), || write(self));
+        let (mut entries, mut precomputed) = (entries?.into_iter(), precomputed.into_iter());
+        self.unit.locations = lists;
+        for (index, function) in functions.iter().enumerate() {
+            self.locate_frame_base(self.code.functions[index].entry, function);
             let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
             self.locations.set_frame_symbol(frame.map(|it| sections::address(Address::of(it))));
             for (variable, entry) in function.variables.iter().zip(&mut entries) {
                 let (precomputed, Some(entry)) = (precomputed.next().flatten(), entry) else {
                     continue;
                 };
-                let encode =
-                    || locator.encode(&mut self.locations, &mut self.unit, function, variable);
-                if let Some(encoded) = precomputed.unwrap_or_else(encode) {
-                    let (name, value) = encoded.add_to(&mut self.unit);
+                let encode = || {
+                    let encoded =
+                        locator.encode(&mut self.locations, &mut self.unit, function, variable)?;
+                    Some(encoded.add_to(&mut self.unit))
+                };
+                if let Some((name, value)) = precomputed.unwrap_or_else(encode) {
                     self.set(entry, name, value);
                     self.set_address_class(entry, || stored_in(&ranges(function, variable), frame));
                 }
@@ -65,40 +69,44 @@ impl<'a> UnitWriter<'a> {
     }
 }
 
-impl Locator<'_> {
-    #[cfg(not(feature = "rayon"))]
-    fn encode_during<T>(
-        self,
-        _: &[Function],
-        work: impl FnOnce() -> T,
-    ) -> (T, Vec<Vec<Precomputed>>) {
-        (work(), Vec::new())
-    }
+/// Does some work on another thread, while this one does the rest.
+#[cfg(feature = "rayon")]
+fn beside<A: Default + Send, B>(
+    other: impl FnOnce() -> A + Send,
+    own: impl FnOnce() -> B,
+) -> (A, B) {
+    let mut done = A::default();
+    let own = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| done = other());
+        own()
+    });
+    (done, own)
+}
 
-    #[cfg(feature = "rayon")]
-    fn encode_during<T>(
-        self,
-        functions: &[Function],
-        work: impl FnOnce() -> T,
-    ) -> (T, Vec<Vec<Precomputed>>) {
-        use rayon::prelude::*;
-        let new_unit = || write::Unit::new(self.options.encoding(), write::LineProgram::none());
-        let encode_all = |unit: &mut write::Unit, function: &Function| {
-            let encode = |variable| {
+#[cfg(not(feature = "rayon"))]
+fn beside<A, B>(other: impl FnOnce() -> A, own: impl FnOnce() -> B) -> (A, B) {
+    (other(), own())
+}
+
+impl Locator<'_> {
+    fn encode_all(self, functions: &[Function]) -> (write::LocationListTable, Vec<Precomputed>) {
+        let mut unit = write::Unit::new(self.options.encoding(), write::LineProgram::none());
+        let mut all = Vec::with_capacity(functions.iter().map(|it| it.variables.len()).sum());
+        for function in functions {
+            for variable in &function.variables {
                 let mut locations = self.options.locations();
-                let encoded = self.encode(&mut locations, unit, function, variable);
-                (!locations.refers_to_unit()).then_some(encoded)
-            };
-            function.variables.iter().map(encode).collect()
-        };
-        let mut precomputed = Vec::new();
-        let done = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| {
-                precomputed = functions.par_iter().map_init(new_unit, encode_all).collect()
-            });
-            work()
-        });
-        (done, precomputed)
+                // One whose scope has no code gets no entry, and must leave no list behind.
+                let has_code = function
+                    .scopes
+                    .get(variable.scope)
+                    .is_some_and(|it| super::code::has_code(function, it));
+                let encoded =
+                    has_code.then(|| self.encode(&mut locations, &mut unit, function, variable));
+                let encoded = encoded.filter(|_| !locations.refers_to_unit());
+                all.push(encoded.map(|it| Some(it?.add_to(&mut unit))));
+            }
+        }
+        (unit.locations, all)
     }
 
     fn encode(

@@ -37,6 +37,9 @@ pub(super) enum Term {
     Extend(TermId, Signedness),
 }
 
+/// Most expressions have fewer terms than this, which are quicker to search than to hash.
+const SEARCHED: usize = 16;
+
 struct Node {
     term: Term,
     bits: u32,
@@ -49,6 +52,7 @@ struct Node {
 pub(super) struct Terms {
     pub(super) dialect: Dialect,
     nodes: Vec<Node>,
+    /// Those after the first [`SEARCHED`].
     ids: FxHashMap<(Term, u32), TermId>,
     pub(super) programs: Vec<Program>,
     pub(super) slices: FxHashMap<(TermId, u32, u32), TermId>,
@@ -82,11 +86,10 @@ impl Terms {
         if !matches!(dialect.address_bits, 16 | 32 | 64) {
             return Err(LowerError::Widths);
         }
-        let ids = FxHashMap::with_capacity_and_hasher(14, Default::default());
         Ok(Terms {
             dialect,
-            nodes: Vec::with_capacity(16),
-            ids,
+            nodes: Vec::with_capacity(SEARCHED),
+            ids: FxHashMap::default(),
             programs: Vec::new(),
             slices: FxHashMap::default(),
         })
@@ -119,7 +122,12 @@ impl Terms {
 
     /// Adds a term as it is.
     pub(super) fn add(&mut self, term: Term, bits: u32) -> TermId {
-        *self.ids.entry((term, bits)).or_insert_with(|| {
+        let mut first = self.nodes.iter().take(SEARCHED);
+        if let Some(index) = first.position(|it| it.bits == bits && it.term == term) {
+            return TermId::new(index);
+        }
+        let is_small = self.nodes.len() < SEARCHED;
+        let mut push = || {
             // A program is worth computing just once.
             let depth = if let Term::Program(_) = term { 3 } else { 1 };
             let mut node = Node { term, bits, depth, typed: bits > self.dialect.address_bits };
@@ -129,7 +137,8 @@ impl Terms {
             }
             self.nodes.push(node);
             TermId::new(self.nodes.len() - 1)
-        })
+        };
+        if is_small { push() } else { *self.ids.entry((term, bits)).or_insert_with(push) }
     }
 
     /// The word that some operations leave.

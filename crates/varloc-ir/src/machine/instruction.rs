@@ -30,6 +30,12 @@ varloc_core::define_id! {
     pub struct Form;
 }
 
+impl Form {
+    /// A table of forms is emptied when it has more than this. One that outgrows the processor's
+    /// cache takes longer to search than an instruction takes to work out again.
+    pub const MOST_CACHED: usize = 1024;
+}
+
 /// A machine instruction. Its function holds its operands.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -23,7 +23,6 @@ pub struct Metadata<'a> {
     nodes: IdVec<MdId, NodeData>,
     keys: Vec<Key>,
     values: Vec<Value<'a>>,
-    locations: Vec<DebugLoc>,
     exprs: Vec<Expr>,
     named: Vec<(&'a str, MdId)>,
 }
@@ -71,10 +70,11 @@ struct NodeData {
     contents: Contents,
 }
 
+/// What is read most is here rather than in an arena, which saves a miss in the processor's cache.
 #[derive(Clone, Copy, Debug)]
 enum Contents {
-    Fields { start: u32, end: u32 },
-    Location(u32),
+    Fields { start: u32, end: u32, scope: Option<MdId>, file: Option<MdId> },
+    Location(DebugLoc),
     Expr(u32),
 }
 
@@ -102,8 +102,8 @@ impl<'a> Metadata<'a> {
     /// The node's contents, if it is a `DILocation`.
     #[inline]
     pub fn location(&self, id: MdId) -> Option<&DebugLoc> {
-        match self.nodes[id].contents {
-            Contents::Location(index) => Some(&self.locations[index as usize]),
+        match &self.nodes[id].contents {
+            Contents::Location(location) => Some(location),
             _ => None,
         }
     }
@@ -165,14 +165,13 @@ impl<'a> Metadata<'a> {
     /// Makes room for about this many more nodes.
     pub fn make_room(&mut self, nodes: usize) {
         self.nodes.reserve(nodes);
-        self.locations.reserve(nodes);
-        self.keys.reserve(2 * nodes);
-        self.values.reserve(2 * nodes);
+        self.keys.reserve(nodes);
+        self.values.reserve(nodes);
     }
 
     /// Adds an empty tuple to be defined later, so that nodes can refer ahead and in cycles.
     pub fn reserve(&mut self) -> MdId {
-        let contents = Contents::Fields { start: 0, end: 0 };
+        let contents = Contents::Fields { start: 0, end: 0, scope: None, file: None };
         self.nodes.push(NodeData { header: NewNode::new(Kind::Tuple), contents })
     }
 
@@ -188,14 +187,18 @@ impl<'a> Metadata<'a> {
             self.keys.push(key);
             self.values.push(value);
         }
-        let contents = Contents::Fields { start, end: self.keys.len() as u32 };
+        let own = start as usize..self.keys.len();
+        let [scope, file] = [Key::Scope, Key::File].map(|key| {
+            let index = self.keys[own.clone()].iter().position(|&it| it == key)?;
+            self.values[own.start + index].as_node()
+        });
+        let contents = Contents::Fields { start, end: own.end as u32, scope, file };
         self.nodes[id] = NodeData { header, contents };
     }
 
     /// Makes a node a `DILocation`.
     pub fn define_location(&mut self, id: MdId, header: NewNode, location: DebugLoc) {
-        let contents = Contents::Location(self.locations.len() as u32);
-        self.locations.push(location);
+        let contents = Contents::Location(location);
         self.nodes[id] = NodeData { header: NewNode { kind: Kind::Location, ..header }, contents };
     }
 

@@ -22,6 +22,7 @@ impl<'m> Node<'m> {
     }
 
     /// The node's kind.
+    #[inline]
     pub fn kind(self) -> Kind {
         self.data().header.kind
     }
@@ -32,11 +33,13 @@ impl<'m> Node<'m> {
     }
 
     /// The `N` of `!N`, unless it was written inline.
+    #[inline]
     pub fn number(self) -> Option<u32> {
         self.data().header.number
     }
 
     /// Its text, from the `!` before the kind to the closing bracket.
+    #[inline]
     pub fn span(self) -> Span {
         self.data().header.span
     }
@@ -65,11 +68,17 @@ impl<'m> Node<'m> {
     }
 
     /// The id of the node that a field refers to.
+    #[inline]
     pub fn reference(self, key: Key) -> Option<MdId> {
-        self.get(key)?.as_node()
+        match (key, &self.data().contents) {
+            (Key::Scope, Contents::Fields { scope, .. }) => *scope,
+            (Key::File, Contents::Fields { file, .. }) => *file,
+            _ => self.get(key)?.as_node(),
+        }
     }
 
     /// The node that a field refers to.
+    #[inline]
     pub fn child(self, key: Key) -> Option<Node<'m>> {
         Some(self.metadata.node(self.reference(key)?))
     }
@@ -80,11 +89,13 @@ impl<'m> Node<'m> {
     }
 
     /// An integer field, plain or typed. For wider ones see [`Value::to_le_bytes`].
+    #[inline]
     pub fn int(self, key: Key) -> Option<i128> {
         self.get(key)?.as_int()
     }
 
     /// An integer field that is not negative.
+    #[inline]
     pub fn uint(self, key: Key) -> Option<u64> {
         self.int(key)?.try_into().ok()
     }
@@ -122,7 +133,8 @@ impl<'m> Node<'m> {
 
     /// Whether a field of flags has this one.
     pub fn has_flag(self, key: Key, flag: &str) -> bool {
-        self.flags(key).any(|each| each == flag)
+        self.word(key).is_some_and(|all| all.contains(flag))
+            && self.flags(key).any(|each| each == flag)
     }
 
     #[inline]
@@ -133,7 +145,7 @@ impl<'m> Node<'m> {
     #[inline]
     fn field_range(self) -> std::ops::Range<usize> {
         match self.data().contents {
-            Contents::Fields { start, end } => start as usize..end as usize,
+            Contents::Fields { start, end, .. } => start as usize..end as usize,
             _ => 0..0,
         }
     }

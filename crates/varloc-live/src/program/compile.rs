@@ -20,7 +20,7 @@ impl Program {
         let cells = Cells::number(body, machine);
         let pieces = Pieces::number(body, cells.count(), word_bits);
         let kill_lists = (body.sets.iter())
-            .map(|set| set.units().filter_map(|unit| cells.of(Word::Unit(unit))).collect())
+            .map(|set| cells.units().filter(|it| set.contains(it.1)).map(|it| it.0).collect())
             .collect();
         let facts = body.blocks.values().iter().map(|block| {
             let EdgeFact { successor, register, value } = block.fact?;
@@ -41,7 +41,9 @@ impl Program {
                 last_shapes: vec![None; pieces.data.len()].into(),
                 cells,
                 pieces,
-                ops: Vec::with_capacity(body.effects.len() + body.binds.len() / 2),
+                ops: Vec::with_capacity(
+                    body.effects.len() + body.binds.len() + 2 * body.computations.len(),
+                ),
                 starts: Vec::with_capacity(body.insts.len() + 1),
                 kill_lists,
                 register_sets: body.sets.len(),
@@ -174,8 +176,9 @@ impl Compiler<'_> {
         };
         let bits = Some(u32::from(bytes) * 8).filter(|it| (8..=word.bits()).contains(it));
         let value = from.zip(bits).and_then(|(from, bits)| self.read(Place::Reg(from), bits));
-        let ops = [Op::Input(self.program.cells.memory, word), base].into_iter().chain(value);
-        self.program.ops.extend(ops.chain([Op::Store { offset, bytes }]));
+        self.program.ops.extend([Op::Input(self.program.cells.memory, word), base]);
+        self.program.ops.extend(value);
+        self.push(Op::Store { offset, bytes });
     }
 
     #[inline]

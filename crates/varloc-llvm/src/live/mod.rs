@@ -25,7 +25,7 @@ pub fn propagate(
     target: &dyn Target,
     prune_by_scope: bool,
 ) -> Result<String, Error> {
-    let context = Context::of_file(file, &file.functions, target);
+    let context = Context::of_file(file, target);
     let mut options = Options::default();
     // A debug value cannot say until when memory stays as it is.
     options.recomputes = false;

@@ -7,15 +7,16 @@ use super::references::References;
 use super::{DebugValue, Function, corrections, dropped_loads};
 use varloc_ir::Key;
 use varloc_ir::machine::{BlockId, InstId, InstructionFlags};
+use varloc_ir::outline::Outline;
 use varloc_live::Place;
 use varloc_machine::{Assignments, Role, Scopes, When};
 
-pub(super) fn of(function: &Function<'_>) -> Assignments {
+pub(super) fn of(function: &Function<'_>, outline: &Outline<'_>) -> Assignments {
     let (mir, abi) = (function.mir, function.context.abi);
     let records = Records::new(function);
     let misplaced = Misplaced::find(function);
     let references = References::find(function, misplaced.label_end());
-    let corrections = corrections::find(function, &references);
+    let corrections = corrections::find(function, outline, &references);
     let dropped = dropped_loads::find(function, &records);
     let binder = Binder {
         function,

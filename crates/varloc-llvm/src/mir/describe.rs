@@ -27,7 +27,9 @@ pub(super) struct Described<'a> {
 /// What the target has said of each form, so that it is asked once.
 #[derive(Default)]
 pub(super) struct Forms {
-    known: FxHashMap<mir::Form, Form>,
+    /// Indices into `known`.
+    numbers: FxHashMap<mir::Form, u32>,
+    known: Vec<Form>,
     actions: Vec<Action>,
 }
 
@@ -47,6 +49,12 @@ pub(super) fn function<'a>(
     memo: &mut Memo,
 ) -> Result<Described<'a>, Error> {
     let (count, metadata) = (mir.instructions.len(), &context.module.metadata);
+    if memo.forms.known.len() > mir::Form::MOST_CACHED {
+        let Forms { numbers, known, actions } = &mut memo.forms;
+        *numbers = FxHashMap::with_capacity_and_hasher(mir::Form::MOST_CACHED, Default::default());
+        known.clear();
+        actions.clear();
+    }
     let source = MetadataScopes(metadata);
     let mut numbering = Numbering::new(&source, mir.subprogram, &mut memo.declared, count);
     let mut describer =
@@ -153,7 +161,9 @@ impl Describer<'_, '_> {
         scope: impl FnOnce() -> Option<varloc_core::ScopeId>,
     ) -> Result<(), Error> {
         let own = &self.mir.instructions[inst];
-        if let Some(form) = own.form.and_then(|form| forms.known.get(&form)) {
+        if let Some(form) =
+            own.form.and_then(|form| forms.known.get(*forms.numbers.get(&form)? as usize))
+        {
             self.push(inst, form, &forms.actions[form.actions.clone()], scope);
             return Ok(());
         }
@@ -190,7 +200,8 @@ impl Describer<'_, '_> {
             ));
         } else if let Some(id) = own.form {
             forms.actions.extend_from_slice(&description.actions);
-            forms.known.insert(id, form);
+            forms.numbers.insert(id, forms.known.len() as u32);
+            forms.known.push(form);
         }
         Ok(())
     }
@@ -303,7 +314,10 @@ fn call<'a>(
     // An argument may be the low part of its register.
     let passed_in = |&whole: &Reg| {
         operands.iter().find_map(|operand| match *operand {
-            Operand::ImplicitUse(reg) if registers.units(reg) == registers.units(whole) => {
+            Operand::ImplicitUse(reg)
+                if registers.overlap(reg, whole)
+                    && registers.units(reg) == registers.units(whole) =>
+            {
                 Some(reg)
             }
             _ => None,

@@ -190,7 +190,17 @@ impl Finder<'_> {
     /// means the next store's value. Where a read may have been moved above it, that is uncertain.
     fn sunk_stores(&mut self, block: BlockId) {
         let Finder { context, function, code, frame, .. } = *self;
-        let registers = context.target.registers();
+        let registers = context.machine_registers;
+        // Only a store below a debug value can have sunk, and nothing is kept for the next block.
+        let spills = |inst| {
+            let is_spill = |it: &Action| matches!(it, Action::Store { address, .. } if frame.offset_in(address.base, inst).is_some());
+            code.actions(inst).iter().any(is_spill)
+        };
+        let mut below_value =
+            function.block_instructions(block).skip_while(|&it| code[it].role != Role::Assignment);
+        if !below_value.any(spills) {
+            return;
+        }
         let next = |inst: InstId| InstId::new(inst.index() + 1);
         // Nothing is moved across a call.
         let mut region = InstId::new(function.blocks[block].instructions.range().start);

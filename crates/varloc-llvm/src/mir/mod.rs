@@ -27,7 +27,7 @@ use rustc_hash::FxHashSet;
 use varloc_core::{IdVec, Reg, RegisterFile, RegisterSet, VariableId};
 use varloc_ir::Module;
 use varloc_ir::machine::{InstId, MachineFunction};
-use varloc_ir::outline::Bodies;
+use varloc_ir::outline::{Bodies, Outline};
 use varloc_live::{Options, Output};
 use varloc_machine::facts::FunctionFacts;
 use varloc_machine::{Assignments, Code, CodeMap, Frame, Traced};
@@ -48,7 +48,7 @@ pub struct Context<'a> {
     /// The functions that may use their caller's registers without saving them.
     callees_without_saves: FxHashSet<&'a str>,
     /// The functions that a chain of tail calls may enter again.
-    reentered: FxHashSet<String>,
+    pub reentered: FxHashSet<String>,
     /// The names of the global variables.
     variables: FxHashSet<&'a str>,
     /// What a callee of an unknown convention may overwrite.
@@ -56,15 +56,12 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// `functions` are the file's, which the caller may have taken out of it.
+    /// Only the functions that the file has read count towards [`reentered`](Self::reentered).
     #[cfg(feature = "text")]
-    pub fn of_file(
-        file: &'a varloc_text::MirFile<'a>,
-        functions: &[MachineFunction<'_>],
-        target: &'a dyn Target,
-    ) -> Context<'a> {
-        let reentered = reentered(&tail_calls::of(&file.module, functions, target));
-        Context { text: file.text(), reentered, ..Context::new(&file.module, file, target) }
+    pub fn of_file(file: &'a varloc_text::MirFile<'a>, target: &'a dyn Target) -> Context<'a> {
+        let context = Context { text: file.text(), ..Context::new(&file.module, file, target) };
+        let calls: Vec<_> = file.functions.iter().flat_map(|it| context.tail_calls(it)).collect();
+        Context { reentered: reentered(&calls), ..context }
     }
 
     /// For functions that are met one at a time. The caller takes the entry values away from each
@@ -143,7 +140,12 @@ impl<'a> Function<'a> {
 
     /// What its debug values mean.
     pub fn assignments(&self) -> Assignments {
-        assignments::of(self)
+        self.assignments_given(&self.context.bodies.outline(self.mir))
+    }
+
+    /// The same, for a caller that has read the outline of its IR.
+    pub fn assignments_given(&self, outline: &Outline<'_>) -> Assignments {
+        assignments::of(self, outline)
     }
 
     /// Where each variable lives, by instruction.

@@ -3,8 +3,11 @@
 //! A debugger takes a function's entry values from the call in the frame above. If the function has
 //! since been entered again by tail calls, those are the arguments of an earlier entry.
 
+use super::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
+use varloc_ir::machine::{MachineFunction, Operand};
+use varloc_target::{Flow, Instruction};
 
 /// A tail call that a function makes.
 #[derive(Clone, Debug)]
@@ -15,39 +18,27 @@ pub struct TailCall<'a> {
     pub callee: Option<Cow<'a, str>>,
 }
 
-#[cfg(feature = "text")]
-pub(super) fn of<'a>(
-    module: &varloc_ir::Module<'_>,
-    functions: &[varloc_ir::machine::MachineFunction<'a>],
-    target: &dyn varloc_target::Target,
-) -> Vec<TailCall<'a>> {
-    use varloc_ir::machine::Operand;
-    use varloc_target::{Flow, Instruction};
-
-    let variables: FxHashSet<&str> = module.globals.iter().map(|it| &*it.name).collect();
-    let mut calls = Vec::new();
-    for function in functions.iter().filter(|it| it.frame.has_tail_call) {
-        for (inst, instruction) in function.instructions.iter() {
+impl Context<'_> {
+    /// The tail calls that a function makes.
+    pub fn tail_calls<'f>(&self, function: &MachineFunction<'f>) -> Vec<TailCall<'f>> {
+        let insts = function.instructions.iter().take_while(|_| function.frame.has_tail_call);
+        let calls = insts.filter(|&(inst, instruction)| {
             // A tail call reads the stack pointer, which few other instructions do unnamed.
-            let may_be_call = function
-                .operands(inst)
-                .iter()
-                .any(|it| matches!(it, Operand::Register(it) if it.is_implicit() && !it.is_def()));
-            if !may_be_call
-                || target.describe(&Instruction::new(instruction.opcode, &[])).flow
-                    != Flow::TailCall
-            {
-                continue;
-            }
+            let is_unnamed_use =
+                |it: &Operand<'_>| matches!(it, Operand::Register(it) if it.is_implicit() && !it.is_def());
+            function.operands(inst).iter().any(is_unnamed_use)
+                && self.target.describe(&Instruction::new(instruction.opcode, &[])).flow == Flow::TailCall
+        });
+        let calls = calls.map(|(inst, _)| {
             let callee = function.operands(inst).iter().find_map(|operand| match operand {
                 Operand::Global { name, .. } | Operand::External(name) => Some(name.decode()),
                 _ => None,
             });
-            let callee = callee.filter(|name| !variables.contains(&**name));
-            calls.push(TailCall { caller: function.name.clone(), callee });
-        }
+            let callee = callee.filter(|name| !self.variables.contains(&**name));
+            TailCall { caller: function.name.clone(), callee }
+        });
+        calls.collect()
     }
-    calls
 }
 
 /// The functions on a cycle of a module's tail calls, or between two such cycles.

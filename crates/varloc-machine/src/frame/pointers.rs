@@ -192,29 +192,29 @@ impl Tracker<'_> {
                 }
                 before[inst] = states.len() as u32 - 1;
                 changed = self.apply(inst, &mut state);
-                if let Some((_, pointer)) = self.allocation.filter(|it| it.0 == inst)
+                if let Some((at, pointer)) = self.allocation
+                    && at == inst
                     && state.find(abi.stack_pointer).is_none()
                 {
                     state.0.push(pointer);
                     changed = true;
                 }
             }
-            state
-                .0
-                .retain(|it| it.reg == abi.stack_pointer || abi.frame_registers.contains(&it.reg));
+            let is_kept =
+                |it: &Pointer| it.reg == abi.stack_pointer || abi.frame_registers.contains(&it.reg);
+            if !state.0.iter().all(is_kept) {
+                state.0.retain(|it| is_kept(it));
+            }
             for &next in &graph.segments[block].successors {
                 let is_unwound = abi.unwinder_pops_arguments && graph.segments[next].is_landing_pad;
                 let unwound = is_unwound.then(|| self.without_arguments(&state));
                 let state = unwound.as_ref().unwrap_or(&state);
-                if starts[next].as_ref() == Some(state) {
-                    continue;
+                match &mut starts[next] {
+                    Some(start) if start.0.iter().all(|it| state.0.contains(it)) => continue,
+                    Some(start) => start.0.retain(|pointer| state.0.contains(pointer)),
+                    unseen => *unseen = Some(state.clone()),
                 }
-                let known = starts[next].as_ref().map(|start| start.0.len());
-                let start = starts[next].get_or_insert_with(|| state.clone());
-                start.0.retain(|pointer| state.0.contains(pointer));
-                if known != Some(start.0.len()) {
-                    pending.push(Reverse(next));
-                }
+                pending.push(Reverse(next));
             }
         }
         Solution { before, states }
@@ -236,11 +236,23 @@ impl Tracker<'_> {
     }
 
     /// Returns whether the state may have changed.
+    #[inline]
     fn apply(&mut self, inst: InstId, state: &mut Pointers) -> bool {
+        // Most instructions neither read a pointer into a register nor overwrite one.
+        let is_apart = |action: &Action| {
+            !matches!(*action, Action::Add { from, .. } if state.find(from).is_some())
+                && action
+                    .written()
+                    .is_none_or(|to| !state.0.iter().any(|it| self.registers.overlap(it.reg, to)))
+        };
+        let is_plain =
+            matches!(self.code[inst].flow, Flow::Next | Flow::Jump) && self.kernel_frame.is_none();
+        !(is_plain && self.code.actions(inst).iter().all(is_apart)) && self.change(inst, state)
+    }
+
+    #[inline(never)]
+    fn change(&mut self, inst: InstId, state: &mut Pointers) -> bool {
         let (instruction, actions) = (&self.code[inst], self.code.actions(inst));
-        if actions.is_empty() && instruction.flow == Flow::Next {
-            return false;
-        }
         let (registers, abi) = (self.registers, self.abi);
         let sp = abi.stack_pointer;
         let mut changed = false;

@@ -12,7 +12,8 @@ pub(super) fn place(
     scopes: &mut IdVec<ScopeId, ScopeFacts>,
 ) {
     let runs = traced.function.scopes.runs(&traced.function.code);
-    for (id, runs) in runs.iter() {
+    for id in (0..scopes.len()).map(ScopeId::new) {
+        let runs = &runs[id];
         scopes[id].entry = runs.first().filter(|_| id != Scopes::FUNCTION).and_then(|run| {
             let code = addresses.map.bytes[InstId::new(run.start)].as_ref()?.start.into();
             let is_padded = addresses.starts[run.start] < code;
@@ -21,7 +22,11 @@ pub(super) fn place(
         let bytes = runs.iter().map(|run| addresses.starts[run.start]..addresses.ends[run.end]);
         scopes[id].ranges = match &addresses.uncertain[..] {
             _ if id == Scopes::FUNCTION => std::iter::once(0..addresses.map.size.into()).collect(),
-            [] => bytes.filter(|bytes| !bytes.is_empty()).collect(),
+            [] => {
+                let mut all: Vec<_> = bytes.collect();
+                all.retain(|bytes| !bytes.is_empty());
+                all
+            }
             gaps => bytes.flat_map(|bytes| without(bytes, gaps)).collect(),
         };
     }

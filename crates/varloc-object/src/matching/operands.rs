@@ -4,12 +4,13 @@ use smallvec::SmallVec;
 use varloc_ir::machine::{InstId, JumpTable, MachineFunction, Operand};
 use varloc_target::{Field, Referent};
 
-/// `text` is that of the file.
+/// Adds them to `fields`. `text` is that of the file.
 pub(super) fn of<'a>(
     mir: &'a MachineFunction<'a>,
     inst: InstId,
     text: &'a str,
-) -> SmallVec<[Field<'a>; 10]> {
+    fields: &mut SmallVec<[Field<'a>; 10]>,
+) {
     let mut notes = Notes { rest: text.get(mir.instructions[inst].span.range()).unwrap_or("") };
     let field = |operand: &Operand<'a>| {
         let (referent, flags) = match *operand {
@@ -48,7 +49,7 @@ pub(super) fn of<'a>(
         };
         Some(Field::Address { referent, flags })
     };
-    mir.operands(inst).iter().filter_map(field).collect()
+    mir.operands(inst).iter().filter_map(field).for_each(|it| fields.push(it));
 }
 
 /// Whether a constant, without its type, is the address of a block of this function.
@@ -75,7 +76,10 @@ struct Notes<'a> {
 impl<'a> Notes<'a> {
     /// The target flags and the offset of the next operand that starts so.
     fn next(&mut self, start: &str) -> (&'a str, i64) {
-        let Some((before, after)) = self.rest.split_once(start) else { return ("", 0) };
+        let Some(at) = memchr::memmem::find(self.rest.as_bytes(), start.as_bytes()) else {
+            return ("", 0);
+        };
+        let (before, after) = (&self.rest[..at], &self.rest[at + start.len()..]);
         self.rest = match after.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"').map_or("", |it| it.1),
             None => after.trim_start_matches(|it| !matches!(it, ' ' | '\t' | ',')),

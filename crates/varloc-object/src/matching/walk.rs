@@ -36,9 +36,11 @@ pub(super) fn map_code<'a>(
 ) -> Result<Walked, Mismatch> {
     let size = u32::try_from(code.size()).map_err(|_| Mismatch::Longer)?;
     let site = matcher.site(mir, code);
-    if (known.machine.0, &*known.machine.1) != (site.set, site.machine.features) {
+    if (known.machine.0, &*known.machine.1) != (site.set, site.machine.features)
+        || known.bytes.len() > Form::MOST_CACHED
+    {
         known.machine = (site.set, site.machine.features.to_owned());
-        known.bytes.clear();
+        known.bytes = FxHashMap::with_capacity_and_hasher(Form::MOST_CACHED, Default::default());
     }
     let has_pool = layouts.iter().any(|it| matches!(it, Layout::Data { .. }));
     let mut walker = Walker {
@@ -252,7 +254,8 @@ impl<'a> Walker<'a, '_> {
 
     fn compare(&self, inst: InstId, at: u32) -> Comparison<'a> {
         let Resolver { matcher, mir, .. } = self.resolver;
-        let operands = operands::of(mir, inst, matcher.file.text());
+        let mut operands = SmallVec::new();
+        operands::of(mir, inst, matcher.file.text(), &mut operands);
         let written = Written::new(mir.instructions[inst].opcode, &operands);
         matcher.target.compare(&written, &self.site_at(at))
     }
@@ -286,7 +289,7 @@ impl<'a> Walker<'a, '_> {
                 if let Some((form, (start, end))) = form.zip(ends).filter(|_| is_plain)
                     && let Some(own) = code.get(..(end - at) as usize).filter(|_| start == at)
                 {
-                    self.known.bytes.insert(form, own.into());
+                    self.known.bytes.insert(form, SmallVec::from_slice(own));
                 }
                 self.note_references(inst, &found, &site).ok_or(Mismatch::Reference(inst))?;
                 (ends.map(|(start, end)| start..end), found.padding)

@@ -76,7 +76,8 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let blocks = self.blocks.0.len();
         self.function.instructions = Vec::with_capacity(lines.saturating_sub(4 * blocks)).into();
         self.function.blocks.reserve(blocks);
-        self.function.operand_arena = std::mem::take(&mut self.forms.spare_arena);
+        self.function.operand_arena.reserve(3 * lines);
+        self.function.memory_arena.reserve(lines / 5);
         while skip_comments(cursor) {
             let block = self.block(cursor)?;
             self.function.blocks.push(block);
@@ -84,16 +85,14 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         if self.function.blocks.len() != self.blocks.0.len() {
             return Err(start.error("a bracket, string or comment here runs over a block's label"));
         }
-        let exact = self.function.operand_arena.clone();
-        self.forms.spare_arena = std::mem::replace(&mut self.function.operand_arena, exact);
-        self.forms.spare_arena.clear();
         Ok(self.blocks)
     }
 
     /// Finds the labels first, so that a branch can name a later block.
     fn number_blocks(&mut self, text: &str, lines: Range<usize>) -> Result<()> {
         let bytes = &text.as_bytes()[lines.clone()];
-        for at in memchr::memmem::find_iter(bytes, "bb.") {
+        let mark = if memchr::memchr(b'\t', bytes).is_none() { " bb." } else { "bb." };
+        for at in memchr::memmem::find_iter(bytes, mark).map(|at| at + mark.len() - "bb.".len()) {
             if matches!(bytes[..at].iter().rfind(|it| !b" \t".contains(it)), None | Some(b'\n')) {
                 let start = Cursor::new(text, lines.start + at..lines.end);
                 let mut cursor = start;
@@ -151,8 +150,17 @@ impl<'r, 'a> BodyReader<'r, 'a> {
     fn successors(&self, cursor: &mut Cursor, successors: &mut Vec<BlockId>) -> Result<()> {
         while !cursor.at_line_end() {
             successors.push(self.blocks.reference(cursor)?);
-            if cursor.at("(") {
-                cursor.token()?;
+            match cursor.rest() {
+                // The edge's probability, as llc prints it.
+                [b'(', b'0', b'x', rest @ ..]
+                    if rest.get(8) == Some(&b')')
+                        && rest[..8].iter().all(u8::is_ascii_hexdigit) =>
+                {
+                    cursor.advance_to(cursor.position() + "(0x80000000)".len());
+                    cursor.skip_blanks();
+                }
+                [b'(', ..] => drop(cursor.token()?),
+                _ => {}
             }
             cursor.eat(",");
         }
@@ -168,11 +176,9 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         let head = (self.register_sigil == '$').then(|| self.forms.head(cursor.rest())).flatten();
         let head_end = head.map_or(start, |head| start + head.len() - 1);
         let mut number = head.and_then(|head| self.forms.find(head));
-        if let Some((known, operands)) = number.map(|number| self.forms.get(number)) {
-            (instruction.opcode, instruction.flags) = (known.opcode, known.flags);
-
-            self.function.operand_arena.extend_from_slice(operands);
+        if let Some(number) = number {
             cursor.advance_to(head_end);
+            self.forms.repeat(number, &mut instruction, &mut self.function.operand_arena);
         } else {
             self.up_to_operands(cursor, &mut instruction)?;
             self.operands(cursor, &mut instruction, head_end)?;
@@ -185,6 +191,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
             }
         }
         let formed = self.function.operand_arena.len();
+        self.printed_metadata(cursor, &mut instruction)?;
         self.operands(cursor, &mut instruction, usize::MAX)?;
         if instruction.opcode == "DBG_INSTR_REF" {
             self.modernize_reference(first_operand);
@@ -235,8 +242,28 @@ impl<'r, 'a> BodyReader<'r, 'a> {
         Ok(())
     }
 
+    /// Takes the metadata operands and the location that come next, if they are as llc prints them.
+    #[inline(always)]
+    fn printed_metadata(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        instruction: &mut Instruction<'a>,
+    ) -> Result<()> {
+        loop {
+            if cursor.at("!") {
+                self.function.operand_arena.push(Operand::Metadata(self.nodes.reference(cursor)?));
+            } else if cursor.at("debug-location !") {
+                cursor.advance_to(cursor.position() + "debug-location ".len());
+                instruction.debug_location = Some(self.nodes.reference(cursor)?);
+            } else {
+                return Ok(());
+            }
+            end_operand(cursor)?;
+        }
+    }
+
     /// Takes the operands and annotations that start before an offset.
-    #[inline]
+    #[inline(always)]
     fn operands(
         &mut self,
         cursor: &mut Cursor<'a>,
@@ -245,9 +272,7 @@ impl<'r, 'a> BodyReader<'r, 'a> {
     ) -> Result<()> {
         while cursor.position() < limit && !at_operands_end(cursor) {
             self.operand_or_annotation(cursor, instruction)?;
-            if !cursor.eat(",") && !at_operands_end(cursor) {
-                return Err(cursor.expected("`,` or the end of the instruction"));
-            }
+            end_operand(cursor)?;
         }
         Ok(())
     }
@@ -331,6 +356,14 @@ fn end_line(cursor: &mut Cursor) -> Result<()> {
     Ok(())
 }
 
+#[inline(always)]
+fn end_operand(cursor: &mut Cursor) -> Result<()> {
+    if !cursor.eat(",") && !at_operands_end(cursor) {
+        return Err(cursor.expected("`,` or the end of the instruction"));
+    }
+    Ok(())
+}
+
 #[inline]
 fn at_operands_end(cursor: &Cursor) -> bool {
     matches!(cursor.rest(), [] | [b'\n' | b';' | b'{', ..] | [b':', b':', ..])
@@ -391,6 +424,7 @@ fn label<'a>(cursor: &mut Cursor<'a>) -> Result<Block<'a>> {
 }
 
 fn live_ins<'a>(cursor: &mut Cursor<'a>, registers: &mut Vec<&'a str>) -> Result<()> {
+    registers.reserve(8);
     while !cursor.at_line_end() {
         if !cursor.eat("$") && !cursor.eat("%") {
             return Err(cursor.expected("a register"));

@@ -49,7 +49,9 @@ pub(super) fn read<'a>(
 fn arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<CallArgument<'a>>> {
     let mut arguments = Vec::new();
     while skip_punctuation(cursor) && !cursor.at("bb:") {
-        if cursor.at("arg:") {
+        if let Some(argument) = printed_argument(cursor) {
+            arguments.push(argument);
+        } else if cursor.at("arg:") {
             key(cursor, "arg")?;
             let index = cursor.number("an argument's position")?;
             key(cursor, "reg")?;
@@ -64,7 +66,17 @@ fn arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<CallArgument<'a>>> {
     Ok(arguments)
 }
 
+/// Takes an argument if it is just as llc prints it.
 #[inline]
+fn printed_argument<'a>(cursor: &mut Cursor<'a>) -> Option<CallArgument<'a>> {
+    let mut rest = *cursor;
+    let index = rest.number_after("arg: ").filter(|_| rest.eat(", reg: '$"))?;
+    let register = rest.word();
+    rest.eat("' }").then(|| *cursor = rest)?;
+    Some(CallArgument { index, register })
+}
+
+#[inline(always)]
 fn key(cursor: &mut Cursor, name: &str) -> Result<()> {
     skip_punctuation(cursor);
     cursor.expect(name)?;
@@ -74,13 +86,14 @@ fn key(cursor: &mut Cursor, name: &str) -> Result<()> {
 /// Moves to the next key or value, and says whether there is one.
 fn skip_punctuation(cursor: &mut Cursor) -> bool {
     loop {
+        cursor.take_while(|byte| {
+            matches!(byte, b' ' | b'\n' | b'-' | b'{' | b'}' | b'[' | b']' | b',')
+        });
+        let start = cursor.position();
         cursor.skip_lines();
         if cursor.at("#") {
             cursor.next_line();
-        } else if cursor
-            .take_while(|byte| matches!(byte, b'-' | b'{' | b'}' | b'[' | b']' | b','))
-            .is_empty()
-        {
+        } else if cursor.position() == start {
             return cursor.peek().is_some();
         }
     }

@@ -3,7 +3,7 @@
 //! Nearly all of a file is block scalars, which are read in place: going through a YAML parser
 //! would cost more than everything else together, and would lose their offsets.
 
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, pairs};
 use crate::error::{ParseError, Result};
 use std::ops::Range;
 
@@ -12,27 +12,39 @@ use std::ops::Range;
 pub(super) struct Documents {
     /// The lines of the IR module.
     pub(super) module: Option<Range<usize>>,
-    /// The lines of each machine function.
-    pub(super) functions: Vec<Range<usize>>,
+    pub(super) functions: Vec<Document>,
+}
+
+/// One machine function's part of the text.
+pub(super) struct Document {
+    pub(super) lines: Range<usize>,
+    /// The starts of those that are not indented.
+    unindented: Vec<usize>,
 }
 
 pub(super) fn split(text: &str, start: usize) -> Result<Documents> {
     let mut documents = Documents::default();
     // The document in progress: where its lines start, and whether it is the module.
     let mut open: Option<(usize, bool)> = None;
-    let mut any_closed = false;
+    let (mut any_closed, mut unindented) = (false, Vec::new());
     for line in unindented_lines(text, start..text.len()) {
         let cursor = &mut Cursor::new(text, line..text.len());
         let opens = cursor.eat("---");
         let closes = !opens && cursor.eat("...");
         match open {
-            Some((first, false)) if opens || closes => documents.functions.push(first..line),
+            Some((first, false)) if opens || closes => {
+                documents
+                    .functions
+                    .push(Document { lines: first..line, unindented: unindented.clone() });
+            }
+            Some((_, false)) => unindented.push(line),
             Some((first, true)) => {
                 // An unindented comment also ends the module's block scalar.
                 documents.module.get_or_insert(first..line);
                 if cursor.at("name:") {
                     // llc accepts a first function without its `---`.
                     open = Some((line, false));
+                    unindented.push(line);
                 } else if !(opens || closes || cursor.at("#")) {
                     return Err(cursor.expected("an indented line of IR, or `...`"));
                 }
@@ -40,7 +52,10 @@ pub(super) fn split(text: &str, start: usize) -> Result<Documents> {
             None if !(opens || closes || cursor.at("#") || cursor.at("%YAML")) => {
                 return Err(not_mir(cursor));
             }
-            _ => {}
+            None => {}
+        }
+        if opens || closes {
+            unindented.clear();
         }
         if closes {
             (open, any_closed) = (None, true);
@@ -54,7 +69,9 @@ pub(super) fn split(text: &str, start: usize) -> Result<Documents> {
         }
     }
     match open {
-        Some((first, false)) if !any_closed => documents.functions.push(first..text.len()),
+        Some((first, false)) if !any_closed => {
+            documents.functions.push(Document { lines: first..text.len(), unindented })
+        }
         Some(_) => {
             let message = "the file is cut short: its last document has no closing `...`";
             return Err(ParseError::at(text, text.trim_end().len(), message));
@@ -79,14 +96,17 @@ fn not_mir(cursor: &Cursor) -> ParseError {
 }
 
 /// The top-level entries of a function's document.
+#[derive(Debug)]
 pub(super) struct Entries<'a> {
+    pub(super) document: Range<usize>,
     entries: Vec<(&'a str, Range<usize>)>,
 }
 
 impl<'a> Entries<'a> {
-    pub(super) fn split(text: &'a str, document: Range<usize>) -> Result<Self> {
-        let mut entries: Vec<(&str, Range<usize>)> = Vec::new();
-        for line in unindented_lines(text, document.clone()) {
+    pub(super) fn split(text: &'a str, document: Document) -> Result<Self> {
+        let Document { lines: document, unindented } = document;
+        let mut entries: Vec<(&str, Range<usize>)> = Vec::with_capacity(unindented.len());
+        for line in unindented {
             let cursor = &mut Cursor::new(text, line..document.end);
             if cursor.at("#") || cursor.at("-") {
                 continue;
@@ -101,7 +121,7 @@ impl<'a> Entries<'a> {
             }
             entries.push((key, value..document.end));
         }
-        Ok(Entries { entries })
+        Ok(Entries { document, entries })
     }
 
     /// The text after a key's colon.
@@ -112,18 +132,8 @@ impl<'a> Entries<'a> {
 
 /// The offsets of the lines that start with something other than white space.
 fn unindented_lines(text: &str, part: Range<usize>) -> impl Iterator<Item = usize> {
-    const CHUNK: usize = 64;
     let bytes = &text.as_bytes()[..part.end];
-    // Nearly all lines are indented. Without a branch, this tests many bytes at once.
-    let may_have_one = move |&at: &usize| {
-        bytes[at..].first_chunk::<{ CHUNK + 1 }>().is_none_or(|chunk| {
-            (0..CHUNK).fold(false, |any, at| any | (chunk[at] == b'\n') & (chunk[at + 1] != b' '))
-        })
-    };
-    let later = part.clone().step_by(CHUNK).filter(may_have_one).flat_map(move |at| {
-        let chunk = &bytes[at..bytes.len().min(at + CHUNK)];
-        memchr::memchr_iter(b'\n', chunk).map(move |end| at + end + 1)
-    });
+    let later = pairs(text, part.clone(), b'\n', |next| next != b' ').map(|end| end + 1);
     let lines = std::iter::once(part.start).chain(later);
     lines.filter(|&line| bytes.get(line).is_some_and(|byte| !byte.is_ascii_whitespace()))
 }

@@ -1,4 +1,4 @@
-//! A cache of the instructions read so far. Three in four repeat an earlier one except for their
+//! A cache of instructions. Many repeat a recent one except for their
 //! source location and memory operands, and those are copied rather than parsed again.
 
 use memchr::memmem::Finder;
@@ -13,8 +13,6 @@ pub(super) struct Forms<'a> {
     numbers: FxHashMap<&'a [u8], Number>,
     known: IdVec<Number, Known<'a>>,
     operands: Vec<Operand<'a>>,
-    /// Empty room for a function's operands, whose number is not known until they are read.
-    pub(super) spare_arena: Vec<Operand<'a>>,
     annotation: Finder<'static>,
     memory: Finder<'static>,
 }
@@ -23,10 +21,10 @@ define_id! {
     pub(super) struct Number;
 }
 
-pub(super) struct Known<'a> {
+struct Known<'a> {
     form: Form,
-    pub(super) opcode: &'a str,
-    pub(super) flags: InstructionFlags,
+    opcode: &'a str,
+    flags: InstructionFlags,
     operands: Run,
     /// The function that last had it, and the operands there.
     last: (Span, Run),
@@ -37,10 +35,19 @@ impl<'a> Forms<'a> {
         Forms {
             numbers: FxHashMap::default(),
             known: IdVec::default(),
-            spare_arena: Vec::new(),
             operands: Vec::new(),
             annotation: Finder::new("debug-"),
             memory: Finder::new(":: ("),
+        }
+    }
+
+    /// Forgets all forms if there are too many.
+    pub(super) fn trim(&mut self) {
+        if self.known.len() > Form::MOST_CACHED {
+            self.numbers =
+                FxHashMap::with_capacity_and_hasher(Form::MOST_CACHED, Default::default());
+            self.known = Vec::with_capacity(2 * Form::MOST_CACHED).into();
+            self.operands.clear();
         }
     }
 
@@ -48,12 +55,16 @@ impl<'a> Forms<'a> {
     /// For a debug value, that is the start of its metadata.
     #[inline]
     pub(super) fn head(&self, text: &'a [u8]) -> Option<&'a [u8]> {
-        if text.starts_with(b"DBG_") {
-            return Some(&text[..=memchr::memchr2(b'!', b'\n', text)?]);
-        }
-        let line = &text[..memchr::memchr(b'\n', text)?];
-        let end = self.annotation.find(line).or_else(|| self.memory.find(line));
-        Some(&text[..=end.unwrap_or(line.len())])
+        let line = &text[..memchr::memchr2(b'!', b'\n', text)?];
+        let end = match line.strip_suffix(b"debug-location ") {
+            _ if text.starts_with(b"DBG_") => line.len(),
+            Some(rest) => before_number(rest).unwrap_or(rest).len(),
+            None => {
+                let end = self.annotation.find(line).or_else(|| self.memory.find(line));
+                end.unwrap_or(line.len())
+            }
+        };
+        Some(&text[..=end])
     }
 
     #[inline]
@@ -61,9 +72,17 @@ impl<'a> Forms<'a> {
         self.numbers.get(head).copied()
     }
 
+    /// Gives an instruction the opcode and the flags of a form, and adds the operands to an arena.
     #[inline]
-    pub(super) fn get(&self, number: Number) -> (&Known<'a>, &[Operand<'a>]) {
-        (&self.known[number], &self.operands[self.known[number].operands.range()])
+    pub(super) fn repeat(
+        &self,
+        number: Number,
+        instruction: &mut Instruction<'a>,
+        arena: &mut Vec<Operand<'a>>,
+    ) {
+        let known = &self.known[number];
+        (instruction.opcode, instruction.flags) = (known.opcode, known.flags);
+        arena.extend_from_slice(&self.operands[known.operands.range()]);
     }
 
     /// Gives an instruction its form. Returns whether it also got the operands of an earlier one.
@@ -104,4 +123,11 @@ impl<'a> Forms<'a> {
         self.numbers.insert(head, number);
         Some(number)
     }
+}
+
+/// The text without the instruction's number that it ends in.
+#[inline]
+fn before_number(text: &[u8]) -> Option<&[u8]> {
+    let text = text.strip_suffix(b", ")?;
+    text[..=text.iter().rposition(|it| !it.is_ascii_digit())?].strip_suffix(b"debug-instr-number ")
 }

@@ -8,7 +8,7 @@ use super::nodes::{NewNodes, range_in};
 use super::yaml::{self, entry};
 use crate::cursor::Cursor;
 use crate::error::{ParseError, Result};
-use std::ops::Range;
+use std::borrow::Cow;
 use varloc_ir::Span;
 use varloc_ir::machine::{
     EntryValue, FrameInfo, InstrRef, JumpTable, MachineFunction, PoolEntry, StackKind, StackObject,
@@ -30,18 +30,24 @@ pub(super) struct Layout {
     pub(super) call_offsets: Vec<CallOffset>,
 }
 
+pub(super) fn name<'a>(text: &'a str, entries: &Entries) -> Result<Cow<'a, str>> {
+    if entries.get("name").is_none() {
+        let start = entries.document.start;
+        return Err(ParseError::at(text, start, "expected a machine function's `name`"));
+    }
+    Ok(entry::<yaml::Text>(text, entries, "name")?.0)
+}
+
+/// Reads all but the name.
 pub(super) fn read<'a>(
     text: &'a str,
-    document: Range<usize>,
+    entries: &Entries,
     forms: &mut Forms<'a>,
 ) -> Result<ReadFunction<'a>> {
-    let entries = &Entries::split(text, document.clone())?;
-    if entries.get("name").is_none() {
-        return Err(ParseError::at(text, document.start, "expected a machine function's `name`"));
-    }
+    forms.trim();
     let mut nodes = NewNodes::new(text, entries)?;
     let mut function = MachineFunction::default();
-    function.span = Span::new(document);
+    function.span = Span::new(entries.document.clone());
     read_properties(text, entries, &mut function)?;
     read_frame(text, entries, &mut function, &mut nodes)?;
 
@@ -78,7 +84,6 @@ fn read_properties<'a>(
     entries: &Entries,
     function: &mut MachineFunction<'a>,
 ) -> Result<()> {
-    function.name = entry::<yaml::Text>(text, entries, "name")?.0;
     function.alignment = entry(text, entries, "alignment")?;
     function.exposes_returns_twice = entry(text, entries, "exposesReturnsTwice")?;
     function.debug_instr_ref = entry(text, entries, "debugInstrRef")?;

@@ -17,27 +17,66 @@ pub use edit::{DebugOperand, DebugValue, InsertAt, MirEdits};
 use crate::error::{ParseError, Result};
 use crate::metadata::{MetadataReader, Numbering};
 use crate::{content_start, module, outline, records};
+use documents::Entries;
 use forms::Forms;
+use function::ReadFunction;
+use nodes::{NewNodes, OwnNodes};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 use varloc_ir::machine::MachineFunction;
 use varloc_ir::outline::{Bodies, Outline};
 use varloc_ir::{DebugRecord, Linkage, MdId, Module};
 
-/// A MIR file, as read by [`read_mir`].
+/// A MIR file, as read by [`read_mir`] or [`open_mir`].
 #[derive(Debug)]
 pub struct MirFile<'a> {
     /// The IR module; empty if the file has none.
     pub module: Module<'a>,
-    /// The machine functions, in file order.
+    /// The machine functions, in file order. [`open_mir`] leaves this empty.
     pub functions: Vec<MachineFunction<'a>>,
     text: &'a str,
     numbering: Numbering,
     module_end: usize,
     /// Whether the IR has no records, and so may have `llvm.dbg` calls.
     has_debug_calls: bool,
+    sources: Vec<Source<'a>>,
     layouts: Vec<function::Layout>,
+}
+
+/// What is known of a function before it is read.
+#[derive(Debug)]
+struct Source<'a> {
+    entries: Entries<'a>,
+    name: Cow<'a, str>,
+    ir_function: Option<usize>,
+    nodes: OwnNodes<'a>,
+}
+
+/// A machine function that [`MirFile::read`] can read.
+pub struct Unread<'a> {
+    /// Its position in the file.
+    index: usize,
+    /// A thread that had nothing else to do may have read it already.
+    ahead: Option<Box<ReadFunction<'a>>>,
+}
+
+impl Unread<'_> {
+    /// The same function, to be read anew.
+    #[must_use]
+    pub fn again(&self) -> Self {
+        Unread { index: self.index, ahead: None }
+    }
+}
+
+/// What one thread keeps from one function of a file to the next, to read it faster.
+pub struct ReadCache<'a>(Forms<'a>);
+
+impl Default for ReadCache<'_> {
+    fn default() -> Self {
+        ReadCache(Forms::new())
+    }
 }
 
 /// Reads a MIR file. Functions are read in parallel, on the current rayon pool.
@@ -45,52 +84,128 @@ pub struct MirFile<'a> {
 /// Every node, block and frame object that is referred to exists, and no scope, inlined call or
 /// base type leads back to itself. Whether a node is of the kind that its use needs is not checked.
 pub fn read_mir(text: &str) -> std::result::Result<MirFile<'_>, ParseError> {
+    let (mut file, unread) = open(text, false)?;
+    let read = |cache: &mut _, it| file.read_with_layout(it, cache);
+    let read: Vec<_> = unread.into_par_iter().map_init(ReadCache::default, read).collect();
+    (file.functions, file.layouts) = read.into_iter().collect::<Result<_>>()?;
+    Ok(file)
+}
+
+/// Reads a MIR file's module, and lists its functions in file order.
+///
+/// A function that is read, used and dropped before the next stays in the processor's cache, and the
+/// memory needed is that of the largest.
+pub fn open_mir(text: &str) -> std::result::Result<(MirFile<'_>, Vec<Unread<'_>>), ParseError> {
+    open(text, true)
+}
+
+fn open<'a>(text: &'a str, is_lazy: bool) -> Result<(MirFile<'a>, Vec<Unread<'a>>)> {
     let documents = documents::split(text, content_start(text)?)?;
     let module_text = documents.module.unwrap_or_default();
-    let mut metadata = MetadataReader::default();
-    let read_module = || module::read(text, module_text.clone(), &mut metadata);
+    let (mut metadata, has_module) = (MetadataReader::default(), AtomicBool::new(false));
+    let read_module = || {
+        let module = module::read(text, module_text.clone(), &mut metadata);
+        has_module.store(true, Ordering::Relaxed);
+        module
+    };
+    let survey = |forms: &mut Forms<'a>, document| {
+        let _span = tracing::trace_span!("function").entered();
+        let entries = Entries::split(text, document)?;
+        let name = function::name(text, &entries)?;
+        let mut read = || {
+            let mut read = function::read(text, &entries, forms)?;
+            read.function.operand_arena.shrink_to_fit();
+            Ok(Box::new(read))
+        };
+        let (scanned, ahead) = match is_lazy.then(|| NewNodes::scan(text, entries.document.clone()))
+        {
+            Some(Some(nodes)) if has_module.load(Ordering::Relaxed) => (Some(nodes), None),
+            // A fault is found again later, so which is reported does not depend on the threads.
+            Some(Some(nodes)) => (Some(nodes), read().ok()),
+            _ => (None, Some(read()?)),
+        };
+        Ok((
+            Source { entries, name, ir_function: None, nodes: OwnNodes::default() },
+            scanned,
+            ahead,
+        ))
+    };
     // Errors are collected too, so that the first in the file is reported whatever the threads do.
     let count = documents.functions.len();
-    let read_functions = || -> Vec<Result<_>> {
-        let documents = documents.functions.into_par_iter();
-        documents
-            .map_init(Forms::new, |forms, document| {
-                let _span = tracing::trace_span!("function").entered();
-                function::read(text, document, forms)
-            })
-            .collect()
+    let survey_all = || -> Vec<Result<_>> {
+        documents.functions.into_par_iter().map_init(Forms::new, survey).collect()
     };
-    let (module, read) = rayon::join(
+    let (module, surveyed) = rayon::join(
         || tracing::info_span!("module").in_scope(read_module),
-        || tracing::info_span!("functions", count).in_scope(read_functions),
+        || tracing::info_span!("functions", count).in_scope(survey_all),
     );
     let mut module = module?;
 
     let by_name: FxHashMap<&str, usize> =
         module.functions.iter().enumerate().map(|(index, it)| (&*it.name, index)).collect();
-    let (mut functions, mut layouts, mut own_nodes) = (Vec::new(), Vec::new(), Vec::new());
-    for read in read {
-        let function::ReadFunction { mut function, nodes, layout } = read?;
-        own_nodes.push(nodes.commit(text, &mut metadata)?);
-        function.ir_function = by_name.get(&*function.name).copied();
-        function.subprogram = function.ir_function.and_then(|it| module.functions[it].subprogram);
-        functions.push(function);
-        layouts.push(layout);
+    let (mut sources, mut unread) = (Vec::with_capacity(count), Vec::with_capacity(count));
+    for (index, surveyed) in surveyed.into_iter().enumerate() {
+        let (mut source, scanned, ahead) = surveyed?;
+        if let Some(nodes) = scanned.as_ref().or(ahead.as_ref().map(|it| &it.nodes)) {
+            source.nodes = nodes.commit(text, &mut metadata)?;
+        }
+        source.ir_function = by_name.get(&*source.name).copied();
+        sources.push(source);
+        unread.push(Unread { index, ahead });
     }
-    let resolved = (functions.par_iter_mut().zip(&own_nodes))
-        .map(|(function, own)| nodes::resolve(text, function, own, &metadata.numbering));
-    resolved.find_first(Result::is_err).transpose()?;
     let (store, numbering) = metadata.finish(text)?;
     module.metadata = store;
     let module_end = module_text.end;
     let has_debug_calls = memchr::memmem::find(&text.as_bytes()[module_text], b"#dbg_").is_none();
-    Ok(MirFile { module, functions, text, numbering, module_end, has_debug_calls, layouts })
+    let (functions, layouts) = Default::default();
+    let file = MirFile {
+        module,
+        functions,
+        text,
+        numbering,
+        module_end,
+        has_debug_calls,
+        sources,
+        layouts,
+    };
+    Ok((file, unread))
 }
 
 impl<'a> MirFile<'a> {
     /// The text that was read, which every span indexes.
     pub fn text(&self) -> &'a str {
         self.text
+    }
+
+    /// Reads a function that [`open_mir`] listed for this file.
+    pub fn read(
+        &self,
+        function: Unread<'a>,
+        cache: &mut ReadCache<'a>,
+    ) -> std::result::Result<MachineFunction<'a>, ParseError> {
+        Ok(self.read_with_layout(function, cache)?.0)
+    }
+
+    /// The bytes of text that a function has.
+    pub fn length_of(&self, function: &Unread<'a>) -> usize {
+        self.sources[function.index].entries.document.len()
+    }
+
+    fn read_with_layout(
+        &self,
+        Unread { index, ahead }: Unread<'a>,
+        ReadCache(forms): &mut ReadCache<'a>,
+    ) -> Result<(MachineFunction<'a>, function::Layout)> {
+        let source = &self.sources[index];
+        let ReadFunction { mut function, nodes, layout } = match ahead {
+            Some(read) => *read,
+            None => function::read(self.text, &source.entries, forms)?,
+        };
+        (function.name, function.ir_function) = (source.name.clone(), source.ir_function);
+        function.subprogram =
+            source.ir_function.and_then(|it| self.module.functions[it].subprogram);
+        nodes::resolve(self.text, &mut function, &nodes, &source.nodes, &self.numbering)?;
+        Ok((function, layout))
     }
 
     fn ir_body(&self, function: &MachineFunction) -> varloc_ir::Span {
@@ -103,7 +218,7 @@ impl<'a> MirFile<'a> {
     /// may leave functions out.
     pub fn check_complete(&self) -> std::result::Result<(), ParseError> {
         let mut has_code = vec![false; self.module.functions.len()];
-        for index in self.functions.iter().filter_map(|function| function.ir_function) {
+        for index in self.sources.iter().filter_map(|source| source.ir_function) {
             has_code[index] = true;
         }
         for (function, has_code) in self.module.functions.iter().zip(has_code) {

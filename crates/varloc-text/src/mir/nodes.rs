@@ -6,7 +6,7 @@
 
 use super::documents::Entries;
 use super::yaml;
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, pairs};
 use crate::error::{ParseError, Result};
 use crate::metadata::{MetadataReader, Numbering, node_number, skip_node};
 use rustc_hash::FxHashMap;
@@ -18,6 +18,7 @@ use varloc_ir::machine::{MachineFunction, Operand};
 const EMPTY: &str = "!DIExpression()";
 
 /// The nodes that a function adds to the module's.
+#[derive(Default)]
 pub(super) struct NewNodes<'a> {
     /// The text of each odd placeholder.
     uses: Vec<Range<usize>>,
@@ -43,17 +44,48 @@ impl<'a> NewNodes<'a> {
             }
         };
         let definitions: Vec<yaml::Text> = yaml::entry(text, entries, KEY)?;
-        Ok(NewNodes {
-            empty: None,
-            uses: Vec::new(),
-            by_text: FxHashMap::default(),
-            definitions: definitions.into_iter().map(definition).collect::<Result<_>>()?,
-        })
+        let definitions = definitions.into_iter().map(definition).collect::<Result<_>>()?;
+        Ok(NewNodes { definitions, ..NewNodes::default() })
+    }
+
+    /// Finds a function's inline nodes without reading it. `None` unless each is an expression or a
+    /// location, and is plainly outside any comment or string.
+    pub(super) fn scan(text: &'a str, document: Range<usize>) -> Option<Self> {
+        let (mut nodes, bytes) = (NewNodes::default(), &text.as_bytes()[..document.end]);
+        // Nothing before this can hide a node on its line.
+        let mut clear = document.start;
+        for at in
+            pairs(text, document.clone(), b'!', |next| next.is_ascii_uppercase() | (next == b'{'))
+        {
+            let cursor = &mut Cursor::new(text, at..document.end);
+            if at < clear || nodes.empty.is_some() && cursor.at(EMPTY) {
+                continue;
+            }
+            let before = &bytes[clear..at];
+            let line = memchr::memrchr(b'\n', before).map_or(before, |end| &before[end..]);
+            let is_plain = (cursor.at("!DIExpression(") || cursor.at("!DILocation("))
+                && matches!(line, [] | [.., b'\''] | [.., b',' | b'n', b' '])
+                && memchr::memchr3(b'#', b';', b'"', line).is_none()
+                && (!line.contains(&b'/') || !is_in_comment(line));
+            is_plain.then(|| nodes.reference(cursor).ok())??;
+            clear = cursor.position();
+        }
+        Some(nodes)
     }
 
     /// Takes `!N` or an inline node.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reference(&mut self, cursor: &mut Cursor<'a>) -> Result<MdId> {
+        if self.definitions.is_empty()
+            && let Some(number) = cursor.number_after("!")
+        {
+            cursor.skip_blanks();
+            return Ok(MdId::new(2 * number as usize));
+        }
+        self.other_reference(cursor)
+    }
+
+    fn other_reference(&mut self, cursor: &mut Cursor<'a>) -> Result<MdId> {
         let start = *cursor;
         let number = node_number(cursor)?.filter(|_| self.definitions.is_empty());
         if let Some(placeholder) = number.and_then(|number| number.checked_mul(2)) {
@@ -76,31 +108,48 @@ impl<'a> NewNodes<'a> {
         })
     }
 
-    /// Adds the nodes to the store, and returns the id for each odd placeholder.
+    /// Adds the nodes to the store.
     pub(super) fn commit(
-        self,
+        &self,
         text: &'a str,
         metadata: &mut MetadataReader<'a>,
-    ) -> Result<Vec<MdId>> {
+    ) -> Result<OwnNodes<'a>> {
         let first_new = metadata.store.len();
-        for definition in self.definitions {
-            metadata.definition(&mut Cursor::new(text, definition))?;
+        for definition in &self.definitions {
+            metadata.definition(&mut Cursor::new(text, definition.clone()))?;
         }
-        let read = |node| metadata.reference(&mut Cursor::new(text, node));
-        let ids = self.uses.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let read = |node: &Range<usize>| {
+            Ok((&text[node.clone()], metadata.reference(&mut Cursor::new(text, node.clone()))?))
+        };
+        let ids = self.uses.iter().map(read).collect::<Result<_>>()?;
         metadata.check_defined(text)?;
         metadata.forget_numbers_from(first_new);
         Ok(ids)
     }
 }
 
-/// Replaces a function's placeholders, given what [`NewNodes::commit`] returned for it.
+/// Whether the text ends inside `/* */`.
+fn is_in_comment(text: &[u8]) -> bool {
+    let last = |mark: &[u8]| text.windows(2).rposition(|pair| pair == mark);
+    last(b"/*") > last(b"*/")
+}
+
+/// The nodes that one function has added to the store, by their text.
+pub(super) type OwnNodes<'a> = FxHashMap<&'a str, MdId>;
+
+/// Replaces the placeholders that `new` gave a function.
 pub(super) fn resolve(
     text: &str,
     function: &mut MachineFunction,
-    own: &[MdId],
+    new: &NewNodes,
+    own: &OwnNodes,
     numbering: &Numbering,
 ) -> Result<()> {
+    let id_of = |node: &Range<usize>| {
+        let unknown = || Cursor::new(text, node.clone()).expected("a metadata node");
+        own.get(&text[node.clone()]).copied().ok_or_else(unknown)
+    };
+    let own = new.uses.iter().map(id_of).collect::<Result<Vec<_>>>()?;
     let mut undefined = None;
     let mut replace = |id: &mut MdId| {
         let half = id.index() / 2;

@@ -12,7 +12,8 @@ pub(super) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
         reader.skip_space();
         return T::deserialize(scalar).ok().filter(|_| reader.rest.is_empty());
     }
-    let (is_list, mut pairs, mut starts) = (reader.rest.starts_with('-'), Vec::new(), Vec::new());
+    let (is_list, mut pairs, mut starts) =
+        (reader.rest.starts_with('-'), Vec::with_capacity(text.len() / 16), Vec::new());
     while !reader.rest.is_empty() {
         if is_list && reader.eat("- ") {
             starts.push(pairs.len());
@@ -43,10 +44,12 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     fn eat(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }
 
+    #[inline(always)]
     fn take(&mut self, accept: impl Fn(u8) -> bool) -> &'a str {
         let length = self.rest.bytes().position(|byte| !accept(byte)).unwrap_or(self.rest.len());
         let taken;
@@ -55,7 +58,16 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether it crosses a line's end.
+    #[inline(always)]
     fn skip_space(&mut self) -> bool {
+        match self.rest.as_bytes() {
+            [b'!'..=u8::MAX, ..] => false,
+            [b' ', b'!'..=u8::MAX, ..] => !self.eat(" "),
+            _ => self.skip_more_space(),
+        }
+    }
+
+    fn skip_more_space(&mut self) -> bool {
         self.take(|byte| matches!(byte, b' ' | b'\r'));
         !self.take(|byte| matches!(byte, b' ' | b'\r' | b'\n')).is_empty()
     }

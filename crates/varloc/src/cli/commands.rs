@@ -63,7 +63,7 @@ pub(super) fn emit(arguments: &Emit, targets: Targets) -> Result<()> {
         files::require_distinct(first, second);
     }
     let start = Instant::now();
-    let input = Input::read(&arguments.input)?;
+    let input = Input::map(&arguments.input)?;
     let code = arguments.code.as_deref().map(Input::read).transpose()?;
     let text = text(&input)?;
     let loading = start.elapsed();

@@ -2,14 +2,32 @@
 
 use super::interrupts;
 use anyhow::{Context, Result};
+use memmap2::Mmap;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 /// A file's bytes, and its name for messages.
 pub(super) struct Input {
     pub(super) name: String,
-    pub(super) bytes: Vec<u8>,
+    pub(super) bytes: Bytes,
+}
+
+pub(super) enum Bytes {
+    Read(Vec<u8>),
+    Mapped(Mmap),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Bytes::Read(bytes) => bytes,
+            Bytes::Mapped(bytes) => bytes,
+        }
+    }
 }
 
 impl Input {
@@ -21,7 +39,21 @@ impl Input {
             let read = |file: fs::File| read_within_limit(&file, file.metadata()?.len());
             (path.display().to_string(), fs::File::open(path).and_then(read))
         };
-        Ok(Input { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name })
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        Ok(Input { bytes: Bytes::Read(bytes), name })
+    }
+
+    /// The same without a copy, where that can be had. Fresh memory for MIR costs a sixth of `emit`.
+    #[allow(unsafe_code, reason = "as with a linker, an input must not change during the run")]
+    pub(super) fn map(path: &Path) -> Result<Input> {
+        let file = (path != "-" && path.is_file()).then(|| fs::File::open(path).ok()).flatten();
+        // SAFETY: outputs replace files by renaming, so this process never writes to a mapped one.
+        match file.and_then(|file| unsafe { Mmap::map(&file) }.ok()) {
+            Some(bytes) if (1..=varloc_text::MAX_LENGTH).contains(&bytes.len()) => {
+                Ok(Input { name: path.display().to_string(), bytes: Bytes::Mapped(bytes) })
+            }
+            _ => Input::read(path),
+        }
     }
 
     /// Reads its DWARF, and that of the files which it names.

@@ -6,6 +6,7 @@ mod scopes;
 mod statements;
 
 use super::items::number;
+use crate::mir::Function;
 use fixedbitset::FixedBitSet;
 use scopes::Scopes;
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ pub struct LineTable {
 /// A machine function as the line table sees it.
 struct Code<'a> {
     mir: &'a MachineFunction<'a>,
+    described: &'a varloc_machine::Code<'a>,
     metadata: &'a Metadata<'a>,
     facts: &'a FunctionFacts,
     successors: IdVec<BlockId, Cow<'a, [BlockId]>>,
@@ -32,11 +34,9 @@ struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    fn new(
-        mir: &'a MachineFunction<'a>,
-        metadata: &'a Metadata<'a>,
-        facts: &'a FunctionFacts,
-    ) -> Self {
+    fn new(function: &'a Function<'a>, facts: &'a FunctionFacts) -> Self {
+        let (mir, metadata, described) =
+            (function.mir, &function.context.module.metadata, function.code());
         let mut calls = FixedBitSet::with_capacity(mir.instructions.len());
         let mut ends = facts.calls.iter().map(|call| call.code.end).peekable();
         for (index, bytes) in facts.code.iter().enumerate() {
@@ -44,7 +44,8 @@ impl<'a> Code<'a> {
             while ends.next_if(|&next| Some(next) < end).is_some() {}
             calls.set(index, end.is_some() && ends.peek() == end.as_ref());
         }
-        let mut code = Code { mir, metadata, facts, successors: IdVec::default(), calls };
+        let mut code =
+            Code { mir, described, metadata, facts, successors: IdVec::default(), calls };
         let successors = mir.blocks.iter().map(|(id, block)| match &block.successors {
             Some(successors) => Cow::from(successors),
             None => mir.block_instructions(id).filter_map(|it| code.branch_target(it)).collect(),
@@ -129,14 +130,9 @@ fn is_same_place(a: &DebugLoc, b: &DebugLoc) -> bool {
 
 impl LineTable {
     /// The rows for a function whose instructions have addresses.
-    pub fn new(
-        metadata: &Metadata<'_>,
-        mir: &MachineFunction<'_>,
-        subprogram: MdId,
-        facts: &FunctionFacts,
-    ) -> LineTable {
-        let mut scopes = Scopes::new(metadata);
-        let rows = scopes.line_table(&Code::new(mir, metadata, facts), subprogram);
+    pub fn new(function: &Function<'_>, subprogram: MdId, facts: &FunctionFacts) -> LineTable {
+        let mut scopes = Scopes::new(&function.context.module.metadata);
+        let rows = scopes.line_table(&Code::new(function, facts), subprogram);
         LineTable { rows, files: scopes.into_files() }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Code;
 use varloc_ir::machine::{BlockId, InstId, InstructionFlags, Operand};
+use varloc_target::Action;
 
 pub(super) struct Prologue {
     /// The first instruction after it.
@@ -55,6 +56,10 @@ fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
 /// Whether it looks like a copy or the load of a constant: one result, from one register or from
 /// none, and no memory.
 fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
+    // AArch64 spells a copy as an operation with its zero register.
+    if matches!(code.described.actions(instruction), [Action::Add { addend: 0, .. }]) {
+        return true;
+    }
     let operands = code.mir.operands(instruction);
     let registers =
         || operands.iter().filter_map(|it| it.as_register()).filter(|it| !it.is_implicit());

@@ -51,7 +51,7 @@ impl<'a> Scopes<'a> {
 
     /// Adds a scope and those around it.
     fn add(&mut self, id: MdId) -> Scope {
-        let (mut node, mut chain) = (self.metadata.node(id), Vec::new());
+        let (mut node, mut chain) = (self.metadata.node(id), smallvec::SmallVec::<[_; 8]>::new());
         let is_keyed = loop {
             if let Some(known) = self.known.get(&node.id()) {
                 break known.is_keyed;
@@ -67,7 +67,7 @@ impl<'a> Scopes<'a> {
                 _ => break node.bool(Key::KeyInstructions) == Some(true),
             }
         };
-        for link in chain {
+        for link in chain.into_iter().filter(|_| is_keyed) {
             self.known.entry(link).and_modify(|scope| scope.is_keyed = is_keyed);
         }
         self.known[&id]

@@ -7,6 +7,7 @@ use varloc_core::IdVec;
 use varloc_ir::MdId;
 use varloc_ir::machine::{BlockId, InstId, MachineFunction, Operand};
 use varloc_ir::outline::{Callee, EventKind, Outline};
+use varloc_target::Flow;
 
 /// A call of the MIR, and the call of the IR that it was made from.
 pub(super) struct Anchor {
@@ -77,22 +78,27 @@ const ATTEMPTS: [Attempt; 5] = [
 /// The calls and the inline assembly of a function.
 pub(super) fn machine_calls<'a>(function: &Function<'a>) -> Vec<MachineCall<'a>> {
     let mir = function.mir;
-    let insts =
-        mir.blocks.iter().flat_map(|(id, _)| mir.block_instructions(id).map(move |it| (id, it)));
-    let calls = insts.filter_map(|(block, inst)| {
-        let symbol = |operand: &Operand<'a>| match *operand {
-            Operand::Global { name, .. } => Some(Callee::Named(name)),
-            Operand::External(_) => Some(Callee::Library),
-            _ => None,
-        };
-        let callee = match function.code().call(inst) {
-            Some(_) => mir.operands(inst).iter().find_map(symbol).unwrap_or(Callee::Computed),
-            None if mir.instructions[inst].opcode.starts_with("INLINEASM") => Callee::Assembly,
-            None => return None,
-        };
-        Some(MachineCall { inst, block, callee })
-    });
-    calls.collect()
+    let symbol = |operand: &Operand<'a>| match *operand {
+        Operand::Global { name, .. } => Some(Callee::Named(name)),
+        Operand::External(_) => Some(Callee::Library),
+        _ => None,
+    };
+    let (code, mut calls) = (function.code(), Vec::with_capacity(mir.instructions.len() / 8));
+    for (block, _) in mir.blocks.iter() {
+        for inst in mir.block_instructions(block) {
+            let callee = match code[inst].flow {
+                Flow::Call | Flow::TailCall => {
+                    mir.operands(inst).iter().find_map(symbol).unwrap_or(Callee::Computed)
+                }
+                _ if matches!(mir.instructions[inst].opcode, "INLINEASM" | "INLINEASM_BR") => {
+                    Callee::Assembly
+                }
+                _ => continue,
+            };
+            calls.push(MachineCall { inst, block, callee });
+        }
+    }
+    calls
 }
 
 impl<'a> Signature<'a> {

@@ -70,14 +70,20 @@ struct Comparison<'c, 'a> {
     offsets: OnceCell<FxHashMap<MdId, usize>>,
 }
 
-pub(super) fn find(function: &Function<'_>, references: &References) -> Corrections {
+pub(super) fn find(
+    function: &Function<'_>,
+    ir: &Outline<'_>,
+    references: &References,
+) -> Corrections {
     let mut found = Corrections::default();
     if function.variable_of.values().iter().all(Option::is_none) {
         return found;
     }
-    let ir = &*function.context.bodies.outline(function.mir);
-    let anchors = Anchors::pair(function.mir, &calls::machine_calls(function), ir);
     let assignments = Assignments::list(function, ir);
+    if assignments.records.is_empty() {
+        return found;
+    }
+    let anchors = Anchors::pair(function.mir, &calls::machine_calls(function), ir);
     let comparison =
         Comparison { function, references, ir, anchors, assignments, offsets: OnceCell::new() };
     comparison.find_crossings(&mut found);

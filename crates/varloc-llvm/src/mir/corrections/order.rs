@@ -6,12 +6,12 @@
 
 use super::calls::Anchor;
 use super::likeness::Likeness;
-use super::pieces::{PieceId, Value};
+use super::pieces::{PieceId, Value, may_be_delayed};
 use super::{Comparison, Corrections, MAX_DISTANCE, Moved, Stale};
 use crate::mir::{DebugValue, Function};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
-use varloc_ir::machine::{Block, BlockId, InstId, Operand};
+use varloc_ir::machine::{Block, BlockId, InstId};
 use varloc_ir::outline::EventKind;
 
 /// How many records on either side of the last one a debug value is compared with.
@@ -111,7 +111,7 @@ impl Comparison<'_, '_> {
             let interval = run.partition_point(|anchor| anchor.event < record.event);
             Mark { piece: record.piece, interval, side: Side::Ir(record.event) }
         }));
-        if marks.len() < 2 && run.is_empty() {
+        if marks.is_empty() || marks.len() < 2 && run.is_empty() {
             return marks.clear();
         }
         let values = &self.assignments.values;
@@ -125,6 +125,11 @@ impl Comparison<'_, '_> {
 
     /// Checks one piece at the end of each interval that assigns it.
     fn compare(&self, run: &[Anchor], marks: &[Mark], found: &mut Corrections) {
+        // With no call to cross, a value can only be taken for another record's.
+        let is_record = |it: &&Mark| matches!(it.side, Side::Ir(_));
+        if marks.iter().filter(is_record).nth(usize::from(run.is_empty())).is_none() {
+            return;
+        }
         let records = marks
             .iter()
             .filter_map(|it| if let Side::Ir(event) = it.side { Some(event) } else { None });
@@ -139,7 +144,7 @@ impl Comparison<'_, '_> {
         // The first record since the two sides were last in step.
         let mut unsettled = None;
         let mut intervals = marks.chunk_by(|a, b| a.interval == b.interval).peekable();
-        while let Some(own) = intervals.next().filter(|_| !records.is_empty()) {
+        while let Some(own) = intervals.next() {
             let (piece, earlier_records) = (own[0].piece, before.records);
             before = before.with(own);
             let records_after = total.records - before.records;
@@ -260,8 +265,8 @@ impl Comparison<'_, '_> {
         piece.fragment.is_none()
     }
 
-    /// LLVM emits a list of operands only once it has scheduled them all, and an argument is
-    /// scheduled at its first use. Such a list goes back above the calls that it can cross.
+    /// An argument is scheduled at its first use, which delays a list that names it. Such a list
+    /// goes back above the calls that it can cross.
     fn delayed_list(&self, run: &[Anchor], marks: &[Mark]) -> Option<Moved> {
         let [
             record @ Mark { side: Side::Ir(_), .. },
@@ -271,11 +276,7 @@ impl Comparison<'_, '_> {
         else {
             return None;
         };
-        let list = DebugValue::read(self.function.mir, value.inst).filter(|it| it.is_list)?;
-        // A lone reference is spelled as a list, but is not delayed as one.
-        if matches!(list.operands, [Operand::InstrRef(_)]) {
-            return None;
-        }
+        DebugValue::read(self.function.mir, value.inst).filter(may_be_delayed)?;
         let block_start = self.function.mir.blocks[run.first()?.block].instructions.range().start;
         let crossed = run[record.interval..interval].iter().rev().take_while(|anchor| {
             anchor.inst.index() > block_start

@@ -1,13 +1,12 @@
 //! Cuts variables at the ends of all their fragments, and lists what assigns each piece.
 
 use crate::mir::{DebugValue, Function};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
-use varloc_core::{IdVec, VariableId, define_id};
+use varloc_core::{Groups, IdVec, VariableId, define_id};
 use varloc_expr::Fragment;
 use varloc_ir::RecordKind;
 use varloc_ir::machine::{InstId, MemoryBase, MemoryOperand, Operand};
-use varloc_ir::outline::{EventKind, Outline};
+use varloc_ir::outline::{self, EventKind, Outline};
 use varloc_machine::Role;
 use varloc_target::Action;
 
@@ -28,7 +27,7 @@ pub(super) struct Piece {
 }
 
 /// A record of the IR that gives a piece another value than the one before it in its block did.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) struct Record {
     pub(super) piece: PieceId,
     pub(super) event: usize,
@@ -45,140 +44,181 @@ pub(super) struct Value {
     pub(super) may_restate: bool,
 }
 
+/// The assignments of the pieces that change, or whose debug values may be delayed.
 pub(super) struct Assignments {
     pub(super) pieces: IdVec<PieceId, Piece>,
     /// In the order of the IR.
     pub(super) records: Vec<Record>,
-    /// The same, sorted.
-    pub(super) records_by_piece: Vec<Record>,
+    /// The same, by piece.
+    events: Groups<PieceId, usize>,
     /// In code order.
     pub(super) values: Vec<Value>,
 }
 
-/// Where one variable is cut, and the first of its pieces.
-#[derive(Clone, Default)]
+/// Where the variables are cut.
 struct Cuts {
+    /// The offsets of all variables, each one's in order.
     offsets: Vec<u64>,
-    first: usize,
+    of: IdVec<VariableId, VariableCuts>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct VariableCuts {
+    /// Its part of [`Cuts::offsets`].
+    first: u32,
+    count: u32,
     /// Its debug values follow its stores as well as its records, so the two cannot be compared.
     has_memory: bool,
 }
 
 impl Cuts {
-    fn note(&mut self, fragment: Option<Fragment>) {
-        self.offsets.extend(fragment.into_iter().flat_map(|it| [it.offset, it.end()]));
+    /// Cuts each variable at these offsets, and returns the pieces.
+    fn make(&mut self, mut ends: Vec<(VariableId, u64)>) -> IdVec<PieceId, Piece> {
+        ends.sort_unstable();
+        ends.dedup();
+        let mut pieces = Vec::with_capacity(self.of.len() + ends.len());
+        let mut groups = ends.chunk_by(|a, b| a.0 == b.0).peekable();
+        for (index, own) in self.of.values_mut().iter_mut().enumerate() {
+            let variable = VariableId::new(index);
+            own.first = self.offsets.len() as u32;
+            let Some(ends) =
+                groups.next_if(|it| it[0].0 == variable).filter(|it| it.len() <= MAX_CUTS)
+            else {
+                pieces.push(Piece { variable, fragment: None, changes: false });
+                continue;
+            };
+            own.count = ends.len() as u32;
+            self.offsets.extend(ends.iter().map(|it| it.1));
+            ends.iter().map(|it| it.1).chain([u64::MAX]).fold(0, |offset, end| {
+                let fragment = Some(Fragment { offset, bits: end - offset });
+                pieces.push(Piece { variable, fragment, changes: false });
+                end
+            });
+        }
+        pieces.into()
     }
 
-    fn pieces(&self, fragment: Option<Fragment>) -> impl Iterator<Item = PieceId> + use<> {
-        let Range { start, end } = fragment.map_or(0..u64::MAX, |it| it.offset..it.end());
-        let first = self.first + self.offsets.partition_point(|&cut| cut <= start);
-        let last = self.first + self.offsets.partition_point(|&cut| cut < end);
-        (first..if self.has_memory { first } else { last + 1 }).map(PieceId::new)
+    #[inline]
+    fn pieces(&self, variable: VariableId, fragment: Option<Fragment>) -> Range<usize> {
+        let VariableCuts { first, count, has_memory } = self.of[variable];
+        // Each variable has one more piece than cuts.
+        let (start, count) = (variable.index() + first as usize, count as usize);
+        match fragment {
+            _ if has_memory => 0..0,
+            None => start..start + count + 1,
+            Some(part) => {
+                let offsets = &self.offsets[first as usize..][..count];
+                start + offsets.partition_point(|&cut| cut <= part.offset)
+                    ..start + offsets.partition_point(|&cut| cut < part.end()) + 1
+            }
+        }
     }
 }
 
 impl Assignments {
     pub(super) fn list(function: &Function<'_>, ir: &Outline<'_>) -> Assignments {
         let (instances, metadata) = (&function.instances, &function.context.module.metadata);
-        let inlined_at = |location| metadata.location(location)?.inlined_at;
-        let variables = instances.variables.iter();
-        let variables: FxHashMap<_, _> =
-            variables.map(|(id, it)| ((it.node, inlined_at(it.location)), id)).collect();
-
-        let mut cuts: IdVec<VariableId, _> =
-            vec![Cuts::default(); instances.variables.len()].into();
-        let records = ir.events.iter().enumerate().filter_map(|(index, event)| {
-            let EventKind::Record(record) = &event.kind else { return None };
-            let variable = *variables.get(&(record.variable, inlined_at(event.location?)))?;
-            let (fragment, value) =
-                (record.expression.fragment(), (record.spelling, &record.expression));
-            cuts[variable].has_memory |= record.kind != RecordKind::Value;
-            cuts[variable].note(fragment);
-            Some((index, variable, fragment, value))
-        });
-        let records = with_room(ir.events.len(), records);
-        let values = function.variable_of.iter().filter_map(|(inst, variable)| {
-            let (variable, value) = ((*variable)?, DebugValue::read(function.mir, inst)?);
-            let fragment = metadata.expr(value.expression)?.fragment();
-            cuts[variable].note(fragment);
-            Some((inst, variable, fragment))
-        });
-        let values = with_room(function.variable_of.len() / 2, values);
-
-        let mut pieces = IdVec::<PieceId, Piece>::default();
-        for (index, own) in cuts.values_mut().iter_mut().enumerate() {
-            own.offsets.sort_unstable();
-            own.offsets.dedup();
-            own.offsets.retain(|&offset| offset > 0);
-            own.offsets.truncate(if own.offsets.len() > MAX_CUTS { 0 } else { MAX_CUTS });
-            own.first = pieces.len();
-            own.offsets.iter().chain([&u64::MAX]).fold(0, |offset, &end| {
-                let fragment =
-                    (!own.offsets.is_empty()).then(|| Fragment { offset, bits: end - offset });
-                pieces.push(Piece { variable: VariableId::new(index), fragment, changes: false });
-                end
-            });
-        }
-
-        let mut listed = Vec::with_capacity(records.len());
-        let mut latest: IdVec<PieceId, _> = vec![None; pieces.len()].into();
-        let mut blocks = ir.blocks.iter().map(|block| block.events.clone());
-        let mut block = 0..0;
-        for (event, variable, fragment, value) in records {
-            while block.end <= event {
-                block = blocks.next().unwrap_or(event..event + 1);
+        let of = vec![VariableCuts::default(); instances.variables.len()].into();
+        let (mut cuts, mut ends) = (Cuts { offsets: Vec::new(), of }, Vec::new());
+        let mut note = |variable, fragment: Option<Fragment>| {
+            let Some(part) = fragment else { return };
+            for end in [part.offset, part.end()] {
+                // Most repeat those just before.
+                if end > 0 && !ends.iter().rev().take(4).any(|it| *it == (variable, end)) {
+                    ends.push((variable, end));
+                }
             }
-            for piece in cuts[variable].pieces(fragment) {
-                let before = latest[piece].replace((event, value));
-                pieces[piece].changes |= before.is_some_and(|(_, old)| old != value);
-                if !before.is_some_and(|(at, old)| old == value && block.contains(&at)) {
-                    listed.push(Record { piece, event });
+        };
+
+        let mut records = Vec::with_capacity(ir.events.len());
+        for (index, event) in ir.events.iter().enumerate() {
+            if let (EventKind::Record(record), Some(location)) = (&event.kind, event.location)
+                && let inlined_at = metadata.location(location).and_then(|it| it.inlined_at)
+                && let Some(variable) = instances.variable(record.variable, inlined_at)
+            {
+                cuts.of[variable].has_memory |= record.kind != RecordKind::Value;
+                note(variable, record.expression.fragment());
+                records.push((index, variable, record));
+            }
+        }
+        let mut values = Vec::with_capacity(function.variable_of.len() / 2);
+        for (block, _) in function.mir.blocks.iter() {
+            let mut previous = None;
+            for inst in function.mir.block_instructions(block) {
+                let Some(variable) = function.variable_of[inst] else {
+                    previous = if function.code()[inst].role == Role::Code {
+                        Some(inst)
+                    } else {
+                        previous
+                    };
+                    continue;
+                };
+                if let Some(value) = DebugValue::read(function.mir, inst)
+                    && let Some(expr) = metadata.expr(value.expression)
+                {
+                    note(variable, expr.fragment());
+                    values.push((inst, variable, expr, previous, may_be_delayed(&value)));
                 }
             }
         }
-        let mut records_by_piece = listed.clone();
-        records_by_piece.sort_unstable();
+        let mut pieces = cuts.make(ends);
 
-        let previous = previous_code(function);
-        let count = values.len();
-        let values = values.into_iter().flat_map(|(inst, variable, fragment)| {
-            let previous = previous[inst];
-            let may_restate = may_restate(function, inst, previous);
-            cuts[variable].pieces(fragment).map(move |piece| Value {
-                piece,
-                inst,
-                previous,
-                may_restate,
-            })
-        });
-        Assignments { values: with_room(count, values), pieces, records: listed, records_by_piece }
+        let mut listed = Vec::with_capacity(records.len());
+        let mut latest: IdVec<PieceId, Option<(usize, &outline::Record<'_>)>> =
+            vec![None; pieces.len()].into();
+        let mut blocks = ir.blocks.iter().map(|block| block.events.clone());
+        let mut block = 0..0;
+        for (event, variable, record) in records {
+            while block.end <= event {
+                block = blocks.next().unwrap_or(event..event + 1);
+            }
+            for piece in cuts.pieces(variable, record.expression.fragment()).map(PieceId::new) {
+                if let Some((at, old)) = latest[piece].replace((event, record)) {
+                    let is_same =
+                        old.spelling == record.spelling && old.expression == record.expression;
+                    pieces[piece].changes |= !is_same;
+                    if is_same && block.contains(&at) {
+                        continue;
+                    }
+                }
+                listed.push(Record { piece, event });
+            }
+        }
+
+        // Most pieces have one value, which stands where it should.
+        let mut matters: IdVec<PieceId, bool> =
+            pieces.values().iter().map(|it| it.changes).collect();
+        for &(_, variable, expr, ..) in values.iter().filter(|it| it.4) {
+            matters.values_mut()[cuts.pieces(variable, expr.fragment())].fill(true);
+        }
+        listed.retain(|it| matters[it.piece]);
+        let mut kept = Vec::with_capacity(values.len());
+        for (inst, variable, expr, previous, _) in values {
+            for piece in cuts.pieces(variable, expr.fragment()).map(PieceId::new) {
+                if matters[piece] {
+                    let may_restate = may_restate(function, inst, previous);
+                    kept.push(Value { piece, inst, previous, may_restate });
+                }
+            }
+        }
+        let events = Groups::new(pieces.len(), listed.iter().map(|it| (it.piece, it.event)));
+        Assignments { values: kept, pieces, records: listed, events }
     }
 
     /// The last of these events that assigns a piece.
     pub(super) fn last_record(&self, piece: PieceId, events: Range<usize>) -> Option<usize> {
-        let end =
-            self.records_by_piece.partition_point(|it| *it < Record { piece, event: events.end });
-        let last = self.records_by_piece[..end].last()?;
-        (last.piece == piece && events.contains(&last.event)).then_some(last.event)
+        let own = &self.events[piece];
+        own[..own.partition_point(|&it| it < events.end)]
+            .last()
+            .copied()
+            .filter(|&it| it >= events.start)
     }
 }
 
-/// Collects items of which about this many are expected, without copying them as the list grows.
-fn with_room<T>(expected: usize, items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut all = Vec::with_capacity(expected);
-    items.for_each(|item| all.push(item));
-    all
-}
-
-/// For each instruction, the last before it in its block that has code.
-fn previous_code(function: &Function<'_>) -> IdVec<InstId, Option<InstId>> {
-    let blocks = function.mir.blocks.iter().flat_map(|(block, _)| {
-        function.mir.block_instructions(block).scan(None, |last, inst| {
-            let own = (function.code()[inst].role == Role::Code).then_some(inst);
-            Some(std::mem::replace(last, own.or(*last)))
-        })
-    });
-    with_room(function.code().len(), blocks).into()
+/// LLVM emits a list of operands only once it has scheduled them all. A lone reference is spelled as
+/// a list, but is not delayed as one.
+pub(super) fn may_be_delayed(value: &DebugValue<'_>) -> bool {
+    value.is_list && !matches!(value.operands, [Operand::InstrRef(_)])
 }
 
 /// Where debug values name registers, the allocator repeats one at the start of a block, and after
