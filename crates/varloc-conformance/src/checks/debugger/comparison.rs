@@ -151,6 +151,7 @@ pub(super) struct Frame {
     inlined: bool,
     /// How many calls, not counting inlined ones, separate it from the code that is running.
     pub(super) calls_in_progress: u32,
+    stack_on_entry: Option<u64>,
     pub(super) values: BTreeMap<String, String>,
     types: BTreeMap<String, String>,
     /// The variables that are in memory.
@@ -291,6 +292,14 @@ fn follows_scratch_registers(difference: &Difference, probes: &[Stop]) -> bool {
     difference.frame.calls_in_progress > 0 && before.is_some() && before != after
 }
 
+/// Whether a zero is shown as the stack pointer of the call. LLVM describes an argument that comes from
+/// AArch64's zero register by that register's DWARF number, which is the stack pointer's.
+fn is_stack_pointer_for_zero(Difference { frame, ours, llvm, .. }: &Difference) -> bool {
+    let forms = |it: u64| [it, u64::from(it as u32)].map(|it| format!("{it:#x}"));
+    *ours == Some("0x0")
+        && frame.stack_on_entry.is_some_and(|it| forms(it).contains(&llvm.to_string()))
+}
+
 /// Whether a caller's variable is its own return address, which the call left in the link register.
 fn is_return_address(Difference { frame, llvm, .. }: &Difference) -> bool {
     frame.calls_in_progress > 0
@@ -363,7 +372,11 @@ pub(super) fn compare(
     let Tally { equal, only_ours, inlined_frames, mut differences } = tally(&ours, &llvm)?;
 
     let disputed = differences.len();
-    differences.retain(|it| !follows_scratch_registers(it, &llvm) && !is_return_address(it));
+    differences.retain(|it| {
+        !follows_scratch_registers(it, &llvm)
+            && !is_return_address(it)
+            && !is_stack_pointer_for_zero(it)
+    });
     let disputed_addresses =
         differences.iter().filter(|it| it.ours.is_some()).map(|it| it.frame.inside()).collect();
     let evidence = execution::evidence(&pair.llvm, arguments, files, &disputed_addresses)?;

@@ -45,6 +45,14 @@ def variables(frame):
     return {"values": found, "types": types, "in_memory": in_memory}
 
 
+def stack_on_entry(frame):
+    """The stack pointer with which the frame's function was called."""
+    while frame.type() == gdb.INLINE_FRAME:
+        frame = frame.older()
+    caller = frame.older()
+    return caller and int(caller.read_register("sp"))
+
+
 def backtrace():
     frames, calls = [], 0
     frame = gdb.newest_frame()
@@ -57,6 +65,7 @@ def backtrace():
                     "pc": frame.pc(),
                     "inlined": frame.type() == gdb.INLINE_FRAME,
                     "calls_in_progress": calls,
+                    "stack_on_entry": stack_on_entry(frame),
                     **variables(frame),
                 }
             )

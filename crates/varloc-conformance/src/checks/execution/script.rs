@@ -35,6 +35,10 @@ pub(crate) struct Script {
     pub(super) spill_slots: Vec<Range<i64>>,
     /// The bytes that the prologue allocates, if the stack pointer then stays where it is.
     pub(crate) frame_bytes: Option<u64>,
+    /// The DWARF number of the stack pointer.
+    pub(crate) stack_pointer: u16,
+    /// Where AArch64's frame pointer points, from the stack pointer on entry: at its own saved value.
+    pub(crate) frame_record: Option<i64>,
     /// The values that debug values refer to, by the line that defines them.
     pub(super) captures: HashMap<usize, Vec<Capture>>,
 }
@@ -159,6 +163,8 @@ impl Script {
         let is_fixed = !is_realigned
             && function.stack.values().iter().all(|it| it.kind != StackKind::VariableSized);
         let mut references = References::new(function, machine);
+        let saved_frame_pointer =
+            function.stack.values().iter().find(|it| it.callee_saved_register == Some("fp"));
         let mut script = Script {
             name: function.name.to_string(),
             is_described: function.subprogram.is_some(),
@@ -170,6 +176,8 @@ impl Script {
             homes: Vec::new(),
             spill_slots: starts.map(|(start, size)| start..start + size as i64).collect(),
             frame_bytes: is_fixed.then_some(function.frame.stack_size),
+            stack_pointer: machine.registers.stack_pointer(),
+            frame_record: saved_frame_pointer.map(|it| it.offset),
             captures: HashMap::new(),
         };
         let (mut variables, mut instances) = (Vec::new(), HashMap::new());

@@ -132,13 +132,20 @@ impl Trail<'_> {
     fn is_read(&self, place: Place, code: &Code) -> bool {
         let claim = self.variable.listed_at(self.function.code.start + code.bytes.start);
         let operations = claim.map(|it| operations(self.function, it)).unwrap_or_default();
+        let stack_pointer = self.script.frame_bytes.map(|it| -(it as i64));
         operations.iter().any(|operation| match (place, operation) {
             (Place::Register(number), Operation::Register { register }) => register.0 == number,
-            (
-                Place::Slot(slot),
-                Operation::RegisterOffset { register: gimli::Arm::SP, offset, .. }
-                | Operation::FrameOffset { offset },
-            ) => self.script.frame_bytes.is_some_and(|frame| slot + frame as i64 == *offset),
+            (Place::Slot(slot), &Operation::RegisterOffset { register, offset, .. }) => {
+                let base = match register {
+                    _ if register.0 == self.script.stack_pointer => stack_pointer,
+                    gimli::AArch64::X29 => self.script.frame_record,
+                    _ => None,
+                };
+                base == Some(slot - offset)
+            }
+            (Place::Slot(slot), &Operation::FrameOffset { offset }) => {
+                self.script.frame_record.or(stack_pointer) == Some(slot - offset)
+            }
             _ => false,
         })
     }

@@ -46,11 +46,21 @@ const TRACED: &[(&str, &str, u64, &str)] = &[
     ("wherePathSatisfiesOrderBy", "eqOpMask", 178990, INITIALIZER_LAST),
     ("ReadHuffmanCode", "extra_bits", 494, INITIALIZER_LAST),
     ("ReadHuffmanCode", "new_len", 495, INITIALIZER_LAST),
+    ("mz_zip_writer_add_cfile", "gen_flags", 6305, INITIALIZER_LAST),
+    ("sqlite3WindowAlloc", "bImplicitFrame", 183027, INITIALIZER_LAST),
+    (
+        "exprSelectUsage",
+        "mask",
+        172665,
+        "two operands are one register, so `a | b` is shown as `a | a`",
+    ),
+    ("sqlite3_str_vappendf", "i", 33980, COUNTER_AND_START),
     ("luaK_setlist", "tostore", 1811, ARGUMENT_RESTATED),
     ("sqlite3WindowAlloc", "eType", 183019, ARGUMENT_RESTATED),
     ("exp2reg", "p_f", 922, "an assignment is delayed past three calls, where LLVM still has -1"),
-    ("traverseephemeron", "i", 484, "a counter and its start are one operand, so `i` never counts"),
+    ("traverseephemeron", "i", 484, COUNTER_AND_START),
 ];
+const COUNTER_AND_START: &str = "a counter and its start are one operand, so `i` never counts";
 const INITIALIZER_LAST: &str =
     "the initializer comes after the conditional assignment, so LLVM never shows the latter";
 const ARGUMENT_RESTATED: &str =

@@ -73,7 +73,8 @@ impl Registers for AArch64 {
     }
 
     fn scratch_in_gdb(&self) -> Vec<(String, u32)> {
-        let vectors = (0..8).chain(16..32).map(|n| format!("d{n}.u"));
+        // A write to `d0` would clear the rest of `v0`, which could then not be put back.
+        let vectors = (0..8).chain(16..32).map(|n| format!("v{n}.d.u[0]"));
         (0..18).map(|n| format!("x{n}")).chain(vectors).map(|name| (name, 64)).collect()
     }
 }

@@ -60,6 +60,13 @@ fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
     if matches!(code.described.actions(instruction), [Action::Add { addend: 0, .. }]) {
         return true;
     }
+    // LLVM no longer knows these for constants, once it has expanded its own `MOVi32imm` to them.
+    if matches!(
+        code.mir.instructions[instruction].opcode,
+        "MOVZWi" | "MOVZXi" | "MOVNWi" | "MOVNXi"
+    ) {
+        return false;
+    }
     let operands = code.mir.operands(instruction);
     let registers =
         || operands.iter().filter_map(|it| it.as_register()).filter(|it| !it.is_implicit());
