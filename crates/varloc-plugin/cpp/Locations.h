@@ -279,12 +279,8 @@ private:
     set(Unit, Entry, dwarf::DW_AT_location, It.Where);
     if (It.Causes.empty())
       return;
-    auto *Block = new (Memory) DIEBlock;
-    for (const unsigned char Byte : It.Causes)
-      Block->addValue(Memory, CausesAttribute, dwarf::DW_FORM_data1,
-                      DIEInteger(Byte));
-    Block->setSize(It.Causes.size());
-    Entry.addValue(Memory, CausesAttribute, Block->BestForm(), Block);
+    Entry.addValue(Memory, CausesAttribute, dwarf::DW_FORM_string,
+                   new (Memory) DIEInlineString(It.Causes, Memory));
     if (!It.Passes.empty())
       Unit.addString(Entry, PassesAttribute, It.Passes);
   }

@@ -78,7 +78,7 @@ pub(crate) fn locate(request: &Request<'_>, settings: &Settings<'_>) -> Result<R
     let objects = placed.objects.iter().map(|it| lists.object(it.bytes, &it.ranges)).collect();
     let planned = placed.variables.iter().map(|it| {
         let is_kept = !format.is_strict && !it.causes.is_empty();
-        let causes = if is_kept { causes::encode(&it.causes) } else { Vec::new() };
+        let causes = if is_kept { causes::encode(&it.causes).into_bytes() } else { Vec::new() };
         Variable { causes, ..lists.variable(it.node, it.scope, &it.ranges) }
     });
     // Of the others, LLVM's records are all that is known.

@@ -56,12 +56,12 @@ fn debug_bytes(path: &Path) -> Result<u64> {
     Ok(debug.map(|it| it.size()).sum())
 }
 
-/// llvm-dwarfdump prints each block as `DW_AT_unknown_3b76 (<0xLENGTH> …)`.
+/// llvm-dwarfdump prints each string as `DW_AT_unknown_3b76 ("…")`.
 fn cause_bytes(path: &Path) -> Result<u64> {
     let dump = Command::new(DWARFDUMP).arg(path).read()?;
     let lengths = dump.split("DW_AT_unknown_3b76").skip(1).map(|rest| {
-        let length = rest.split_once("<0x").and_then(|it| it.1.split_once('>'));
-        Ok(1 + u64::from_str_radix(length.context("no block")?.0, 16)?)
+        let text = rest.split('"').nth(1).context("no string")?;
+        Ok(1 + text.replace(r"\\", "/").len() as u64)
     });
     let total = lengths.sum::<Result<u64>>()?;
     ensure!(total > 0, "{} has no causes", path.display());

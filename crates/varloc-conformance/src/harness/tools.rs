@@ -12,6 +12,7 @@ pub(crate) const OPT: &str = "opt-22";
 pub(crate) const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub(crate) const DSYMUTIL: &str = "dsymutil-22";
 pub(crate) const OBJCOPY: &str = "llvm-objcopy-22";
+pub(crate) const DWP: &str = "llvm-dwp-22";
 pub(crate) const MC: &str = "llvm-mc-22";
 pub(crate) const SPLIT: &str = "llvm-split-22";
 pub(crate) const OBJDUMP: &str = "llvm-objdump-22";
@@ -41,6 +42,7 @@ const NEEDED: &[(&str, &str)] = &[
     ("/usr/lib/llvm-22/lib/clang/22/include/sanitizer/asan_interface.h", "libclang-rt-22-dev"),
     ("gcc", "gcc"),
     ("g++", "g++"),
+    ("dwz", "dwz"),
     ("make", "make"),
     ("cmake", "cmake"),
     ("ccache", "ccache"),

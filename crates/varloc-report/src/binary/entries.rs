@@ -338,10 +338,10 @@ impl<'a> FunctionReader<'_, 'a> {
             }
         }
         located.sort_by_key(|it| it.0.start);
-        let causes = match entry.attr_value(causes::DW_AT_VARLOC_CAUSES) {
-            Some(AttributeValue::Block(bytes)) => causes::decode(&bytes).unwrap_or_default(),
-            _ => Vec::new(),
-        };
+        let causes = entry.attr_value(causes::DW_AT_VARLOC_CAUSES);
+        let causes = causes
+            .and_then(|it| causes::decode(&self.unit.attr_string(it).ok()?))
+            .unwrap_or_default();
         let passes =
             entry.attr_value(causes::DW_AT_VARLOC_PASSES).map(|it| self.unit.attr_string(it));
         Ok(Variable {

@@ -158,3 +158,36 @@ impl Finder<'_> {
         found.ok_or_else(|| BinaryError::NoDebugFile(name.display().to_string()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use object::{Architecture, BinaryFormat, Endianness, SectionKind, write};
+
+    fn elf(name: &str, kind: SectionKind, contents: &[u8]) -> Vec<u8> {
+        let mut file =
+            write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+        let section = file.add_section(Vec::new(), name.into(), kind);
+        file.set_section_data(section, contents, 4);
+        file.write().unwrap()
+    }
+
+    #[test]
+    fn a_debug_file_is_found_by_its_build_id() {
+        let note = b"\x04\0\0\0\x04\0\0\0\x03\0\0\0GNU\0\x0a\x01\xbc\xde";
+        let stripped = elf(".note.gnu.build-id", SectionKind::Note, note);
+        let read = |wanted: &str| {
+            let debug = |path: &Path| {
+                (path == wanted).then(|| elf(".debug_info", SectionKind::Debug, UNIT))
+            };
+            Binary::read(&stripped, Path::new("work"), debug).map(drop)
+        };
+        /// Of DWARF 5, with no entries.
+        const UNIT: &[u8] = b"\x09\0\0\0\x05\0\x01\x08\0\0\0\0\0";
+        assert!(read("/usr/lib/debug/.build-id/0a/01bcde.debug").is_ok());
+        assert!(matches!(
+            read("/usr/lib/debug/.build-id/0a/01bcdf.debug"),
+            Err(BinaryError::Stripped)
+        ));
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::Context;
 use crate::harness::debugger::Debugger;
-use crate::harness::tools::{CLANG, CLANG_CXX, CommandExt, OBJCOPY};
+use crate::harness::tools::{CLANG, CLANG_CXX, CommandExt, DWP, OBJCOPY};
 use crate::harness::workspace::testdata;
 use anyhow::{Context as _, Result, ensure};
 use object::{Object, ObjectSection};
@@ -53,6 +53,7 @@ pub(in crate::checks) fn check(context: &Context) -> Result<()> {
     expect(&judge.why(&explained, &["work.c:7", "k"])?, "was deleted, by LoopStrengthReduce")?;
     judge.comparison(&builds[0], &builds[4])?;
     judge.other_files(&builds[0])?;
+    judge.packaged()?;
     judge.qualified_names()
 }
 
@@ -171,6 +172,41 @@ impl Judge<'_> {
                 ensure!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
                 expect(&String::from_utf8_lossy(&output.stderr), message)?;
             }
+        }
+        Ok(())
+    }
+
+    /// The answers are the same after the tools that distributions run.
+    fn packaged(&self) -> Result<()> {
+        for version in ["-gdwarf-4", "-gdwarf-5"] {
+            let binary =
+                self.build(&format!("dwp{version}"), "varloc", &[version, "-gsplit-dwarf"])?;
+            Command::new(DWP)
+                .arg("-e")
+                .arg(&binary)
+                .arg("-o")
+                .arg(binary.with_extension("dwp"))
+                .read()?;
+            for unit in ["work-work.dwo", "work-main.dwo"] {
+                fs::remove_file(binary.with_file_name(unit))?;
+            }
+            self.causes(&binary)?;
+        }
+        // dwz cannot read LLVM's DWARF 5.
+        for (compiler, version) in [("varloc", "-gdwarf-4"), ("gcc", "-gdwarf-5")] {
+            let binary = self.build(&format!("dwz-{compiler}"), compiler, &[version])?;
+            let report = || self.varloc("report", &binary).read_without_warnings();
+            let (before, shared) = (report()?, binary.with_file_name("shared.debug"));
+            let twin = binary.with_file_name("twin");
+            fs::copy(&binary, &twin)?;
+            Command::new("dwz")
+                .arg("-m")
+                .args([&shared, &binary, &twin])
+                .read_without_warnings()?;
+            ensure!(report()? == before, "dwz changes the report of {}", binary.display());
+            fs::remove_file(shared)?;
+            let warnings = self.varloc("report", &binary).capture()?.stderr;
+            expect(&String::from_utf8_lossy(&warnings), "shared.debug` is missing")?;
         }
         Ok(())
     }
