@@ -4,6 +4,7 @@
 #define VARLOC_DROPS_H
 
 #include "Marks.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/LazyCallGraph.h"
 #include "llvm/IR/PassInstrumentation.h"
@@ -26,10 +27,14 @@ public:
   void watch(PassInstrumentationCallbacks &Hooks) {
     // A pass that deletes its loop is given no unit afterwards.
     const auto Around = std::make_shared<const Function *>();
-    Hooks.registerBeforeNonSkippedPassCallback([=](StringRef, const Any &Unit) {
-      const auto *Own = any_cast<const Loop *>(&Unit);
-      *Around = Own ? (*Own)->getHeader()->getParent() : nullptr;
-    });
+    Hooks.registerBeforeNonSkippedPassCallback(
+        [=](StringRef Pass, const Any &Unit) {
+          const auto *Whole = any_cast<const Module *>(&Unit);
+          if (Whole && Pass.contains("Bitcode"))
+            save(const_cast<Module &>(**Whole));
+          const auto *Own = any_cast<const Loop *>(&Unit);
+          *Around = Own ? (*Own)->getHeader()->getParent() : nullptr;
+        });
     Hooks.registerAfterPassInvalidatedCallback(
         [=](StringRef Pass, const PreservedAnalyses &) {
           if (const Function *F = std::exchange(*Around, nullptr))
@@ -54,6 +59,8 @@ public:
                     {At.getLine(), It.getExpression()->isComplex()}});
     });
     const std::lock_guard Held(Lock);
+    if (!Seen.contains(F.getSubprogram()))
+      restore(F);
     Records &Before = Seen[F.getSubprogram()];
     for (const Record &It : Before)
       if (!Now.contains(It) && !is_contained(Passes[It.first], Pass))
@@ -76,6 +83,46 @@ private:
   /// With its number in the source, and whether it computes.
   using Record = std::pair<Copy, std::pair<unsigned, unsigned>>;
   using Records = DenseSet<Record>;
+
+  static constexpr StringLiteral Attachment = "varloc.drops";
+
+  /// Under LTO another process goes on, so each function gets pairs of a
+  /// variable and a pass. They cannot tell a variable's copies apart, since
+  /// such a node may hold no location.
+  void save(Module &M) {
+    const std::lock_guard Held(Lock);
+    for (Function &F : M) {
+      SetVector<Metadata *> Pairs;
+      const auto Add = [&](const DILocalVariable *Var, const DILocation *Call) {
+        for (const Copy &Key : {Copy{Var, nullptr}, Copy{Var, Call}})
+          for (const std::string &Pass : Passes.lookup(Key))
+            Pairs.insert(MDNode::get(M.getContext(),
+                                     {const_cast<DILocalVariable *>(Var),
+                                      MDString::get(M.getContext(), Pass)}));
+      };
+      if (const DISubprogram *Own = F.getSubprogram())
+        for (const DINode *Kept : Own->getRetainedNodes())
+          Add(dyn_cast<DILocalVariable>(Kept), nullptr);
+      forEachRecord(F, [&](const DbgVariableRecord &It) {
+        Add(It.getVariable(), It.getDebugLoc().getInlinedAt());
+      });
+      if (!Pairs.empty())
+        F.setMetadata(Attachment,
+                      MDNode::get(M.getContext(), Pairs.getArrayRef()));
+    }
+  }
+
+  void restore(const Function &F) {
+    const MDNode *Pairs = F.getMetadata(Attachment);
+    for (const MDOperand &It :
+         Pairs ? Pairs->operands() : ArrayRef<MDOperand>()) {
+      const auto &Pair = *cast<MDNode>(It);
+      auto &Own = Passes[{cast<DILocalVariable>(Pair.getOperand(0)), nullptr}];
+      const StringRef Pass = cast<MDString>(Pair.getOperand(1))->getString();
+      if (!is_contained(Own, Pass))
+        Own.emplace_back(Pass);
+    }
+  }
 
   void note(const Any &Unit, StringRef Pass) {
     if (const auto *F = any_cast<const Function *>(&Unit))

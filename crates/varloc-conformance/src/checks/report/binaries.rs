@@ -51,6 +51,7 @@ pub(in crate::checks) fn check(context: &Context) -> Result<()> {
     judge.causes(&judge.build("split", "varloc", &["-gsplit-dwarf"])?)?;
     let explained = judge.build("explained", "varloc", &["--explain"])?;
     expect(&judge.why(&explained, &["work.c:7", "k"])?, "was deleted, by LoopStrengthReduce")?;
+    judge.passes_before_the_link()?;
     judge.comparison(&builds[0], &builds[4])?;
     judge.other_files(&builds[0])?;
     judge.packaged()?;
@@ -122,6 +123,17 @@ impl Judge<'_> {
         CAUSES.iter().try_for_each(|(line, name, state)| {
             expect(&self.why(binary, &[&format!("work.c:{line}"), name])?, state)
         })
+    }
+
+    fn passes_before_the_link(&self) -> Result<()> {
+        for kind in ["-flto", "-flto=thin"] {
+            let (binary, mut cc) =
+                (self.scratch.join(format!("early{kind}")), self.context.plugin()?.cc());
+            cc.args(["--explain", "-O2", "-g", "-fuse-ld=lld", kind]).arg(testdata("why/early.c"));
+            cc.arg("-o").arg(&binary).read()?;
+            expect(&self.why(&binary, &["early.c:8", "unread"])?, "was deleted, by EarlyCSEPass")?;
+        }
+        Ok(())
     }
 
     fn comparison(&self, ours: &Path, other: &Path) -> Result<()> {
