@@ -50,6 +50,7 @@ impl AArch64 {
         // Linkers take no thread-local offset in debug sections.
         abi.elf_relocations = &[R_AARCH64_ABS64, R_AARCH64_ABS32];
         abi.stack_alignment = STACK_ALIGNMENT;
+        abi.expands_constants = true;
         abi.zero_registers = registers.zeros.into();
         abi.frame_registers = vec![registers.general[29], registers.general[19]];
         abi.entry_values = registers.general[..8].into();

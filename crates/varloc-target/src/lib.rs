@@ -217,6 +217,9 @@ pub struct Abi {
     /// Whether scalable vectors lie past all else in a frame that has a frame pointer and is not
     /// realigned. Otherwise they lie between the saved registers and the rest.
     pub puts_scalable_last: bool,
+    /// Whether LLVM expands the load of a constant to instructions that it then counts as work, so
+    /// that one of them can end the prologue.
+    pub expands_constants: bool,
     /// The registers that always read as zero. They are in no [`Action`].
     pub zero_registers: Vec<Reg>,
     /// The other registers through which a function may reach its frame.
@@ -256,6 +259,7 @@ impl Abi {
             mode_bit: 0,
             callee_saved: Vec::new(),
             puts_scalable_last: false,
+            expands_constants: false,
             zero_registers: Vec::new(),
             frame_registers: Vec::new(),
             entry_values: Vec::new(),

@@ -61,13 +61,13 @@ pub fn mir(data: &[u8]) {
     let (text, code) = split_object(data);
     let Ok(text) = str::from_utf8(text) else { return };
     WORKER.install(|| {
+        let mut options = EmitOptions::default();
+        options.dwarf_version = Some(2 + (data.len() % 4) as u16);
+        let code = Some(code).filter(|code| varloc::emit(text, code, &options).is_ok());
         if varloc::live(text, &Default::default()).is_err() {
             return;
         }
         _ = varloc::frames_of_mir(text, &Default::default()).map(|frames| frames.to_string());
-        let mut options = EmitOptions::default();
-        options.dwarf_version = Some(2 + (data.len() % 4) as u16);
-        let code = Some(code).filter(|code| varloc::emit(text, code, &options).is_ok());
         if let Ok(report) = varloc::report(text, code, &Default::default()) {
             _ = (report.to_string(), report.to_html("", |_| None));
             serde_json::to_string(&report).expect("a report serializes");

@@ -1,6 +1,7 @@
 //! The reader and the printer, on a few files that between them hold every construct.
 
 mod faults;
+mod lazy;
 mod ll;
 mod machine;
 mod module;

@@ -25,8 +25,8 @@ pub struct LineTable {
 
 /// A machine function as the line table sees it.
 struct Code<'a> {
+    function: &'a Function<'a>,
     mir: &'a MachineFunction<'a>,
-    described: &'a varloc_machine::Code<'a>,
     metadata: &'a Metadata<'a>,
     facts: &'a FunctionFacts,
     successors: IdVec<BlockId, Cow<'a, [BlockId]>>,
@@ -35,8 +35,7 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn new(function: &'a Function<'a>, facts: &'a FunctionFacts) -> Self {
-        let (mir, metadata, described) =
-            (function.mir, &function.context.module.metadata, function.code());
+        let (mir, metadata) = (function.mir, &function.context.module.metadata);
         let mut calls = FixedBitSet::with_capacity(mir.instructions.len());
         let mut ends = facts.calls.iter().map(|call| call.code.end).peekable();
         for (index, bytes) in facts.code.iter().enumerate() {
@@ -44,8 +43,7 @@ impl<'a> Code<'a> {
             while ends.next_if(|&next| Some(next) < end).is_some() {}
             calls.set(index, end.is_some() && ends.peek() == end.as_ref());
         }
-        let mut code =
-            Code { mir, described, metadata, facts, successors: IdVec::default(), calls };
+        let mut code = Code { function, mir, metadata, facts, successors: IdVec::default(), calls };
         let successors = mir.blocks.iter().map(|(id, block)| match &block.successors {
             Some(successors) => Cow::from(successors),
             None => mir.block_instructions(id).filter_map(|it| code.branch_target(it)).collect(),

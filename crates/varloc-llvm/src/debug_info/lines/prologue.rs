@@ -56,22 +56,19 @@ fn straight_blocks(code: &Code<'_>) -> impl Iterator<Item = BlockId> {
 /// Whether it looks like a copy or the load of a constant: one result, from one register or from
 /// none, and no memory.
 fn only_moves(code: &Code<'_>, instruction: InstId) -> bool {
-    // AArch64 spells a copy as an operation with its zero register.
-    if matches!(code.described.actions(instruction), [Action::Add { addend: 0, .. }]) {
-        return true;
-    }
-    // LLVM no longer knows these for constants, once it has expanded its own `MOVi32imm` to them.
-    if matches!(
-        code.mir.instructions[instruction].opcode,
-        "MOVZWi" | "MOVZXi" | "MOVNWi" | "MOVNXi"
-    ) {
-        return false;
-    }
     let operands = code.mir.operands(instruction);
     let registers =
         || operands.iter().filter_map(|it| it.as_register()).filter(|it| !it.is_implicit());
     let defs = registers().filter(|register| register.is_def()).count();
     let uses = registers().count() - defs;
+    match code.function.code().actions(instruction) {
+        // A copy may be spelled as an operation with a register that is always zero.
+        [Action::Add { addend: 0, .. }] => return true,
+        [Action::Constant { .. }] if code.function.context.target.abi().expands_constants => {
+            return uses > 0;
+        }
+        _ => {}
+    }
     // A predicate is one immediate; a second one next to a register is arithmetic.
     let is_number =
         |it: &&Operand<'_>| matches!(it, Operand::Immediate(_) | Operand::Global { .. });
