@@ -62,6 +62,10 @@ pub(super) fn emit(arguments: &Emit, targets: Targets) -> Result<()> {
     for (first, second) in [(output, stats), (output, report), (stats, report)] {
         files::require_distinct(first, second);
     }
+    // After llc, a virtual machine has often given its free huge pages back to its host. Getting
+    // them again adds half to the run, where small pages add a seventh.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let start = Instant::now();
     let input = Input::map(&arguments.input)?;
     let code = arguments.code.as_deref().map(Input::read).transpose()?;

@@ -43,7 +43,7 @@ impl Input {
         Ok(Input { bytes: Bytes::Read(bytes), name })
     }
 
-    /// The same without a copy, where that can be had. Fresh memory for MIR costs a sixth of `emit`.
+    /// The same without a copy, where that can be had. MIR would be a quarter of the memory that `emit` fills.
     #[allow(unsafe_code, reason = "as with a linker, an input must not change during the run")]
     pub(super) fn map(path: &Path) -> Result<Input> {
         let file = (path != "-" && path.is_file()).then(|| fs::File::open(path).ok()).flatten();
