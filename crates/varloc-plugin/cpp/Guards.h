@@ -189,24 +189,32 @@ inline void restoreLocations(MachineBasicBlock &Block) {
 }
 
 /// Leaves no watch between a compare and what may come to stand before it.
-/// `attachWatches` undoes this.
-inline void moveWatchesPastCompares(MachineBasicBlock &Block) {
-  const MachineRegisterInfo &Registers = Block.getParent()->getRegInfo();
-  const auto IsAttached = [&](const MachineInstr &MI) {
+/// `attachWatches` undoes this, but for watches that have a value nowhere.
+inline void moveWatchesPastCompares(MachineFunction &MF) {
+  DenseSet<unsigned> Valued;
+  for (const MachineBasicBlock &Block : MF)
+    for (const MachineInstr &MI : Block)
+      if (isAnyWatch(MI) && !MI.isUndefDebugValue())
+        Valued.insert(MI.getDebugVariable()->getLine());
+  const MachineRegisterInfo &Registers = MF.getRegInfo();
+  const auto MayMove = [&](const MachineInstr &MI) {
     const Register Reg = watchedIn(MI);
     const auto *Def =
         Reg.isVirtual() ? Registers.getUniqueVRegDef(Reg) : nullptr;
-    return Def && Def->getParent() == &Block && !Def->isPHI();
+    return (Def && Def->getParent() == MI.getParent() && !Def->isPHI()) ||
+           !Valued.contains(MI.getDebugVariable()->getLine());
   };
-  MachineInstr *Last = nullptr;
-  bool IsNext = false;
-  for (MachineInstr &MI : make_early_inc_range(reverse(Block)))
-    if (!MI.isDebugInstr()) {
-      IsNext = MI.isCompare() && !MI.isTerminator();
-      Last = IsNext && !Last ? &MI : Last;
-    } else if (Last && isWatch(MI) && (IsNext || IsAttached(MI))) {
-      Block.insertAfter(Last, MI.removeFromParent());
-    }
+  for (MachineBasicBlock &Block : MF) {
+    MachineInstr *Last = nullptr;
+    bool IsNext = false;
+    for (MachineInstr &MI : make_early_inc_range(reverse(Block)))
+      if (!MI.isDebugInstr()) {
+        IsNext = MI.isCompare() && !MI.isTerminator();
+        Last = IsNext && !Last ? &MI : Last;
+      } else if (Last && isWatch(MI) && (IsNext || MayMove(MI))) {
+        Block.insertAfter(Last, MI.removeFromParent());
+      }
+  }
 }
 
 /// Where the back end merges equal computations, their watches gather in one

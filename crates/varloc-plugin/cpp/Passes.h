@@ -81,7 +81,7 @@ public:
       if (!Shared.takes(MF.getFunction()))
         return;
       if (Kind == Remedy::PassCompares)
-        for_each(MF, moveWatchesPastCompares);
+        moveWatchesPastCompares(MF);
       if (Kind >= Remedy::LendLocations)
         for_each(MF, lendLocations);
       else if (auto All = std::make_unique<Hidden>(MF); Kind == Remedy::Hide)

@@ -68,21 +68,25 @@ fn script() -> PathBuf {
     testdata("programs/workout.lua")
 }
 
-/// Lua from make, once with `varloc cc` and once with plain clang.
+/// Lua from make, once with `varloc cc -g` and once with plain clang. In Thumb-2, clang's own code
+/// for `lstrlib.c` depends on `-g`, and ours is that of a build without.
 fn built_by_make(context: &Context, mode: Mode) -> Result<Pair> {
     let Machine { target, linker, .. } = mode.machine;
-    let build = |name: &str, compiler: &str| {
+    let build = |name: &str, compiler: &str, debug: &str| {
         let directory = context.scratch(name)?;
         let mut make = Command::new("make");
         make.current_dir(&directory).arg("-f").arg(testdata("programs/lua.mk"));
         make.arg(format!("-j{}", rayon::current_num_threads()));
         make.env("VARLOC", &context.varloc).env("VARLOC_CACHE", &context.plugin()?.cache);
         make.arg(format!("CC={compiler} {target}"));
-        make.arg(format!("CFLAGS=-O2 -g {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
+        make.arg(format!("CFLAGS=-O2 {debug} {}", mode.flag())).arg(format!("LDFLAGS={linker}"));
         make.env("LUA", &context.sources.lua).env("HERE", testdata("programs")).read()?;
         anyhow::Ok(directory.join("lua"))
     };
-    Ok(Pair { ours: build("lua-make", "\"$$VARLOC\" cc")?, llvm: build("lua-clang", CLANG)? })
+    Ok(Pair {
+        ours: build("lua-make", "\"$$VARLOC\" cc", "-g")?,
+        llvm: build("lua-clang", CLANG, "-g0")?,
+    })
 }
 
 fn linked_from_corpus(context: &Context, route: Route, mode: Mode) -> Result<Pair> {
