@@ -63,9 +63,7 @@ impl Registers for RiscV {
     }
 
     fn scratch_in_gdb(&self) -> Vec<(String, u32)> {
-        let scratch =
-            |bank: u16| (0..32).filter(move |n| bank + n > 1 && self.is_scratch(bank + n));
-        let floats = scratch(F0).map(|n| format!("f{n}.double"));
-        scratch(0).map(|n| format!("x{n}")).chain(floats).map(|name| (name, 64)).collect()
+        // gdb has no integer view of the floating-point registers.
+        (2..32).filter(|&n| self.is_scratch(n)).map(|n| (format!("x{n}"), 64)).collect()
     }
 }
