@@ -1,6 +1,6 @@
-//! The last stage of the pipeline: writes DWARF with gimli. It writes whole units from a [source
+//! The last stage of the pipeline: writes DWARF. It writes whole units from a [source
 //! model](varloc_core::source), or only the [`location`] attributes for a host that builds its own
-//! unit.
+//! gimli unit.
 //!
 //! Addresses stay symbolic, and the host writes the object file. A host that writes assembler text
 //! calls [`write_assembly`].

@@ -1,8 +1,9 @@
 //! The output of the writer: the bytes of each section, and the relocations that the host's object
 //! writer applies.
 
-use gimli::write::{self, EndianVec, RelocateWriter};
-use gimli::{RunTimeEndian, SectionId, constants as dw};
+use gimli::leb128::write::Leb128;
+use gimli::write::{self, Writer};
+use gimli::{RunTimeEndian, SectionId};
 use varloc_core::source::{Address, SymbolId};
 
 /// A section of DWARF.
@@ -45,84 +46,94 @@ pub enum RelocationTarget {
     Section(&'static str),
 }
 
-/// The low bits of a gimli symbol number, which encode the kind of relocation.
-const KIND_BITS: u32 = 2;
-const ADDRESS: usize = 0;
-const THREAD_OFFSET: usize = 1;
-const BASE_OFFSET: usize = 2;
-
 /// The address in gimli's representation.
-pub(crate) fn address(address: Address) -> write::Address {
-    with_kind(address, ADDRESS)
+pub(crate) fn address(Address { symbol, offset }: Address) -> write::Address {
+    write::Address::Symbol { symbol: symbol.index(), addend: offset as i64 }
 }
 
-/// An operand of `DW_OP_addr` that turns the operation into a push of a thread-local offset: gimli
-/// has no other operation with a relocated operand.
-pub(crate) fn thread_offset(address: Address) -> write::Address {
-    with_kind(address, THREAD_OFFSET)
-}
-
-/// Like [`thread_offset`], for an offset from the static base.
-pub(crate) fn base_offset(address: Address) -> write::Address {
-    with_kind(address, BASE_OFFSET)
-}
-
-fn with_kind(Address { symbol, offset }: Address, kind: usize) -> write::Address {
-    write::Address::Symbol { symbol: symbol.index() << KIND_BITS | kind, addend: offset as i64 }
-}
-
-/// A section being written.
-#[derive(Clone)]
+/// A section being written, from its start to its end.
 pub(crate) struct Buffer {
-    bytes: EndianVec<RunTimeEndian>,
-    pub(crate) relocations: Vec<write::Relocation>,
+    endian: RunTimeEndian,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) relocations: Vec<Relocation>,
 }
 
 impl Buffer {
     pub(crate) fn new(endian: RunTimeEndian) -> Buffer {
-        Buffer { bytes: EndianVec::new(endian), relocations: Vec::new() }
+        Buffer { endian, bytes: Vec::new(), relocations: Vec::new() }
     }
 
-    /// Takes the section that was written, or `None` if it is empty.
-    pub(crate) fn finish(&mut self, id: SectionId) -> Option<Section> {
-        let mut bytes = self.bytes.take();
-        let mut relocations = Vec::with_capacity(self.relocations.len());
-        for write::Relocation { offset, size, target, addend, .. } in self.relocations.drain(..) {
-            let (target, kind) = match target {
-                write::RelocationTarget::Section(id) => {
-                    (RelocationTarget::Section(id.name()), ADDRESS)
-                }
-                write::RelocationTarget::Symbol(symbol) => {
-                    let id = SymbolId::new(symbol >> KIND_BITS);
-                    match symbol % (1 << KIND_BITS) {
-                        THREAD_OFFSET => (RelocationTarget::ThreadSymbol(id), THREAD_OFFSET),
-                        kind => (RelocationTarget::Symbol(id), kind),
-                    }
-                }
-            };
-            if kind != ADDRESS {
-                bytes[offset - 1] = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u }.0;
-            }
-            let is_base_relative = kind == BASE_OFFSET;
-            relocations.push(Relocation { offset, size, target, addend, is_base_relative });
-        }
-        relocations.sort_by_key(|relocation| relocation.offset);
+    /// The section that was written, or `None` if it is empty.
+    pub(crate) fn finish(self, id: SectionId) -> Option<Section> {
+        let Buffer { bytes, relocations, .. } = self;
         (!bytes.is_empty()).then_some(Section { name: id.name(), bytes, relocations })
+    }
+
+    /// An unsigned LEB128 number. Most have one byte, for which gimli would call `memcpy`.
+    #[inline]
+    pub(crate) fn number(&mut self, value: u64) {
+        match u8::try_from(value) {
+            Ok(byte @ ..0x80) => self.bytes.push(byte),
+            _ => Leb128::unsigned(value).bytes().iter().for_each(|&byte| self.bytes.push(byte)),
+        }
+    }
+
+    /// Sets the 32-bit length at `start` to that of all that follows it.
+    pub(crate) fn end_length(&mut self, start: usize) -> write::Result<()> {
+        self.write_udata_at(start, (self.len() - start - 4) as u64, 4)
+    }
+
+    #[inline]
+    fn relocated(&mut self, target: RelocationTarget, addend: i64, size: u8) -> write::Result<()> {
+        let offset = self.len();
+        self.relocations.push(Relocation { offset, size, target, addend, is_base_relative: false });
+        self.write_udata(0, size)
     }
 }
 
-impl RelocateWriter for Buffer {
-    type Writer = EndianVec<RunTimeEndian>;
+impl Writer for Buffer {
+    type Endian = RunTimeEndian;
 
-    fn writer(&self) -> &Self::Writer {
-        &self.bytes
+    #[inline]
+    fn endian(&self) -> RunTimeEndian {
+        self.endian
     }
 
-    fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.bytes
+    #[inline]
+    fn len(&self) -> usize {
+        self.bytes.len()
     }
 
-    fn relocate(&mut self, relocation: write::Relocation) {
-        self.relocations.push(relocation);
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> write::Result<()> {
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn write_at(&mut self, offset: usize, bytes: &[u8]) -> write::Result<()> {
+        let field = self.bytes.get_mut(offset..offset + bytes.len());
+        field.map(|it| it.copy_from_slice(bytes)).ok_or(write::Error::OffsetOutOfBounds)
+    }
+
+    #[inline]
+    fn write_uleb128(&mut self, value: u64) -> write::Result<()> {
+        self.number(value);
+        Ok(())
+    }
+
+    #[inline]
+    fn write_address(&mut self, address: write::Address, size: u8) -> write::Result<()> {
+        match address {
+            write::Address::Constant(value) => self.write_udata(value, size),
+            write::Address::Symbol { symbol, addend } => {
+                self.relocated(RelocationTarget::Symbol(SymbolId::new(symbol)), addend, size)
+            }
+        }
+    }
+
+    #[inline]
+    fn write_offset(&mut self, offset: usize, section: SectionId, size: u8) -> write::Result<()> {
+        self.relocated(RelocationTarget::Section(section.name()), offset as i64, size)
     }
 }

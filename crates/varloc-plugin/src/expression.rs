@@ -1,21 +1,16 @@
 //! DWARF expressions as bytes, with gaps for what only LLVM can write. `cpp/Expressions.h` fills those.
 
 use crate::wire::Writer;
-use smallvec::SmallVec;
+use varloc_dwarf::gimli as dw;
 use varloc_dwarf::gimli::leb128::write::Leb128;
-use varloc_dwarf::gimli::{self as dw, DwOp};
-use varloc_dwarf::location::{self, Piece, Step};
+use varloc_dwarf::location::{self, Bytecode, Piece, Step};
 use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
 
 /// The length of a list entry's expression has 16 bits before version 5. A reference takes at most 16 bytes.
 const MAX_BYTES: usize = u16::MAX as usize / 17;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Expression {
-    bytes: SmallVec<[u8; 16]>,
-    /// Each with the number of bytes before it.
-    references: Vec<(usize, Reference)>,
-}
+pub(crate) struct Expression(Bytecode<Reference>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Reference {
@@ -86,82 +81,48 @@ impl Format {
 
 impl Encoder {
     pub(crate) fn location(self, pieces: &[Piece], layout: Layout) -> Option<Expression> {
-        let mut out = Expression::default();
+        let mut out = Bytecode::default();
         location::describe(pieces, layout.bits, self.dialect, |step| {
             self.step(step, layout, &mut out)
         })?;
-        Some(out).filter(|it| it.bytes.len() <= MAX_BYTES)
+        (out.bytes().len() <= MAX_BYTES).then_some(Expression(out))
     }
 
     pub(crate) fn value(self, program: &[DwarfOp]) -> Option<Expression> {
-        let mut out = Expression::default();
-        program.iter().try_for_each(|&op| self.op(op, &mut out)).map(|()| out)
+        let mut out = Bytecode::default();
+        program.iter().try_for_each(|&op| self.op(op, &mut out)).map(|()| Expression(out))
     }
 
-    fn step(self, step: Step<'_>, layout: Layout, out: &mut Expression) -> Option<()> {
+    fn step(self, step: Step<'_>, layout: Layout, out: &mut Bytecode<Reference>) -> Option<()> {
         let has_values = self.format.version >= 4 || !self.format.is_strict;
         match step {
             Step::Register(number) => out.register(number),
             Step::Program(ops, _) => ops.iter().try_for_each(|&op| self.op(op, out))?,
             Step::StackValue if has_values => out.op(dw::DW_OP_stack_value, []),
-            Step::ImplicitValue(bytes) if has_values => {
-                out.op(dw::DW_OP_implicit_value, [Leb128::unsigned(bytes.len() as u64)]);
-                out.bytes.extend_from_slice(bytes);
-            }
+            Step::ImplicitValue(bytes) if has_values => out.implicit_value(bytes),
             Step::ImplicitPointer { variable, offset } => {
                 out.op(dw::DW_OP_implicit_pointer, []);
                 out.refer(Reference::Object(variable));
-                out.bytes.extend_from_slice(Leb128::signed(offset).bytes());
+                out.extend(Leb128::signed(offset).bytes());
             }
             // lldb shows zeros for a missing `DW_OP_piece`, but refuses the variable in this form.
-            Step::Hole(hole) if layout.is_padding(hole) => {
-                self.step(Step::Piece { bits: hole.bits, offset: 0 }, layout, out)?
-            }
+            Step::Hole(hole) if layout.is_padding(hole) => out.piece(hole.bits, 0),
             Step::Hole(hole) => out.op(dw::DW_OP_bit_piece, [hole.bits, 0].map(Leb128::unsigned)),
-            Step::Piece { bits, offset: 0 } if bits.is_multiple_of(8) => {
-                out.op(dw::DW_OP_piece, [Leb128::unsigned(bits / 8)]);
-            }
-            Step::Piece { bits, offset } => {
-                out.op(dw::DW_OP_bit_piece, [bits, offset.into()].map(Leb128::unsigned));
-            }
+            Step::Piece { bits, offset } => out.piece(bits, offset),
             Step::StackValue | Step::ImplicitValue(_) => return None,
         }
         Some(())
     }
 
-    fn op(self, op: DwarfOp, out: &mut Expression) -> Option<()> {
+    fn op(self, op: DwarfOp, out: &mut Bytecode<Reference>) -> Option<()> {
         match op {
-            DwarfOp::Simple(code) => out.bytes.push(code),
-            DwarfOp::Constu(value) => out.numbered(dw::DW_OP_lit0, dw::DW_OP_constu, value),
-            DwarfOp::Consts(value) => out.op(dw::DW_OP_consts, [Leb128::signed(value)]),
-            DwarfOp::PlusUconst(value) => out.op(dw::DW_OP_plus_uconst, [Leb128::unsigned(value)]),
-            DwarfOp::Pick(0) => out.op(dw::DW_OP_dup, []),
-            DwarfOp::Pick(1) => out.op(dw::DW_OP_over, []),
-            DwarfOp::Pick(depth) => out.bytes.extend([dw::DW_OP_pick.0, depth]),
-            DwarfOp::DerefSize(bytes) => out.bytes.extend([dw::DW_OP_deref_size.0, bytes]),
-            DwarfOp::BaseRegister(number, offset) => {
-                out.numbered(dw::DW_OP_breg0, dw::DW_OP_bregx, number.into());
-                out.bytes.extend_from_slice(Leb128::signed(offset).bytes());
-            }
-            DwarfOp::FrameBase(offset) => match self.base {
-                Some(FrameBase { register, addend }) => {
-                    self.op(DwarfOp::BaseRegister(register, addend.wrapping_add(offset)), out)?;
-                }
-                None => out.op(dw::DW_OP_fbreg, [Leb128::signed(offset)]),
-            },
-            DwarfOp::EntryValue(number) => {
-                let is_standard = self.format.version >= 5;
-                let code =
-                    if is_standard { dw::DW_OP_entry_value } else { dw::DW_OP_GNU_entry_value };
-                let inner = Expression::of_register(number).bytes;
-                out.op(code, [Leb128::unsigned(inner.len() as u64)]);
-                out.bytes.extend(inner);
+            DwarfOp::FrameBase(offset) if let Some(FrameBase { register, addend }) = self.base => {
+                self.op(DwarfOp::BaseRegister(register, addend.wrapping_add(offset)), out)?;
             }
             DwarfOp::TypedRegister(number, ty) => {
                 out.op(dw::DW_OP_regval_type, [Leb128::unsigned(number.into())]);
                 out.refer(self.base_type(ty));
             }
-            DwarfOp::Convert(None) => out.op(dw::DW_OP_convert, [Leb128::unsigned(0)]),
             DwarfOp::Convert(Some(ty)) => {
                 out.op(dw::DW_OP_convert, []);
                 out.refer(self.base_type(ty));
@@ -174,7 +135,8 @@ impl Encoder {
                 }
                 out.refer(Reference::Symbol(name));
             }
-            DwarfOp::WideEntryValue(_) | DwarfOp::XDerefSize(_) => return None,
+            DwarfOp::XDerefSize(_) => return None,
+            _ => out.plain(op, self.format.version)?,
         }
         Some(())
     }
@@ -187,92 +149,30 @@ impl Encoder {
 
 impl Expression {
     pub(crate) fn of_register(number: u16) -> Expression {
-        let mut out = Expression::default();
+        let mut out = Bytecode::default();
         out.register(number);
-        out
+        Expression(out)
     }
 
     /// Whether it may be an attribute. The size of a type's offset is not known in time for that, and
     /// debuggers take a variable that has only an address for a static one.
     pub(crate) fn is_plain(&self) -> bool {
-        self.references.is_empty()
+        self.0.references().len() == 0
     }
 
     pub(crate) fn write(&self, out: &mut Writer) {
-        let mut done = 0;
-        for &(at, reference) in &self.references {
-            out.bytes(&self.bytes[std::mem::replace(&mut done, at)..at]);
-            let words = match reference {
-                Reference::Symbol(name) => [1, name],
-                Reference::Type(encoding, bytes) => {
+        for (bytes, reference) in self.0.parts() {
+            out.bytes(bytes);
+            let words = match reference.copied() {
+                None => return out.word(0),
+                Some(Reference::Symbol(name)) => [1, name],
+                Some(Reference::Type(encoding, bytes)) => {
                     [2, u16::from_be_bytes([bytes, encoding.0]).into()]
                 }
-                Reference::Nothing => [3, 0],
-                Reference::Object(number) => [4, number],
+                Some(Reference::Nothing) => [3, 0],
+                Some(Reference::Object(number)) => [4, number],
             };
             words.into_iter().for_each(|it| out.word(it));
         }
-        out.bytes(&self.bytes[done..]);
-        out.word(0);
-    }
-
-    fn op<const N: usize>(&mut self, op: DwOp, operands: [Leb128; N]) {
-        self.bytes.push(op.0);
-        operands.iter().for_each(|it| self.bytes.extend_from_slice(it.bytes()));
-    }
-
-    /// An operation that has a short form for the numbers below 32.
-    fn numbered(&mut self, short: DwOp, long: DwOp, number: u64) {
-        match number {
-            ..32 => self.bytes.push(short.0 + number as u8),
-            _ => self.op(long, [Leb128::unsigned(number)]),
-        }
-    }
-
-    fn register(&mut self, number: u16) {
-        self.numbered(dw::DW_OP_reg0, dw::DW_OP_regx, number.into());
-    }
-
-    fn refer(&mut self, reference: Reference) {
-        self.references.push((self.bytes.len(), reference));
-    }
-}
-
-#[test]
-fn gimli_reads_back_each_operation() {
-    let format = Format {
-        version: 5,
-        is_strict: false,
-        has_references: true,
-        is_for_gdb: true,
-        is_static: true,
-    };
-    let encoder = Encoder { format, dialect: Dialect::new(64, 5, false), base: None };
-    let encoding = dw::Encoding { format: dw::Format::Dwarf32, version: 5, address_size: 8 };
-    let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..2000 {
-        let (number, small) = (random.u16(..70), random.u8(1..9));
-        let value = random.i64(..) >> random.u32(..64);
-        let (register, base_type) = (dw::Register(number), dw::UnitOffset(0));
-        let (op, expected) = match random.u8(..6) {
-            0 => (
-                DwarfOp::Constu(value as u64),
-                dw::Operation::UnsignedConstant { value: value as u64 },
-            ),
-            1 => (DwarfOp::Consts(value), dw::Operation::SignedConstant { value }),
-            2 => (DwarfOp::Pick(small - 1), dw::Operation::Pick { index: small - 1 }),
-            3 => (DwarfOp::FrameBase(value), dw::Operation::FrameOffset { offset: value }),
-            4 => (
-                DwarfOp::DerefSize(small),
-                dw::Operation::Deref { base_type, size: small, space: false },
-            ),
-            _ => (
-                DwarfOp::BaseRegister(number, value),
-                dw::Operation::RegisterOffset { register, offset: value, base_type },
-            ),
-        };
-        let encoded = encoder.value(&[op]).unwrap();
-        let mut rest = dw::EndianSlice::new(&encoded.bytes, dw::LittleEndian);
-        assert_eq!((dw::Operation::parse(&mut rest, encoding).unwrap(), rest.len()), (expected, 0));
     }
 }

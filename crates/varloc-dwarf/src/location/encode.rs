@@ -1,216 +1,258 @@
-//! Encodes the pieces of a location as a gimli expression, the last step in writing a location.
+//! Encodes locations for any unit: what depends on the unit is left as a reference.
 
-use super::Storage;
-use super::piece::{Piece, Place, integer};
+use super::piece::{self, Describer, Piece, Place, integer};
 use super::steps::{self, Step, in_memory_order, signed};
+use super::{AddressSpaces, Bytecode, Entry, GlobalPart, Shape, Storage, Variable, list};
 use crate::Assembler;
+use gimli::constants as dw;
 use gimli::leb128::write::Leb128;
-use gimli::write::{Address, AttributeValue, Expression, Unit, UnitEntryId};
-use gimli::{DwOp, Register};
-use varloc_core::RegisterFile;
-use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
+use gimli::write::Address;
+use std::ops::Range;
+use varloc_core::{Location, LocationRange, RegisterFile};
+use varloc_expr::{BaseType, Dialect, DwarfOp};
 
-/// Before version 5 a list entry's expression has a 16-bit length. No operation takes more than 24
-/// bytes, but for a constant's own.
+/// Before version 5 a list entry's expression has a 16-bit length.
 const MAX_BYTES: usize = u16::MAX as usize;
-const MAX_OP_BYTES: usize = 24;
+const MAX_REFERENCE_BYTES: usize = 16;
 
 /// LLVM's extensions for GPUs: a prefix, and two of the operations that follow it.
-const DW_OP_LLVM_USER: DwOp = DwOp(0xe9);
-const PUSH_LANE: DwOp = DwOp(0x03);
-const OFFSET: DwOp = DwOp(0x04);
+const DW_OP_LLVM_USER: u8 = 0xe9;
+const PUSH_LANE: u8 = 0x03;
+const OFFSET: u8 = 0x04;
 
-#[derive(Debug)]
-pub(super) struct Encoder<'a> {
-    pub(super) registers: &'a RegisterFile,
-    pub(super) big_endian: bool,
-    pub(super) assembler: Option<&'a dyn Assembler>,
-    pub(super) frame_symbol: Option<Address>,
-    /// The entry of each [`BaseType`], once it has been needed.
-    pub(super) base_types: [Option<UnitEntryId>; 5],
+pub(crate) type Expression = Bytecode<Reference>;
+
+/// An operation that has a relocation, or the offset of a base type's entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reference {
+    Address(Address),
+    ThreadOffset(Address),
+    BaseOffset(Address),
+    Convert(BaseType),
+    TypedRegister(u16, BaseType),
+    WideEntryValue(u16),
+}
+
+impl Reference {
+    pub(crate) fn base_type(self) -> Option<BaseType> {
+        match self {
+            Reference::Convert(ty) | Reference::TypedRegister(_, ty) => Some(ty),
+            Reference::WideEntryValue(_) => Some(BaseType::U64),
+            Reference::Address(_) | Reference::ThreadOffset(_) | Reference::BaseOffset(_) => None,
+        }
+    }
+}
+
+/// Sorted, disjoint ranges of a function's code. There is at least one.
+pub(crate) type List = Vec<(Range<u64>, Expression)>;
+
+/// The value of a `DW_AT_const_value`, or else of a location attribute.
+pub(crate) enum Encoded<L = List> {
+    Signed(i64),
+    Unsigned(u64),
+    /// In the order of memory.
+    Wide(Vec<u8>),
+    Single(Expression),
+    List(L),
+}
+
+impl<L> Encoded<L> {
+    /// The attribute that it is, for a variable.
+    pub(crate) fn name(&self) -> gimli::DwAt {
+        match self {
+            Encoded::Single(_) | Encoded::List(_) => dw::DW_AT_location,
+            _ => dw::DW_AT_const_value,
+        }
+    }
+
+    pub(crate) fn map_list<M, E>(
+        self,
+        map: impl FnOnce(L) -> Result<M, E>,
+    ) -> Result<Encoded<M>, E> {
+        Ok(match self {
+            Encoded::Signed(value) => Encoded::Signed(value),
+            Encoded::Unsigned(value) => Encoded::Unsigned(value),
+            Encoded::Wide(bytes) => Encoded::Wide(bytes),
+            Encoded::Single(expression) => Encoded::Single(expression),
+            Encoded::List(list) => Encoded::List(map(list)?),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Encoder<'a> {
+    pub(super) describer: Describer<'a>,
+    pub(crate) assembler: Option<&'a dyn Assembler>,
+    /// The frame base, for an assembler.
+    pub(crate) frame_symbol: Option<Address>,
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(registers: &'a RegisterFile, big_endian: bool) -> Encoder<'a> {
-        Encoder {
-            registers,
-            big_endian,
-            assembler: None,
-            frame_symbol: None,
-            base_types: [None; 5],
+    pub(crate) fn new(
+        registers: &'a RegisterFile,
+        encoding: gimli::Encoding,
+        big_endian: bool,
+        spaces: AddressSpaces,
+    ) -> Encoder<'a> {
+        let mut dialect =
+            Dialect::new(u32::from(encoding.address_size) * 8, encoding.version, big_endian);
+        dialect.frame_space = spaces.frame;
+        let describer = Describer { registers, dialect, spaces_left_out: spaces.left_out };
+        Encoder { describer, assembler: None, frame_symbol: None }
+    }
+
+    pub(crate) fn variable(&self, variable: &Variable<'_>, shape: Shape) -> Option<Encoded> {
+        let entries = self.describer.entries(variable, shape);
+        match list::throughout(&entries, variable.scope) {
+            Some(pieces) => self.single(pieces, variable.bits, variable.signed),
+            None => self.list(&entries, variable.bits),
         }
+    }
+
+    pub(crate) fn location(&self, location: &Location, bits: Option<u64>) -> Option<Expression> {
+        self.pieces(&self.describer.location(location, bits), bits)
+    }
+
+    pub(crate) fn value(&self, location: &Location) -> Option<Expression> {
+        let mut out = Expression::default();
+        self.program(&mut out, &self.describer.value(location)?, Storage::None)?;
+        Some(out)
+    }
+
+    pub(crate) fn frame_base(&self, ranges: &[LocationRange]) -> Option<Encoded> {
+        let Describer { registers, dialect, .. } = self.describer;
+        let entries = super::frame_base_entries(registers, dialect, ranges);
+        let whole = 0..ranges.iter().map(|range| range.end).max()?;
+        match list::throughout(&entries, &[whole]) {
+            Some(pieces) => self.pieces(pieces, None).map(Encoded::Single),
+            None => self.list(&entries, None),
+        }
+    }
+
+    pub(crate) fn global<L>(
+        &self,
+        parts: &[GlobalPart],
+        bits: Option<u64>,
+        signed: bool,
+    ) -> Option<Encoded<L>> {
+        let described: Vec<_> = parts.iter().map(|it| self.describer.global(it, bits)).collect();
+        self.single(&piece::compose(described.iter()), bits, signed)
+    }
+
+    pub(super) fn list(&self, entries: &[Entry], bits: Option<u64>) -> Option<Encoded> {
+        let mut list = Vec::with_capacity(entries.len());
+        list.extend(
+            entries.iter().filter_map(|it| Some((it.code.clone(), self.pieces(&it.pieces, bits)?))),
+        );
+        (!list.is_empty()).then_some(Encoded::List(list))
+    }
+
+    fn single<L>(
+        &self,
+        pieces: &[Piece],
+        bits: Option<u64>,
+        is_signed: bool,
+    ) -> Option<Encoded<L>> {
+        Some(match pieces {
+            [piece @ Piece { place: Place::Constant(bytes), .. }] if piece.is_whole(bits) => {
+                match piece.bits {
+                    65.. => {
+                        Encoded::Wide(in_memory_order(bytes, self.describer.dialect.big_endian))
+                    }
+                    bits if is_signed => Encoded::Signed(signed(bytes, bits)),
+                    _ => Encoded::Unsigned(integer(bytes) as u64),
+                }
+            }
+            _ => Encoded::Single(self.pieces(pieces, bits)?),
+        })
     }
 
     /// The location description of a variable of `size`.
-    pub(super) fn pieces(
-        &mut self,
-        unit: &mut Unit,
-        pieces: &[Piece],
-        size: Option<u64>,
-    ) -> Option<Expression> {
-        if !fits(pieces, unit.version()) {
-            return None;
-        }
-        let dialect =
-            Dialect::new(u32::from(unit.address_size()) * 8, unit.version(), self.big_endian);
-        let mut expression = Expression::new();
+    pub(super) fn pieces(&self, pieces: &[Piece], size: Option<u64>) -> Option<Expression> {
+        let (mut out, dialect) = (Expression::default(), self.describer.dialect);
         steps::describe(pieces, size, dialect, |step| {
             match step {
-                Step::Register(number) => self.register(&mut expression, number),
-                Step::Program(ops, storage) => self.program(unit, &mut expression, ops, storage)?,
-                Step::StackValue => expression.op(gimli::DW_OP_stack_value),
-                Step::ImplicitValue(bytes) => expression.op_implicit_value(bytes.into()),
+                Step::Register(number) => self.register(&mut out, number),
+                Step::Program(ops, storage) => self.program(&mut out, ops, storage)?,
+                Step::StackValue => out.op(dw::DW_OP_stack_value, []),
+                Step::ImplicitValue(bytes) => out.implicit_value(bytes),
                 Step::ImplicitPointer { .. } => return None,
-                Step::Hole(Fragment { bits, .. }) | Step::Piece { bits, offset: 0 }
-                    if bits.is_multiple_of(8) =>
-                {
-                    expression.op_piece(bits / 8)
-                }
-                Step::Hole(hole) => expression.op_bit_piece(hole.bits, 0),
-                Step::Piece { bits, offset } => expression.op_bit_piece(bits, offset.into()),
+                Step::Hole(hole) => out.piece(hole.bits, 0),
+                Step::Piece { bits, offset } => out.piece(bits, offset),
             }
             Some(())
         })?;
-        Some(expression)
+        let most_bytes = out.bytes().len() + out.references().len() * MAX_REFERENCE_BYTES;
+        (dialect.version >= 5 || most_bytes <= MAX_BYTES).then_some(out)
     }
 
-    pub(super) fn program(
-        &mut self,
-        unit: &mut Unit,
-        expression: &mut Expression,
-        program: &[DwarfOp],
-        storage: Storage,
-    ) -> Option<()> {
+    fn program(&self, out: &mut Expression, program: &[DwarfOp], storage: Storage) -> Option<()> {
         for &op in program {
             match op {
-                DwarfOp::Simple(code) => expression.op(DwOp(code)),
-                DwarfOp::Constu(value) => expression.op_constu(value),
-                DwarfOp::Consts(value) => expression.op_consts(value),
-                DwarfOp::PlusUconst(value) => expression.op_plus_uconst(value),
-                DwarfOp::Pick(index) => expression.op_pick(index),
-                DwarfOp::DerefSize(bytes) => expression.op_deref_size(bytes),
-                DwarfOp::XDerefSize(bytes) => expression.op_xderef_size(bytes),
-                DwarfOp::BaseRegister(number, offset) => {
-                    self.read_register(expression, number, offset)
-                }
+                DwarfOp::BaseRegister(number, offset) => self.read_register(out, number, offset)?,
                 DwarfOp::FrameBase(offset) if self.assembler.is_some() => {
-                    expression.op_addr(self.frame_symbol?);
+                    out.refer(Reference::Address(self.frame_symbol?));
                     if offset != 0 {
-                        expression.op_plus_uconst(offset.try_into().ok()?);
+                        self.plain(out, DwarfOp::PlusUconst(offset.try_into().ok()?))?;
                     }
-                }
-                DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
-                DwarfOp::EntryValue(number) => {
-                    let mut inner = Expression::new();
-                    inner.op_reg(Register(number));
-                    expression.op_entry_value(inner);
                 }
                 DwarfOp::TypedRegister(number, ty) => {
-                    let base = self.base_type(unit, ty);
-                    expression.op_regval_type(Register(number), base);
+                    out.refer(Reference::TypedRegister(number, ty))
                 }
-                DwarfOp::WideEntryValue(number) => {
-                    let mut inner = Expression::new();
-                    self.program(
-                        unit,
-                        &mut inner,
-                        &[DwarfOp::TypedRegister(number, BaseType::U64)],
-                        storage,
-                    )?;
-                    expression.op_entry_value(inner);
-                }
-                DwarfOp::Convert(to) => {
-                    expression.op_convert(to.map(|to| self.base_type(unit, to)))
-                }
+                DwarfOp::WideEntryValue(number) => out.refer(Reference::WideEntryValue(number)),
+                DwarfOp::Convert(Some(ty)) => out.refer(Reference::Convert(ty)),
                 DwarfOp::Symbol(_) => match storage {
                     Storage::None => return None,
-                    Storage::Static(address) => expression.op_addr(address),
+                    Storage::Static(address) => out.refer(Reference::Address(address)),
                     // gdb leaves the address unrelocated only if the GNU operation follows it.
                     Storage::ThreadLocal(offset) => {
-                        expression.op_addr(offset);
-                        expression.op(gimli::DW_OP_GNU_push_tls_address);
+                        out.refer(Reference::ThreadOffset(offset));
+                        out.op(dw::DW_OP_GNU_push_tls_address, []);
                     }
                     Storage::BaseRelative(base, offset) => {
-                        expression.op_addr(offset);
-                        expression.op_breg(base, 0);
-                        expression.op(gimli::DW_OP_plus);
+                        out.refer(Reference::BaseOffset(offset));
+                        self.plain(out, DwarfOp::BaseRegister(base.0, 0))?;
+                        out.op(dw::DW_OP_plus, []);
                     }
                 },
+                _ => self.plain(out, op)?,
             }
         }
         Some(())
     }
 
+    fn plain(&self, out: &mut Expression, op: DwarfOp) -> Option<()> {
+        out.plain(op, self.describer.dialect.version)
+    }
+
     /// A register as a location. Of one with a value for each lane, that is the focused lane's part.
-    fn register(&self, expression: &mut Expression, number: u16) {
+    fn register(&self, out: &mut Expression, number: u16) {
         if let Some(assembler) = self.assembler {
-            let number = Leb128::unsigned(assembler.register_number(number));
-            return write_raw(expression, gimli::DW_OP_regx, &[number]);
+            return out.op(dw::DW_OP_regx, [Leb128::unsigned(assembler.register_number(number))]);
         }
-        expression.op_reg(Register(number));
-        if let Some(bytes) = self.registers.lane_bytes(number) {
-            [DW_OP_LLVM_USER, PUSH_LANE].into_iter().for_each(|op| expression.op(op));
-            expression.op_constu(bytes.into());
-            [gimli::DW_OP_mul, DW_OP_LLVM_USER, OFFSET]
-                .into_iter()
-                .for_each(|op| expression.op(op));
+        out.register(number);
+        if let Some(bytes) = self.describer.registers.lane_bytes(number) {
+            out.extend(&[DW_OP_LLVM_USER, PUSH_LANE]);
+            out.unsigned(bytes.into());
+            out.extend(&[dw::DW_OP_mul.0, DW_OP_LLVM_USER, OFFSET]);
         }
     }
 
-    fn read_register(&self, expression: &mut Expression, number: u16, addend: i64) {
+    fn read_register(&self, out: &mut Expression, number: u16, addend: i64) -> Option<()> {
         if let Some(assembler) = self.assembler {
             let number = Leb128::unsigned(assembler.register_number(number));
-            return write_raw(expression, gimli::DW_OP_bregx, &[number, Leb128::signed(addend)]);
+            out.op(dw::DW_OP_bregx, [number, Leb128::signed(addend)]);
+            return Some(());
         }
-        let Some(bytes) = self.registers.lane_bytes(number) else {
-            return expression.op_breg(Register(number), addend);
+        let Some(bytes) = self.describer.registers.lane_bytes(number) else {
+            return self.plain(out, DwarfOp::BaseRegister(number, addend));
         };
-        self.register(expression, number);
-        expression.op_deref_size(bytes);
+        self.register(out, number);
+        self.plain(out, DwarfOp::DerefSize(bytes))?;
         if addend != 0 {
-            expression.op_consts(addend);
-            expression.op(gimli::DW_OP_plus);
+            self.plain(out, DwarfOp::Consts(addend))?;
+            out.op(dw::DW_OP_plus, []);
         }
+        Some(())
     }
-
-    pub(super) fn const_value(&self, bytes: &[u8], bits: u64, is_signed: bool) -> AttributeValue {
-        match bits {
-            65.. => AttributeValue::Block(in_memory_order(bytes, self.big_endian)),
-            _ if is_signed => AttributeValue::Sdata(signed(bytes, bits)),
-            _ => AttributeValue::Udata(integer(bytes) as u64),
-        }
-    }
-
-    fn base_type(&mut self, unit: &mut Unit, ty: BaseType) -> UnitEntryId {
-        *self.base_types[ty as usize].get_or_insert_with(|| {
-            let (encoding, bytes) = steps::base_type(ty, unit.address_size());
-            let name = format!("{encoding}_{}", bytes * 8);
-            let id = unit.add(unit.root(), gimli::DW_TAG_base_type);
-            let entry = unit.get_mut(id);
-            entry.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
-            entry.set(gimli::DW_AT_encoding, AttributeValue::Encoding(encoding));
-            entry.set(gimli::DW_AT_byte_size, AttributeValue::Data1(bytes));
-            id
-        })
-    }
-}
-
-/// Writes an operation byte by byte, since gimli's own take only 16-bit register numbers.
-fn write_raw(expression: &mut Expression, op: DwOp, operands: &[Leb128]) {
-    expression.op(op);
-    operands.iter().flat_map(Leb128::bytes).for_each(|&byte| expression.op(DwOp(byte)));
-}
-
-pub(super) fn fits(pieces: &[Piece], version: u16) -> bool {
-    version >= 5 || size_bound(pieces) <= MAX_BYTES
-}
-
-fn size_bound(pieces: &[Piece]) -> usize {
-    let place_bound = |piece: &Piece| match &piece.place {
-        Place::Register { .. } | Place::Pointer { .. } => 0,
-        Place::Memory(program, _) | Place::Value(program, _) => program.len() * MAX_OP_BYTES,
-        // A word of four bytes takes at most nine.
-        Place::Constant(bytes) => bytes.len().div_ceil(4) * 9,
-    };
-    pieces.iter().map(|piece| place_bound(piece) + 3 * MAX_OP_BYTES).sum()
 }

@@ -22,14 +22,14 @@
 
 pub use gimli_0_33 as gimli;
 
-use super::{Entry, Piece, Shape, Step, Variable, encode, throughout};
+use super::encode::{self, Encoded, Encoder, Reference};
+use super::{AddressSpaces, Shape, Variable, throughout};
 use gimli_0_33::write::{
     Address, AttributeValue, Expression, Location, LocationList, Unit, UnitEntryId,
 };
 use gimli_0_33::{DwOp, Endianity, Register, RunTimeEndian};
-use std::ops::Range;
 use varloc_core::{LocationRange, RegisterFile};
-use varloc_expr::{BaseType, Dialect, DwarfOp, Fragment};
+use varloc_expr::BaseType;
 
 /// Writes the locals of one unit for a CPU. It adds the base types that they need to the unit.
 #[derive(Debug)]
@@ -52,9 +52,13 @@ impl<'a> Locations<'a> {
         function: Address,
         variable: &Variable<'_>,
     ) -> Option<AttributeValue> {
-        let shape = if variable.signed { Shape::Scalar } else { Shape::Members };
-        let entries = super::entries(self.registers, self.dialect(unit), variable, shape);
-        self.attribute(unit, function, &entries, variable.scope, variable.bits)
+        let encoder = self.encoder(unit);
+        let entries = encoder.describer.entries(variable, Shape::of(variable));
+        let encoded = match throughout(&entries, variable.scope) {
+            Some(pieces) => Encoded::Single(encoder.pieces(pieces, variable.bits)?),
+            None => encoder.list(&entries, variable.bits)?,
+        };
+        self.attribute(unit, function, encoded)
     }
 
     /// A function's `DW_AT_frame_base`, from ranges whose value is the base.
@@ -64,88 +68,52 @@ impl<'a> Locations<'a> {
         function: Address,
         ranges: &[LocationRange],
     ) -> Option<AttributeValue> {
-        let entries = super::frame_base_entries(self.registers, self.dialect(unit), ranges);
-        let whole = 0..ranges.iter().map(|it| it.end).max()?;
-        self.attribute(unit, function, &entries, &[whole], None)
+        self.attribute(unit, function, self.encoder(unit).frame_base(ranges)?)
     }
 
-    fn dialect(&self, unit: &Unit) -> Dialect {
-        Dialect::new(u32::from(unit.address_size()) * 8, unit.version(), self.big_endian)
+    fn encoder(&self, unit: &Unit) -> Encoder<'a> {
+        let (version, address_size) = (unit.version(), unit.address_size());
+        let encoding =
+            ::gimli::Encoding { format: ::gimli::Format::Dwarf32, version, address_size };
+        Encoder::new(self.registers, encoding, self.big_endian, AddressSpaces::default())
     }
 
     fn attribute(
         &mut self,
         unit: &mut Unit,
         function: Address,
-        entries: &[Entry],
-        scope: &[Range<u64>],
-        bits: Option<u64>,
+        encoded: Encoded,
     ) -> Option<AttributeValue> {
-        if let Some(pieces) = throughout(entries, scope) {
-            return self.expression(unit, pieces, bits).map(AttributeValue::Exprloc);
+        match encoded {
+            Encoded::Single(own) => self.expression(unit, &own).map(AttributeValue::Exprloc),
+            Encoded::List(entries) => {
+                let mut list = vec![Location::BaseAddress { address: function }];
+                list.extend(entries.iter().filter_map(|(code, own)| {
+                    let data = self.expression(unit, own)?;
+                    Some(Location::OffsetPair { begin: code.start, end: code.end, data })
+                }));
+                (list.len() > 1).then(|| {
+                    AttributeValue::LocationListRef(unit.locations.add(LocationList(list)))
+                })
+            }
+            _ => None,
         }
-        let mut list = vec![Location::BaseAddress { address: function }];
-        list.extend(entries.iter().filter_map(|entry| {
-            let data = self.expression(unit, &entry.pieces, bits)?;
-            Some(Location::OffsetPair { begin: entry.code.start, end: entry.code.end, data })
-        }));
-        (list.len() > 1)
-            .then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
     }
 
-    fn expression(
-        &mut self,
-        unit: &mut Unit,
-        pieces: &[Piece],
-        bits: Option<u64>,
-    ) -> Option<Expression> {
-        let mut own = encode::fits(pieces, unit.version()).then(Expression::new)?;
-        super::describe(pieces, bits, self.dialect(unit), |step| {
-            match step {
-                Step::Register(number) => own.op_reg(Register(number)),
-                Step::Program(ops, _) => {
-                    ops.iter().try_for_each(|&it| self.op(unit, &mut own, it))?
+    fn expression(&mut self, unit: &mut Unit, own: &encode::Expression) -> Option<Expression> {
+        let mut out = Expression::new();
+        for (bytes, reference) in own.parts() {
+            bytes.iter().for_each(|&byte| out.op(DwOp(byte)));
+            match reference.copied() {
+                None => {}
+                Some(Reference::Convert(ty)) => out.op_convert(Some(self.base_type(unit, ty))),
+                Some(Reference::TypedRegister(number, ty)) => {
+                    out.op_regval_type(Register(number), self.base_type(unit, ty))
                 }
-                Step::StackValue => own.op(gimli::DW_OP_stack_value),
-                Step::ImplicitValue(bytes) => own.op_implicit_value(bytes.into()),
-                Step::ImplicitPointer { .. } => return None,
-                Step::Hole(Fragment { bits, .. }) | Step::Piece { bits, offset: 0 } => {
-                    match bits % 8 {
-                        0 => own.op_piece(bits / 8),
-                        _ => own.op_bit_piece(bits, 0),
-                    }
-                }
-                Step::Piece { bits, offset } => own.op_bit_piece(bits, offset.into()),
-            }
-            Some(())
-        })?;
-        Some(own)
-    }
-
-    fn op(&mut self, unit: &mut Unit, expression: &mut Expression, op: DwarfOp) -> Option<()> {
-        let mut inner = Expression::new();
-        match op {
-            DwarfOp::Simple(code) => expression.op(DwOp(code)),
-            DwarfOp::Constu(value) => expression.op_constu(value),
-            DwarfOp::Consts(value) => expression.op_consts(value),
-            DwarfOp::PlusUconst(value) => expression.op_plus_uconst(value),
-            DwarfOp::Pick(index) => expression.op_pick(index),
-            DwarfOp::DerefSize(bytes) => expression.op_deref_size(bytes),
-            DwarfOp::BaseRegister(number, offset) => expression.op_breg(Register(number), offset),
-            DwarfOp::FrameBase(offset) => expression.op_fbreg(offset),
-            DwarfOp::EntryValue(number) => {
-                inner.op_reg(Register(number));
-                expression.op_entry_value(inner);
-            }
-            DwarfOp::TypedRegister(number, ty) => {
-                expression.op_regval_type(Register(number), self.base_type(unit, ty))
-            }
-            DwarfOp::Convert(to) => expression.op_convert(to.map(|to| self.base_type(unit, to))),
-            DwarfOp::WideEntryValue(_) | DwarfOp::XDerefSize(_) | DwarfOp::Symbol(_) => {
-                return None;
+                Some(_) => return None,
             }
         }
-        Some(())
+        Some(out)
     }
 
     fn base_type(&mut self, unit: &mut Unit, ty: BaseType) -> UnitEntryId {

@@ -1,10 +1,10 @@
 //! Builds location lists: merges the ranges of a variable's fragments, and picks the shortest
 //! encoding.
 
-use super::Code;
 use super::piece::{self, Pieces};
+use super::{Code, Expression};
 use gimli::leb128::write::uleb128_size;
-use gimli::write::{Address, Expression, Location, LocationList, Unit};
+use gimli::write::{Address, Range as Bounds};
 use std::ops::Range;
 
 /// Where a variable is over one range of code.
@@ -66,58 +66,35 @@ pub fn throughout<'a>(entries: &'a [Entry], scope: &[Range<u64>]) -> Option<&'a 
     covering.all(|pieces| pieces == Some(first)).then_some(first)
 }
 
-/// The shortest list of ordered entries.
-pub(super) fn shortest(
-    unit: &Unit,
+/// The shortest encoding of ordered entries. One that sets the base address has no expression.
+pub(crate) fn shortest(
+    encoding: gimli::Encoding,
     code: Code,
-    mut entries: Vec<(Range<u64>, Expression)>,
-) -> Option<LocationList> {
-    let first = entries.first()?.0.start;
-    let compact = unit.version() >= 5;
-    let pairs_size = |offset_of: &dyn Fn(u64) -> u64| -> usize {
-        let ends = entries.iter().flat_map(|(range, _)| [range.start, range.end]);
-        ends.map(|end| uleb128_size(offset_of(end))).sum()
+    entries: &[(Range<u64>, Expression)],
+) -> impl Iterator<Item = (Bounds, Option<&Expression>)> {
+    let first = entries.first().map_or(0, |(range, _)| range.start);
+    let compact = encoding.version >= 5;
+    let pairs_size = |shift: u64| -> usize {
+        let size = |end: u64| uleb128_size(end.wrapping_add(shift));
+        entries.iter().map(|(range, _)| size(range.start) + size(range.end)).sum()
     };
-    let base_size = 1 + usize::from(unit.address_size());
+    let base_size = 1 + usize::from(encoding.address_size);
     let from_unit = distance(code.unit_base, code.function).filter(|&distance| {
-        !compact || pairs_size(&|end| end + distance) <= base_size + pairs_size(&|end| end - first)
+        !compact || pairs_size(distance) <= base_size + pairs_size(first.wrapping_neg())
     });
 
     let begin = offset(code.function, first);
-    let mut list = Vec::with_capacity(entries.len() + 1);
-    if from_unit.is_none() {
-        if compact && let [(range, _)] = &entries[..] {
-            let length = range.end - range.start;
-            list.extend(entries.pop().map(|(_, data)| Location::StartLength {
-                begin,
-                length,
-                data,
-            }));
-        } else {
-            list.push(Location::BaseAddress { address: begin });
+    let is_lone = from_unit.is_none() && compact && entries.len() == 1;
+    let base = (from_unit.is_none() && !is_lone).then_some(Bounds::BaseAddress { address: begin });
+    let shift = from_unit.unwrap_or(first.wrapping_neg());
+    let bounds = move |Range { start, end }: Range<u64>| match is_lone {
+        true => Bounds::StartLength { begin, length: end - start },
+        false => {
+            Bounds::OffsetPair { begin: start.wrapping_add(shift), end: end.wrapping_add(shift) }
         }
-    }
-    let from_base = |end: u64| from_unit.map_or(end - first, |distance| end + distance);
-    list.extend(entries.into_iter().map(|(range, data)| Location::OffsetPair {
-        begin: from_base(range.start),
-        end: from_base(range.end),
-        data,
-    }));
-    Some(LocationList(list))
-}
-
-/// A list that needs no base address.
-pub(super) fn of_whole_addresses(
-    code: Code,
-    entries: Vec<(Range<u64>, Expression)>,
-) -> Option<LocationList> {
-    entries.first()?;
-    let list = entries.into_iter().map(|(range, data)| Location::StartEnd {
-        begin: offset(code.function, range.start),
-        end: offset(code.function, range.end),
-        data,
-    });
-    Some(LocationList(list.collect()))
+    };
+    let entries = entries.iter().map(move |(range, data)| (bounds(range.clone()), Some(data)));
+    base.map(|it| (it, None)).into_iter().chain(entries)
 }
 
 /// How far `to` is after `from`, if that is known before linking. A base of zero may be a unit's
@@ -133,7 +110,7 @@ fn distance(from: Address, to: Address) -> Option<u64> {
     }
 }
 
-fn offset(address: Address, by: u64) -> Address {
+pub(crate) fn offset(address: Address, by: u64) -> Address {
     match address {
         Address::Constant(address) => Address::Constant(address.wrapping_add(by)),
         Address::Symbol { symbol, addend } => {

@@ -29,36 +29,30 @@
 //! assert!(unit.get(entry).get(gimli::DW_AT_location).is_some());
 //! ```
 
+mod bytecode;
 mod encode;
 #[cfg(feature = "gimli-0-33")]
 pub mod gimli_0_33;
-mod list;
+mod gimli_unit;
+pub(crate) mod list;
 mod piece;
 mod real;
 mod steps;
 #[cfg(test)]
 mod tests;
 
+pub use bytecode::Bytecode;
+pub(crate) use encode::{Encoded, Encoder, Expression, List, Reference};
+pub use gimli_unit::Locations;
 pub use list::{Entry, throughout};
 pub use piece::{Bytes, Piece, Pieces, Place};
-
 pub use steps::{Step, base_type, describe};
 
-use crate::Assembler;
-use encode::Encoder;
-use gimli::write::{Address, AttributeValue, Expression, LocationList, Unit};
-use gimli::{DwAt, Endianity, RunTimeEndian};
+use gimli::write::Address;
 use piece::Describer;
 use std::ops::Range;
 use varloc_core::{Location, LocationRange, RegisterFile};
 use varloc_expr::{Dialect, Expr, Program};
-
-/// Writes the locations of one unit, to which it adds the base types that they need.
-#[derive(Debug)]
-pub struct Locations<'a> {
-    encoder: Encoder<'a>,
-    spaces: AddressSpaces,
-}
 
 /// How memory outside the default address space is described.
 ///
@@ -130,6 +124,13 @@ pub enum Shape {
     Members,
 }
 
+impl Shape {
+    /// What can be told without the variable's type.
+    fn of(variable: &Variable<'_>) -> Shape {
+        if variable.signed { Shape::Scalar } else { Shape::Members }
+    }
+}
+
 /// A variable's location list before it is encoded, for a host with a DWARF writer of its own.
 ///
 /// The entries are sorted and disjoint. What the dialect cannot express exactly is left out.
@@ -168,167 +169,4 @@ pub fn low_bits(
     bits: u32,
 ) -> Option<Program> {
     Describer { registers, dialect, spaces_left_out: false }.low_bits(location, bits)
-}
-
-/// A variable's encoded location, not yet added to a unit.
-pub(crate) enum Encoded {
-    Attribute(DwAt, AttributeValue),
-    List(LocationList),
-}
-
-impl Encoded {
-    pub(crate) fn add_to(self, unit: &mut Unit) -> (DwAt, AttributeValue) {
-        match self {
-            Encoded::Attribute(name, value) => (name, value),
-            Encoded::List(list) => {
-                (gimli::DW_AT_location, AttributeValue::LocationListRef(unit.locations.add(list)))
-            }
-        }
-    }
-}
-
-impl<'a> Locations<'a> {
-    /// A writer for one unit of a machine with these registers and this byte order.
-    pub fn new(registers: &'a RegisterFile, endian: RunTimeEndian) -> Locations<'a> {
-        let encoder = Encoder::new(registers, endian.is_big_endian());
-        Locations { encoder, spaces: AddressSpaces::default() }
-    }
-
-    /// The same writer, for a machine with several address spaces.
-    #[must_use]
-    pub fn with_address_spaces(self, spaces: AddressSpaces) -> Locations<'a> {
-        Locations { spaces, ..self }
-    }
-
-    pub(crate) fn for_assembler(mut self, assembler: Option<&'a dyn Assembler>) -> Locations<'a> {
-        self.encoder.assembler = assembler;
-        self
-    }
-
-    /// Names the frame base of the variables that follow, for an assembler.
-    pub(crate) fn set_frame_symbol(&mut self, symbol: Option<Address>) {
-        self.encoder.frame_symbol = symbol;
-    }
-
-    /// The variable's `DW_AT_location` or `DW_AT_const_value`, or `None` if it has no location.
-    pub fn variable(
-        &mut self,
-        unit: &mut Unit,
-        code: Code,
-        variable: &Variable<'_>,
-    ) -> Option<(DwAt, AttributeValue)> {
-        let shape = if variable.signed { Shape::Scalar } else { Shape::Members };
-        Some(self.encode(unit, code, variable, shape)?.add_to(unit))
-    }
-
-    /// Whether anything that it has written refers to an entry of its unit.
-    pub(crate) fn refers_to_unit(&self) -> bool {
-        self.encoder.base_types.iter().any(Option::is_some)
-    }
-
-    pub(crate) fn encode(
-        &mut self,
-        unit: &mut Unit,
-        code: Code,
-        variable: &Variable<'_>,
-        shape: Shape,
-    ) -> Option<Encoded> {
-        let entries = self.describer(unit).entries(variable, shape);
-        if let Some(pieces) = list::throughout(&entries, variable.scope) {
-            let (name, value) = self.single(unit, pieces, variable.bits, variable.signed)?;
-            return Some(Encoded::Attribute(name, value));
-        }
-        let mut expressions = Vec::with_capacity(entries.len());
-        expressions.extend(entries.iter().filter_map(|entry| {
-            Some((entry.code.clone(), self.encoder.pieces(unit, &entry.pieces, variable.bits)?))
-        }));
-        let list = match self.encoder.assembler {
-            Some(_) => list::of_whole_addresses(code, expressions),
-            None => list::shortest(unit, code, expressions),
-        };
-        list.map(Encoded::List)
-    }
-
-    /// One location description, for an object of `bits` if that is known.
-    pub fn location(
-        &mut self,
-        unit: &mut Unit,
-        location: &Location,
-        bits: Option<u64>,
-    ) -> Option<Expression> {
-        let pieces = self.describer(unit).location(location, bits);
-        self.encoder.pieces(unit, &pieces, bits)
-    }
-
-    /// An expression that computes the location's value, for `DW_AT_call_value` and
-    /// `DW_AT_call_target`. The value is as wide as the widest operand.
-    pub fn value(&mut self, unit: &mut Unit, location: &Location) -> Option<Expression> {
-        let program = self.describer(unit).value(location)?;
-        let mut expression = Expression::new();
-        self.encoder.program(unit, &mut expression, &program, Storage::None)?;
-        Some(expression)
-    }
-
-    /// A function's `DW_AT_frame_base`, from ranges whose value is the base. One location is taken
-    /// to hold throughout, if the ranges leave no gap from the function's start on.
-    pub fn frame_base(
-        &mut self,
-        unit: &mut Unit,
-        code: Code,
-        ranges: &[LocationRange],
-    ) -> Option<AttributeValue> {
-        let describer = self.describer(unit);
-        let entries = frame_base_entries(describer.registers, describer.dialect, ranges);
-        let whole = 0..ranges.iter().map(|range| range.end).max()?;
-        if let Some(pieces) = list::throughout(&entries, &[whole]) {
-            return self.encoder.pieces(unit, pieces, None).map(AttributeValue::Exprloc);
-        }
-        let expressions = entries.into_iter().filter_map(|entry| {
-            Some((entry.code, self.encoder.pieces(unit, &entry.pieces, None)?))
-        });
-        let expressions = expressions.collect();
-        Some(Encoded::List(list::shortest(unit, code, expressions)?).add_to(unit).1)
-    }
-
-    /// A global variable's `DW_AT_location` or `DW_AT_const_value`, or `None` if it has no
-    /// location.
-    pub fn global(
-        &mut self,
-        unit: &mut Unit,
-        parts: &[GlobalPart],
-        bits: Option<u64>,
-        signed: bool,
-    ) -> Option<(DwAt, AttributeValue)> {
-        let describer = self.describer(unit);
-        let described: Vec<_> = parts.iter().map(|part| describer.global(part, bits)).collect();
-        self.single(unit, &piece::compose(described.iter()), bits, signed)
-    }
-
-    fn single(
-        &mut self,
-        unit: &mut Unit,
-        pieces: &Pieces,
-        bits: Option<u64>,
-        signed: bool,
-    ) -> Option<(DwAt, AttributeValue)> {
-        if let [piece @ Piece { place: Place::Constant(bytes), .. }] = &pieces[..]
-            && piece.is_whole(bits)
-        {
-            let value = self.encoder.const_value(bytes, piece.bits, signed);
-            return Some((gimli::DW_AT_const_value, value));
-        }
-        let expression = self.encoder.pieces(unit, pieces, bits)?;
-        Some((gimli::DW_AT_location, AttributeValue::Exprloc(expression)))
-    }
-
-    fn describer(&self, unit: &Unit) -> Describer<'a> {
-        let address_bits = u32::from(unit.address_size()) * 8;
-        let mut dialect = Dialect::new(address_bits, unit.version(), self.encoder.big_endian);
-        dialect.frame_space = self.spaces.frame;
-        Describer {
-            registers: self.encoder.registers,
-            dialect,
-            spaces_left_out: self.spaces.left_out,
-        }
-    }
 }

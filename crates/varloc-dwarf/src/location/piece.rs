@@ -58,6 +58,7 @@ pub enum Place {
     },
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Describer<'a> {
     pub(super) registers: &'a RegisterFile,
     pub(super) dialect: Dialect,

@@ -2,7 +2,8 @@
 
 use super::*;
 use gimli::RunTimeEndian::{Big, Little};
-use gimli::write::{DwarfUnit, EndianVec, Sections};
+use gimli::write::{AttributeValue, DwarfUnit, EndianVec, Sections, Unit};
+use gimli::{DwAt, RunTimeEndian};
 use proptest::prelude::*;
 use varloc_core::{Operand, Source};
 use varloc_expr::Fragment;

@@ -1,9 +1,10 @@
 //! Writes the entries that have addresses: functions, their scopes and variables, and call sites.
 
+use super::entries::{Entries, EntryId, Value};
 use super::tree::Node;
 use super::{Error, Result, UnitWriter};
 use crate::sections;
-use gimli::write::{self, AttributeValue, RangeList, UnitEntryId};
+use gimli::write::Range as Bounds;
 use gimli::{DwAt, constants as dw};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -21,9 +22,11 @@ pub(super) struct Code {
     /// The entry of each function written so far.
     pub(super) functions: Vec<Node>,
     /// The entry that a call of each subprogram refers to.
-    origins: FxHashMap<ItemId, UnitEntryId>,
-    /// The unit's base address, if all its code is relative to one symbol.
-    pub(super) base: Option<Address>,
+    origins: FxHashMap<ItemId, EntryId>,
+    /// The range lists of the function that is being written. Nested scopes often share one.
+    lists: FxHashMap<Vec<Range<u64>>, Value>,
+    /// The range list of no code.
+    nowhere: Option<Value>,
 }
 
 impl Code {
@@ -44,8 +47,14 @@ struct Instance {
     is_copy: bool,
 }
 
-fn at(start: Address, offset: u64) -> write::Address {
-    sections::address(Address { offset: start.offset.wrapping_add(offset), ..start })
+fn at(start: Address, offset: u64) -> Address {
+    Address { offset: start.offset.wrapping_add(offset), ..start }
+}
+
+/// A range of a function's code, for an assembler that knows no base address.
+pub(super) fn whole_bounds(function: Address, range: &Range<u64>) -> Bounds {
+    let [begin, end] = [range.start, range.end].map(|it| sections::address(at(function, it)));
+    Bounds::StartEnd { begin, end }
 }
 
 /// In a function of no size, an empty range keeps a scope.
@@ -75,12 +84,12 @@ impl UnitWriter<'_> {
             }
         }
         if self.assembler.is_none() {
-            self.set_unit_ranges(functions);
+            self.set_unit_ranges(functions)?;
         }
         Ok(())
     }
 
-    fn set_unit_ranges(&mut self, functions: &[Function]) {
+    fn set_unit_ranges(&mut self, functions: &[Function]) -> Result {
         let mut runs: Vec<_> = functions.iter().map(|it| (it.address, it.size)).collect();
         runs.retain(|&(_, size)| size > 0);
         runs.sort_by_key(|(start, _)| (start.symbol, start.offset));
@@ -94,82 +103,84 @@ impl UnitWriter<'_> {
             }
             joins
         });
-        let root = self.unit.root();
-        let zero = AttributeValue::Address(write::Address::Constant(0));
+        let (root, zero) = (Entries::ROOT, Value::NullAddress);
         match runs[..] {
             [] if functions.is_empty() => {}
             [] => self.set(root, dw::DW_AT_low_pc, zero),
             [(start, size)] => {
-                self.code.base = Some(start);
+                self.locator.base = Some(start);
                 self.set_extent(root, start, 0..size);
             }
             _ => {
-                let runs = runs.iter().map(|&(start, length)| write::Range::StartLength {
-                    begin: sections::address(start),
-                    length,
+                let runs = runs.iter().map(|&(start, length)| {
+                    (Bounds::StartLength { begin: sections::address(start), length }, None)
                 });
-                let list = self.unit.ranges.add(RangeList(runs.collect()));
+                let list = self.ranges.add(runs)?;
                 self.set(root, dw::DW_AT_low_pc, zero);
-                self.set(root, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+                self.set(root, dw::DW_AT_ranges, list);
             }
         }
         self.runs.extend(runs);
+        Ok(())
     }
 
-    fn set_extent(&mut self, entry: UnitEntryId, start: Address, range: Range<u64>) {
-        self.set(entry, dw::DW_AT_low_pc, AttributeValue::Address(at(start, range.start)));
+    fn set_extent(&mut self, entry: EntryId, start: Address, range: Range<u64>) {
+        self.set(entry, dw::DW_AT_low_pc, Value::Address(at(start, range.start)));
         let end = match self.version() {
-            ..4 => AttributeValue::Address(at(start, range.end)),
-            _ => AttributeValue::Udata(range.end - range.start),
+            ..4 => Value::Address(at(start, range.end)),
+            _ => Value::Unsigned(range.end - range.start),
         };
         self.set(entry, dw::DW_AT_high_pc, end);
     }
 
     /// The function's distance from the unit's base address, if the assembler knows it.
     fn offset_in_unit(&self, start: Address) -> Option<u64> {
-        let base = self.code.base.filter(|base| base.symbol == start.symbol)?;
+        let base = self.locator.base.filter(|base| base.symbol == start.symbol)?;
         start.offset.checked_sub(base.offset)
     }
 
-    fn set_ranges(&mut self, entry: UnitEntryId, start: Address, ranges: &[Range<u64>]) {
+    fn set_ranges(&mut self, entry: EntryId, start: Address, ranges: &[Range<u64>]) -> Result {
         if let [range] = ranges {
-            return self.set_extent(entry, start, range.clone());
+            self.set_extent(entry, start, range.clone());
+            return Ok(());
         }
-        let list = match self.assembler {
-            Some(_) => {
-                let whole = |range: &Range<u64>| write::Range::StartEnd {
-                    begin: at(start, range.start),
-                    end: at(start, range.end),
-                };
-                ranges.iter().filter(|range| !range.is_empty()).map(whole).collect()
+        let list = match self.code.lists.get(ranges) {
+            Some(&list) => list,
+            None => {
+                let list = self.range_list(start, ranges)?;
+                self.code.lists.insert(ranges.to_vec(), list);
+                list
             }
-            None => self.relative_ranges(start, ranges),
         };
-        let list = self.unit.ranges.add(RangeList(list));
-        self.set(entry, dw::DW_AT_ranges, AttributeValue::RangeListRef(list));
+        self.set(entry, dw::DW_AT_ranges, list);
+        Ok(())
     }
 
-    fn relative_ranges(&self, start: Address, ranges: &[Range<u64>]) -> Vec<write::Range> {
-        let mut list = Vec::with_capacity(ranges.len() + 1);
-        let shift = self.offset_in_unit(start).unwrap_or_else(|| {
-            list.push(write::Range::BaseAddress { address: sections::address(start) });
-            0
+    fn range_list(&mut self, start: Address, ranges: &[Range<u64>]) -> Result<Value> {
+        let ranges = ranges.iter().filter(|range| !range.is_empty());
+        if self.assembler.is_some() {
+            return self.ranges.add(ranges.map(|range| (whole_bounds(start, range), None)));
+        }
+        let shift = self.offset_in_unit(start);
+        let base =
+            shift.is_none().then(|| Bounds::BaseAddress { address: sections::address(start) });
+        let pairs = ranges.map(|range| {
+            let [begin, end] =
+                [range.start, range.end].map(|it| it.wrapping_add(shift.unwrap_or(0)));
+            Bounds::OffsetPair { begin, end }
         });
-        list.extend(ranges.iter().filter(|range| !range.is_empty()).map(|range| {
-            let [begin, end] = [range.start, range.end].map(|offset| offset.wrapping_add(shift));
-            write::Range::OffsetPair { begin, end }
-        }));
-        list
+        self.ranges.add(base.into_iter().chain(pairs).map(|bounds| (bounds, None)))
     }
 
     /// Adds the entry of each of its variables to `variables`.
     pub(super) fn write_function(
         &mut self,
         function: &Function,
-        variables: &mut Vec<Option<UnitEntryId>>,
+        variables: &mut Vec<Option<EntryId>>,
     ) -> Result {
         let mut instances = IdVec::<ScopeId, Option<Instance>>::default();
         let mut copies = FxHashMap::default();
+        self.code.lists.clear();
         for (id, scope) in function.scopes.iter() {
             let instance = match scope.parent {
                 None => Some(self.open_function(function, scope.item)?),
@@ -191,7 +202,7 @@ impl UnitWriter<'_> {
         let mut seen = FxHashSet::default();
         for instance in instances.values().iter().flatten() {
             if instance.is_copy && seen.insert(instance.node.entry) {
-                self.copy_blocks_without_code(instance.node);
+                self.copy_blocks_without_code(instance.node)?;
             }
         }
 
@@ -206,7 +217,7 @@ impl UnitWriter<'_> {
         variables.extend(function.variables.iter().map(|it| entry_of(self, it.scope, it.item)));
         for label in &function.labels {
             if let Some(entry) = entry_of(self, label.scope, label.item) {
-                let address = AttributeValue::Address(at(function.address, label.offset));
+                let address = Value::Address(at(function.address, label.offset));
                 self.set(entry, dw::DW_AT_low_pc, address);
             }
         }
@@ -214,7 +225,7 @@ impl UnitWriter<'_> {
     }
 
     /// Describes a subprogram with all its blocks and variables, and returns its entry.
-    fn declare(&mut self, subprogram: ItemId) -> Result<UnitEntryId> {
+    fn declare(&mut self, subprogram: ItemId) -> Result<EntryId> {
         let entry = self.entry(subprogram);
         self.describe_pending()?;
         Ok(entry)
@@ -243,7 +254,7 @@ impl UnitWriter<'_> {
             let origin = self.declare(scope.item)?;
             let instance = self.add_copy(parent.node, dw::DW_TAG_inlined_subroutine, origin);
             let entry = instance.node.entry;
-            self.set_position(entry, CALLED_AT, scope.call_position)?;
+            self.set_position(entry, CALLED_AT, scope.call_position, None)?;
             if scope.call_discriminator != 0 && self.version() >= 4 {
                 self.set_number(entry, dw::DW_AT_GNU_discriminator, scope.call_discriminator);
             }
@@ -261,16 +272,16 @@ impl UnitWriter<'_> {
             // A scope is entered at the first range that it lists.
             ([first, rest @ ..], Some(entry)) if first.start < entry && entry < first.end => {
                 let parts = [&[entry..first.end, first.start..entry], rest].concat();
-                self.set_ranges(instance.node.entry, function.address, &parts);
+                self.set_ranges(instance.node.entry, function.address, &parts)?;
             }
-            (ranges, _) => self.set_ranges(instance.node.entry, function.address, ranges),
+            (ranges, _) => self.set_ranges(instance.node.entry, function.address, ranges)?,
         }
         Ok(instance)
     }
 
-    fn add_copy(&mut self, parent: Node, tag: gimli::DwTag, origin: UnitEntryId) -> Instance {
+    fn add_copy(&mut self, parent: Node, tag: gimli::DwTag, origin: EntryId) -> Instance {
         let node = self.add(parent, tag);
-        self.set(node.entry, dw::DW_AT_abstract_origin, AttributeValue::UnitRef(origin));
+        self.set(node.entry, dw::DW_AT_abstract_origin, Value::Entry(origin));
         Instance { node, is_copy: true }
     }
 
@@ -280,7 +291,7 @@ impl UnitWriter<'_> {
         &mut self,
         scope: ItemId,
         node: Node,
-        mut copied: impl FnMut(ItemId, UnitEntryId),
+        mut copied: impl FnMut(ItemId, EntryId),
     ) -> Result {
         for &id in self.contents.of(scope) {
             let item = self.item(id)?;
@@ -291,9 +302,9 @@ impl UnitWriter<'_> {
             let copy = self.add_copy(node, self.tag(item), origin.entry).node.entry;
             copied(id, copy);
             if matches!(item.kind, ItemKind::Local(local) if local.is_object_pointer)
-                && self.unit.get(node.entry).tag() == dw::DW_TAG_subprogram
+                && self.entries.tag(node.entry) == dw::DW_TAG_subprogram
             {
-                self.set(node.entry, dw::DW_AT_object_pointer, AttributeValue::UnitRef(copy));
+                self.set(node.entry, dw::DW_AT_object_pointer, Value::Entry(copy));
             }
         }
         Ok(())
@@ -301,22 +312,23 @@ impl UnitWriter<'_> {
 
     /// gdb takes from the abstract entry any block that a copy lacks, and puts its variables in the
     /// scope around it. An empty copy of the block prevents that.
-    fn copy_blocks_without_code(&mut self, node: Node) {
-        let origin_of = |entry| match self.unit.get(entry).get(dw::DW_AT_abstract_origin) {
-            Some(AttributeValue::UnitRef(origin)) => Some(*origin),
+    fn copy_blocks_without_code(&mut self, node: Node) -> Result {
+        let origin_of = |entry| match self.entries.get(entry, dw::DW_AT_abstract_origin) {
+            Some(Value::Entry(origin)) => Some(origin),
             _ => None,
         };
-        let Some(origin) = origin_of(node.entry) else { return };
-        let is_block =
-            |entry: &UnitEntryId| self.unit.get(*entry).tag() == dw::DW_TAG_lexical_block;
-        let blocks = |parent| self.unit.get(parent).children().copied().filter(is_block);
+        let Some(origin) = origin_of(node.entry) else { return Ok(()) };
+        let is_block = |entry: &EntryId| self.entries.tag(*entry) == dw::DW_TAG_lexical_block;
+        let blocks = |parent| self.entries.children(parent).filter(is_block);
         let copied: FxHashSet<_> = blocks(node.entry).filter_map(origin_of).collect();
         let missing: Vec<_> = blocks(origin).filter(|block| !copied.contains(block)).collect();
         for block in missing {
             let copy = self.add_copy(node, dw::DW_TAG_lexical_block, block).node.entry;
-            let nowhere = self.unit.ranges.add(RangeList(Vec::new()));
-            self.set(copy, dw::DW_AT_ranges, AttributeValue::RangeListRef(nowhere));
+            let nowhere = self.code.nowhere.map_or_else(|| self.ranges.add([].into_iter()), Ok)?;
+            self.code.nowhere = Some(nowhere);
+            self.set(copy, dw::DW_AT_ranges, nowhere);
         }
+        Ok(())
     }
 
     /// Adds the call sites of the unit's function with this index. They are children of the function
@@ -328,7 +340,7 @@ impl UnitWriter<'_> {
             self.set_flag(node.entry, all_calls, true);
         } else if !function.calls.is_empty() {
             // DWARF verifiers require the attribute wherever there are call sites.
-            self.set(node.entry, all_calls, AttributeValue::Flag(false));
+            self.set(node.entry, all_calls, Value::Flag(false));
         }
         function.calls.iter().try_for_each(|call| self.write_call(node, function, call))
     }
@@ -346,18 +358,18 @@ impl UnitWriter<'_> {
             Callee::Direct(callee) => {
                 let name = self.by_version(dw::DW_AT_call_origin, dw::DW_AT_abstract_origin);
                 let origin = self.call_origin(*callee)?;
-                self.set(entry, name, AttributeValue::UnitRef(origin));
+                self.set(entry, name, Value::Entry(origin));
             }
             Callee::Computed(Some(target)) => self.locate_call_target(entry, target),
             Callee::Computed(None) => {}
         }
         // gdb identifies a call, even a tail call, by the address after it.
-        let after = AttributeValue::Address(at(function.address, call.code.end));
+        let after = Value::Address(at(function.address, call.code.end));
         self.set(entry, self.by_version(dw::DW_AT_call_return_pc, dw::DW_AT_low_pc), after);
         let tail_call = self.by_version(dw::DW_AT_call_tail_call, dw::DW_AT_GNU_tail_call);
         self.set_flag(entry, tail_call, call.is_tail);
         if call.is_tail && self.version() >= 5 {
-            let jump = AttributeValue::Address(at(function.address, call.code.start));
+            let jump = Value::Address(at(function.address, call.code.start));
             self.set(entry, dw::DW_AT_call_pc, jump);
         }
         for argument in &call.arguments {
@@ -367,7 +379,7 @@ impl UnitWriter<'_> {
     }
 
     /// A debugger finds the callee by the entry's address or, if it is a declaration, by its name.
-    fn call_origin(&mut self, callee: ItemId) -> Result<UnitEntryId> {
+    fn call_origin(&mut self, callee: ItemId) -> Result<EntryId> {
         if let Some(&entry) = self.code.origins.get(&callee) {
             return Ok(entry);
         }

@@ -1,5 +1,5 @@
 //! Writes `.debug_aranges` and the name indexes, which tell a reader which unit has an address or a
-//! name. gimli writes none of them.
+//! name.
 //!
 //! They hold offsets into `.debug_info`, so they are made by reading that back.
 
@@ -86,7 +86,7 @@ fn set(out: &mut Buffer, unit: usize, rest: impl FnOnce(&mut Buffer) -> Result) 
     out.write_u16(2)?;
     out.write_offset(unit, SectionId::DebugInfo, 4)?;
     rest(out)?;
-    Ok(out.write_udata_at(start, (out.len() - start - 4) as u64, 4)?)
+    Ok(out.end_length(start)?)
 }
 
 fn write_ranges(out: &mut Buffer, runs: &Runs, address_size: u8) -> Result {

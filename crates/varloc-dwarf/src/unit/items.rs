@@ -1,10 +1,12 @@
 //! Sets the tag and attributes of each item's entry. The `types` module does so for types and their
 //! fields.
 
+use super::entries::{EntryId, Value};
 use super::tree::Node;
 use super::{Result, UnitWriter};
+use crate::location::{Expression, Reference};
 use crate::sections;
-use gimli::write::{AttributeValue, Expression, UnitEntryId};
+use gimli::leb128::write::Leb128;
 use gimli::{DwTag, constants as dw};
 use varloc_core::source::{
     Access, Global, Import, ImportKind, Item, ItemId, ItemKind, Local, Subprogram,
@@ -101,16 +103,13 @@ impl UnitWriter<'_> {
     /// Sets what any item may have, less what it inherits from its declaration.
     fn describe_common(
         &mut self,
-        entry: UnitEntryId,
+        entry: EntryId,
         item: &Item<'_>,
         declaration: Option<&Item<'_>>,
     ) -> Result {
         if declaration.is_none_or(|declaration| declaration.position != item.position) {
-            self.set_position(entry, DECLARED_AT, item.position)?;
-            let file = |item: &Item<'_>| item.position.map(|position| position.file);
-            if declaration.is_some_and(|declaration| file(declaration) == file(item)) {
-                self.unit.get_mut(entry).delete(dw::DW_AT_decl_file);
-            }
+            let inherited = declaration.and_then(|it| it.position).map(|it| it.file);
+            self.set_position(entry, DECLARED_AT, item.position, inherited)?;
         }
         if let Some(alignment) = item.alignment {
             self.set_number(entry, dw::DW_AT_alignment, alignment);
@@ -131,7 +130,7 @@ impl UnitWriter<'_> {
                 Access::Protected => dw::DW_ACCESS_protected,
                 Access::Private => dw::DW_ACCESS_private,
             };
-            self.set(entry, dw::DW_AT_accessibility, AttributeValue::Accessibility(access));
+            self.set_number(entry, dw::DW_AT_accessibility, access.0);
         }
         Ok(())
     }
@@ -165,7 +164,7 @@ impl UnitWriter<'_> {
             }
         }
         if subprogram.is_definition && !node.is_concrete {
-            self.set(entry, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
+            self.set_number(entry, dw::DW_AT_inline, dw::DW_INL_inlined.0);
         }
         self.place_all(&subprogram.template_parameters, node)?;
         if subprogram.is_definition {
@@ -179,29 +178,28 @@ impl UnitWriter<'_> {
         Ok(())
     }
 
-    fn describe_virtuality(&mut self, entry: UnitEntryId, virtuality: Virtuality) {
+    fn describe_virtuality(&mut self, entry: EntryId, virtuality: Virtuality) {
         let kind = match virtuality.is_pure {
             true => dw::DW_VIRTUALITY_pure_virtual,
             false => dw::DW_VIRTUALITY_virtual,
         };
-        self.set(entry, dw::DW_AT_virtuality, AttributeValue::Virtuality(kind));
+        self.set_number(entry, dw::DW_AT_virtuality, kind.0);
         if let Some(slot) = virtuality.slot {
-            // Debuggers match this very operation, which gimli would shorten to a literal.
-            let mut bytes = vec![dw::DW_OP_constu.0];
-            bytes.extend(gimli::leb128::write::Leb128::unsigned(slot.into()).bytes());
-            let slot = AttributeValue::Exprloc(Expression::raw(bytes));
-            self.set(entry, dw::DW_AT_vtable_elem_location, slot);
+            // Debuggers match this very operation, and not its shorter forms.
+            let mut index = Expression::default();
+            index.op(dw::DW_OP_constu, [Leb128::unsigned(slot.into())]);
+            self.set_expression(entry, dw::DW_AT_vtable_elem_location, index);
         }
         self.set_reference(entry, dw::DW_AT_containing_type, virtuality.holder);
     }
 
-    fn describe_local(&mut self, entry: UnitEntryId, local: &Local) {
+    fn describe_local(&mut self, entry: EntryId, local: &Local) {
         self.set_type(entry, local.ty);
-        if let Some(parent) = self.unit.get(entry).parent()
+        if let Some(parent) = self.entries.parent(entry)
             && local.is_object_pointer
-            && self.unit.get(parent).tag() == dw::DW_TAG_subprogram
+            && self.entries.tag(parent) == dw::DW_TAG_subprogram
         {
-            self.set(parent, dw::DW_AT_object_pointer, AttributeValue::UnitRef(entry));
+            self.set(parent, dw::DW_AT_object_pointer, Value::Entry(entry));
         }
     }
 
@@ -238,10 +236,10 @@ impl UnitWriter<'_> {
             }
             TemplateArgument::Address { ty, address } => {
                 self.set_type(entry, *ty);
-                let mut value = Expression::new();
-                value.op_addr(sections::address(*address));
-                value.op(dw::DW_OP_stack_value);
-                self.set(entry, dw::DW_AT_location, AttributeValue::Exprloc(value));
+                let mut value = Expression::default();
+                value.refer(Reference::Address(sections::address(*address)));
+                value.op(dw::DW_OP_stack_value, []);
+                self.set_expression(entry, dw::DW_AT_location, value);
             }
             TemplateArgument::Template(name) => {
                 self.set_text(entry, dw::DW_AT_GNU_template_name, name);

@@ -8,19 +8,29 @@ use gimli::{Encoding, LineEncoding};
 use rustc_hash::FxHashMap;
 use varloc_core::source::{Address, File, FileId, Function, Program};
 
-/// The files that a unit has used so far.
-pub(super) struct Files {
+/// A unit's line program, and the files that the unit has used so far.
+pub(super) struct Lines {
+    pub(super) program: LineProgram,
     main: FileId,
-    numbers: FxHashMap<FileId, write::FileId>,
+    listed: FxHashMap<FileId, Listed>,
+    /// gimli does not tell these.
+    numbers: FxHashMap<write::FileId, u32>,
 }
 
-impl Files {
+/// A file's place in the table.
+#[derive(Clone, Copy)]
+pub(super) struct Listed {
+    id: write::FileId,
+    pub(super) number: u32,
+}
+
+impl Lines {
     pub(super) fn new(
         program: &Program<'_>,
         main: FileId,
         encoding: Encoding,
         strings: &mut LineStringTable,
-    ) -> Result<(Files, LineProgram)> {
+    ) -> Result<Lines> {
         let file = program.files.get(main).ok_or(Error::UnknownFile(main))?;
         let directory = LineString::new(c_string(&file.directory), encoding, strings);
         let name = LineString::new(name(file), encoding, strings);
@@ -29,7 +39,12 @@ impl Files {
             LineProgram::new(encoding, LineEncoding::default(), directory, None, name, info);
         lines.file_has_md5 = file.md5.is_some();
         lines.file_has_source = file.content.is_some();
-        Ok((Files { main, numbers: FxHashMap::default() }, lines))
+        let numbers = lines.files().map(|(id, ..)| id).zip(0..).collect();
+        Ok(Lines { program: lines, main, listed: FxHashMap::default(), numbers })
+    }
+
+    pub(super) fn has_files(&self) -> bool {
+        !self.listed.is_empty()
     }
 }
 
@@ -45,12 +60,13 @@ fn info(file: &File<'_>, encoding: Encoding, strings: &mut LineStringTable) -> F
 }
 
 impl UnitWriter<'_> {
-    /// The file's place in the table.
-    pub(super) fn file(&mut self, id: FileId) -> Result<write::FileId> {
-        if let Some(&number) = self.files.numbers.get(&id) {
-            return Ok(number);
-        }
-        let main = &self.program.files[self.files.main];
+    #[inline]
+    pub(super) fn file(&mut self, id: FileId) -> Result<Listed> {
+        self.lines.listed.get(&id).copied().map_or_else(|| self.add_file(id), Ok)
+    }
+
+    fn add_file(&mut self, id: FileId) -> Result<Listed> {
+        let main = &self.program.files[self.lines.main];
         let file = self.program.files.get(id).ok_or(Error::UnknownFile(id))?;
         // A second entry for the main file would make two source files of it in a debugger.
         let is_local = file.directory.is_empty() || file.directory == main.directory;
@@ -64,18 +80,20 @@ impl UnitWriter<'_> {
             _ => (c_string(&file.directory), name(file)),
         };
         let file = if is_main { main } else { file };
-        let (encoding, lines) = (self.options.encoding(), &mut self.unit.line_program);
+        let (encoding, lines) = (self.options.encoding(), &mut self.lines.program);
         let directory = match directory {
             "" => lines.default_directory(),
             path => lines.add_directory(LineString::new(path, encoding, self.line_strings)),
         };
         let name = LineString::new(name, encoding, self.line_strings);
-        let number = lines.add_file(name, directory, Some(info(file, encoding, self.line_strings)));
+        let own = lines.add_file(name, directory, Some(info(file, encoding, self.line_strings)));
         // The table has a digest for every file or for none.
         lines.file_has_md5 &= file.md5.is_some();
         lines.file_has_source |= file.content.is_some();
-        self.files.numbers.insert(id, number);
-        Ok(number)
+        let next = self.lines.numbers.len() as u32 + u32::from(encoding.version < 5);
+        let listed = Listed { id: own, number: *self.lines.numbers.entry(own).or_insert(next) };
+        self.lines.listed.insert(id, listed);
+        Ok(listed)
     }
 
     /// Adds a sequence for each run of the function's code whose positions are known.
@@ -92,8 +110,8 @@ impl UnitWriter<'_> {
                 self.end_sequence(source.offset - start);
                 continue;
             };
-            let file = self.file(position.file)?;
-            let lines = &mut self.unit.line_program;
+            let file = self.file(position.file)?.id;
+            let lines = &mut self.lines.program;
             if !lines.in_sequence() {
                 start = source.offset;
                 let offset = function.address.offset.wrapping_add(start);
@@ -118,8 +136,8 @@ impl UnitWriter<'_> {
     }
 
     fn end_sequence(&mut self, length: u64) {
-        if self.unit.line_program.in_sequence() {
-            self.unit.line_program.end_sequence(length);
+        if self.lines.program.in_sequence() {
+            self.lines.program.end_sequence(length);
         }
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! Each unit stands alone: it has an entry for every item that it can reach, and refers to no other
 //! unit. `tree` decides where entries go, `items` and `types` give them their attributes, and
-//! `code` adds what has an address.
+//! `code` adds what has an address. `entries` holds the result and writes it.
 
 mod attributes;
 mod code;
+mod entries;
+mod expressions;
 mod indexes;
 mod items;
 mod lines;
+mod lists;
 mod macros;
 mod places;
 #[cfg(test)]
@@ -18,11 +21,15 @@ mod types;
 mod variables;
 
 use crate::Assembler;
-use crate::location::{AddressSpaces, Locations};
+use crate::location::{self, AddressSpaces, Encoder};
 use crate::sections::{Buffer, Section};
-use gimli::write::{self, AttributeValue, UnitEntryId};
-use gimli::{Encoding, Format, RunTimeEndian, constants as dw};
-use varloc_core::source::{Address, CompileUnit, FileId, ItemId, Program};
+use entries::{Entries, EntryId, Value};
+use expressions::ExpressionWriter;
+use gimli::write::{self, Writer};
+use gimli::{Encoding, Format, RunTimeEndian, SectionId, constants as dw};
+use lists::{ListKind, Lists};
+use rustc_hash::FxHashMap;
+use varloc_core::source::{Address, CompileUnit, FileId, Function, ItemId, Program};
 use varloc_core::{RegisterFile, ScopeId};
 
 /// The machine, and the DWARF wanted for it.
@@ -73,8 +80,11 @@ impl<'a> Options<'a> {
         if self.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
     }
 
-    fn locations(&self) -> Locations<'a> {
-        Locations::new(self.registers, self.endian()).with_address_spaces(self.address_spaces)
+    fn encoder(&self, assembler: Option<&'a dyn Assembler>) -> Encoder<'a> {
+        let mut encoder =
+            Encoder::new(self.registers, self.encoding(), self.big_endian, self.address_spaces);
+        encoder.assembler = assembler;
+        encoder
     }
 
     fn encoding(&self) -> Encoding {
@@ -109,9 +119,6 @@ pub enum Error {
     /// Line rows that go backwards.
     #[error("the line rows of the function at {0:?} are not sorted by offset")]
     UnsortedLines(Address),
-    /// No memory for the stack that deeply nested scopes need.
-    #[error("no room to write entries nested {0} deep")]
-    TooDeep(usize),
     /// A value that DWARF's encoding cannot hold.
     #[error("cannot encode DWARF: {0}")]
     Encoding(#[from] write::Error),
@@ -140,66 +147,76 @@ pub(crate) fn write_sections(
     if !matches!(options.address_size, 4 | 8) {
         return Err(Error::AddressSize(options.address_size));
     }
-    let endian = options.endian();
-    let mut dwarf = write::Dwarf::new();
-    let mut macros = macros::MacroSection::new(endian, options.version);
+    let (encoding, buffer) = (options.encoding(), || Buffer::new(options.endian()));
+    let [mut ranges, mut locations] = [buffer(), buffer()];
+    let mut shared = Shared {
+        abbreviations: buffer(),
+        info: buffer(),
+        lines: buffer().into(),
+        macros: buffer(),
+    };
+    let (mut strings, mut line_strings) =
+        (write::StringTable::default(), write::LineStringTable::default());
     let contents = tree::LocalContents::new(program);
-    let (mut depth, mut runs) = (0, Vec::new());
+    let mut runs = Vec::new();
     for source in &program.units {
-        let (files, line_program) =
-            lines::Files::new(program, source.file, options.encoding(), &mut dwarf.line_strings)?;
+        let expressions = || ExpressionWriter::new(encoding, assembler.is_some());
         let mut writer = UnitWriter {
             program,
             options,
             assembler,
             contents: &contents,
-            strings: &mut dwarf.strings,
-            line_strings: &mut dwarf.line_strings,
-            unit: write::Unit::new(options.encoding(), line_program),
-            files,
-            locations: options.locations().for_assembler(assembler),
+            lines: lines::Lines::new(program, source.file, encoding, &mut line_strings)?,
+            strings: &mut strings,
+            line_strings: &mut line_strings,
+            entries: Entries::with_capacity(source.functions.iter().map(entry_count).sum()),
+            ranges: Lists::new(ListKind::Ranges, encoding, &mut ranges, expressions()),
+            encoder: options.encoder(assembler),
+            locator: variables::Locator { program, options, base: None },
             tree: tree::Tree::default(),
             code: code::Code::default(),
             index_type: None,
             runs: Vec::new(),
         };
-        writer.write(source, &mut macros)?;
-        depth = depth.max(writer.tree.depth);
+        let mut lists = Lists::new(ListKind::Locations, encoding, &mut locations, expressions());
+        writer.build(source, &mut lists)?;
+        writer.write_line_table(source, &mut shared)?;
+        writer.write_unit(lists, expressions(), &mut shared)?;
         runs.push(writer.runs);
-        let unit = writer.unit;
-        dwarf.units.add(unit);
     }
 
-    let mut buffers = write::Sections::new(Buffer::new(endian));
-    with_stack_for(depth, || dwarf.write(&mut buffers))??;
-    // Freeing all the entries takes a third as long as writing them.
-    #[cfg(feature = "rayon")]
-    rayon::spawn(move || drop(dwarf));
-    let macros = macros.finish(&buffers.debug_info);
-    let mut sections = Vec::new();
-    buffers.for_each_mut(|id, buffer| -> Result {
-        sections.extend(buffer.finish(id));
-        Ok(())
-    })?;
-    sections.extend(macros);
+    let (mut text, mut line_text) = (buffer().into(), buffer().into());
+    strings.write(&mut text)?;
+    line_strings.write(&mut line_text)?;
+    Value::offset(SectionId::DebugStr, text.len())?;
+    let sections = [
+        shared.abbreviations.finish(SectionId::DebugAbbrev),
+        text.0.finish(SectionId::DebugStr),
+        line_text.0.finish(SectionId::DebugLineStr),
+        shared.lines.0.finish(SectionId::DebugLine),
+        ranges.finish(ListKind::Ranges.section(options.version)),
+        locations.finish(ListKind::Locations.section(options.version)),
+        shared.info.finish(SectionId::DebugInfo),
+        shared.macros.finish(macros::section(options.version)),
+    ];
+    let mut sections: Vec<_> = sections.into_iter().flatten().collect();
     if options.address_index || options.name_index.is_some() {
         sections.extend(indexes::write(&sections, &runs, options)?);
     }
     Ok(sections)
 }
 
-/// gimli recurses once for each level of entries, so a deep tree gets a stack of its own.
-fn with_stack_for<T: Send>(depth: usize, work: impl FnOnce() -> T + Send) -> Result<T> {
-    const SHALLOW: usize = 64;
-    const BYTES_PER_LEVEL: usize = 4096;
-    if depth <= SHALLOW {
-        return Ok(work());
-    }
-    std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().stack_size((depth + 256) * BYTES_PER_LEVEL);
-        let thread = builder.spawn_scoped(scope, work).map_err(|_| Error::TooDeep(depth))?;
-        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
+/// About how many entries a function needs, with its share of those for declarations.
+fn entry_count(function: &Function) -> usize {
+    2 * (function.scopes.len() + function.variables.len()) + 3 * function.calls.len()
+}
+
+/// The sections to which each unit adds its part once it is built.
+struct Shared {
+    abbreviations: Buffer,
+    info: Buffer,
+    lines: write::DebugLine<Buffer>,
+    macros: Buffer,
 }
 
 /// One unit being built.
@@ -211,39 +228,79 @@ struct UnitWriter<'a> {
     contents: &'a tree::LocalContents,
     strings: &'a mut write::StringTable,
     line_strings: &'a mut write::LineStringTable,
-    unit: write::Unit,
-    files: lines::Files,
-    locations: Locations<'a>,
+    entries: Entries,
+    lines: lines::Lines,
+    ranges: Lists<'a>,
+    encoder: Encoder<'a>,
+    locator: variables::Locator<'a>,
     tree: tree::Tree,
     code: code::Code,
     /// The type of array indices, once an array needs it.
-    index_type: Option<UnitEntryId>,
+    index_type: Option<EntryId>,
     runs: indexes::Runs,
 }
 
 impl UnitWriter<'_> {
-    fn write(&mut self, source: &CompileUnit<'_>, macros: &mut macros::MacroSection) -> Result {
-        let root = self.unit.root();
-        let file = &self.program.files[source.file];
+    fn build(&mut self, source: &CompileUnit<'_>, locations: &mut Lists<'_>) -> Result {
+        let (root, file) = (Entries::ROOT, &self.program.files[source.file]);
         self.set_text(root, dw::DW_AT_producer, &source.producer);
-        self.set(root, dw::DW_AT_language, AttributeValue::Data2(source.language.0));
+        self.set(root, dw::DW_AT_language, Value::Half(source.language.0));
         self.set_text(root, dw::DW_AT_name, &file.name);
         self.set_text(root, dw::DW_AT_comp_dir, &file.directory);
         self.set_flag(root, dw::DW_AT_GNU_pubnames, self.options.name_index.is_some());
 
         self.scan_functions(&source.functions)?;
-        self.with_variables(&source.functions, |writer| writer.write_entries(source))?;
-        if self.assembler.is_some() {
-            // gimli points only to a line table that has something in it.
-            self.unit.line_program.begin_sequence(None);
-            self.unit.line_program.end_sequence(0);
-            return Ok(());
+        self.with_variables(&source.functions, locations, |writer| writer.write_entries(source))
+    }
+
+    /// Writes the line table, after the macros that may add to its files.
+    fn write_line_table(&mut self, source: &CompileUnit<'_>, out: &mut Shared) -> Result {
+        let (offset, has_macros) = (out.lines.len(), !source.macros.is_empty());
+        if has_macros && self.assembler.is_none() {
+            self.write_macros(&source.macros, offset, &mut out.macros)?;
         }
-        self.write_macros(&source.macros, macros)
+        if self.lines.has_files() || has_macros || self.assembler.is_some() {
+            let encoding = self.options.encoding();
+            self.lines.program.write(&mut out.lines, encoding, self.line_strings, self.strings)?;
+            self.set(
+                Entries::ROOT,
+                dw::DW_AT_stmt_list,
+                Value::offset(SectionId::DebugLine, offset)?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes the entries, with one for each type that an expression refers to.
+    fn write_unit(
+        &mut self,
+        mut locations: Lists<'_>,
+        mut expressions: ExpressionWriter,
+        out: &mut Shared,
+    ) -> Result {
+        let used: Vec<_> = locations.expressions.types().chain(self.entries.types()).collect();
+        let mut types = FxHashMap::default();
+        for ty in used {
+            types.entry(ty).or_insert_with(|| {
+                let (encoding, bytes) = location::base_type(ty, self.options.address_size);
+                let entry = self.entries.add_first(dw::DW_TAG_base_type);
+                self.set_text(entry, dw::DW_AT_name, &format!("{encoding}_{}", bytes * 8));
+                self.set_number(entry, dw::DW_AT_encoding, encoding.0);
+                self.set(entry, dw::DW_AT_byte_size, Value::Byte(bytes));
+                entry
+            });
+        }
+        let (encoding, info) = (self.options.encoding(), &mut out.info);
+        let offsets =
+            self.entries.write(encoding, &mut expressions, info, &mut out.abbreviations)?;
+        expressions.fill_types(info, |ty| offsets[types[&ty]])?;
+        locations.expressions.fill_types(locations.out, |ty| offsets[types[&ty]])?;
+        locations.finish()?;
+        self.ranges.finish()
     }
 
     /// Returns the entry of each variable of each function.
-    fn write_entries(&mut self, source: &CompileUnit<'_>) -> Result<Vec<Option<UnitEntryId>>> {
+    fn write_entries(&mut self, source: &CompileUnit<'_>) -> Result<Vec<Option<EntryId>>> {
         let mut variables = Vec::new();
         for &item in &source.items {
             self.entry(item);

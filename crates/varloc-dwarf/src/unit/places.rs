@@ -2,44 +2,44 @@
 //! expressed is left out.
 
 use super::UnitWriter;
+use super::entries::{EntryId, Value};
 use super::tree::Node;
 use crate::location::{self, GlobalPart};
 use crate::{VariableStorage, sections};
-use gimli::write::{self, AttributeValue, UnitEntryId};
 use gimli::{DwAt, constants as dw};
-use varloc_core::source::{Address, Argument, Function, Global, Storage};
+use varloc_core::source::{Address, Argument, Global, Storage};
 use varloc_core::{Location, Operand, Source};
 use varloc_expr::{Expr, Op};
 
 impl UnitWriter<'_> {
     pub(super) fn set_address_class(
         &mut self,
-        entry: UnitEntryId,
+        entry: EntryId,
         stored_in: impl FnOnce() -> Option<VariableStorage>,
     ) {
         if let Some(class) = self.assembler.and_then(|it| it.address_class(stored_in()?)) {
-            self.set(entry, dw::DW_AT_address_class, AttributeValue::Data1(class));
+            self.set(entry, dw::DW_AT_address_class, Value::Byte(class));
         }
     }
 
-    pub(super) fn locate_global(&mut self, entry: UnitEntryId, global: &Global<'_>) {
+    pub(super) fn locate_global(&mut self, entry: EntryId, global: &Global<'_>) {
         let parts = global.pieces.iter().map(|piece| GlobalPart {
             storage: match piece.storage {
                 Storage::Static(address) => location::Storage::Static(sections::address(address)),
                 Storage::Thread(address) => {
-                    location::Storage::ThreadLocal(sections::thread_offset(address))
+                    location::Storage::ThreadLocal(sections::address(address))
                 }
                 Storage::BaseRelative { base, address } => {
                     let base = self.options.registers.dwarf_number(base).map(gimli::Register);
                     base.map_or(location::Storage::None, |base| {
-                        location::Storage::BaseRelative(base, sections::base_offset(address))
+                        location::Storage::BaseRelative(base, sections::address(address))
                     })
                 }
                 _ => location::Storage::None,
             },
             expr: piece.expr.clone(),
         });
-        let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.locator().shape(global.ty));
+        let (parts, (bits, signed)) = (parts.collect::<Vec<_>>(), self.locator.shape(global.ty));
         self.runs.extend(global.pieces.iter().filter_map(|piece| {
             let Storage::Static(start) = piece.storage else { return None };
             let within = piece.expr.indirect().with_fragment(None).memory_offset()?;
@@ -47,8 +47,8 @@ impl UnitWriter<'_> {
             let start = Address { offset: start.offset.wrapping_add_signed(within), ..start };
             Some((start, bits.div_ceil(8).max(1)))
         }));
-        if let Some((name, value)) = self.locations.global(&mut self.unit, &parts, bits, signed) {
-            self.set(entry, name, value);
+        if let Some(encoded) = self.encoder.global(&parts, bits, signed) {
+            self.set_encoded(entry, encoded.name(), encoded);
             self.set_address_class(entry, || {
                 global.pieces.iter().find_map(|piece| match piece.storage {
                     Storage::Static(address) => Some(VariableStorage::Symbol(address.symbol)),
@@ -58,25 +58,13 @@ impl UnitWriter<'_> {
         }
     }
 
-    pub(super) fn locate_frame_base(&mut self, entry: UnitEntryId, function: &Function) {
-        if self.assembler.is_some() {
-            // The assembler turns the frame's symbol into a distance from this.
-            let base = write::Expression::raw(vec![dw::DW_OP_call_frame_cfa.0]);
-            return self.set(entry, dw::DW_AT_frame_base, AttributeValue::Exprloc(base));
-        }
-        let code = self.locator().code_of(function);
-        if let Some(base) = self.locations.frame_base(&mut self.unit, code, &function.frame_base) {
-            self.set(entry, dw::DW_AT_frame_base, base);
+    fn set_value(&mut self, entry: EntryId, name: DwAt, value: &Location) {
+        if let Some(value) = self.encoder.value(value) {
+            self.set_expression(entry, name, value);
         }
     }
 
-    fn set_value(&mut self, entry: UnitEntryId, name: DwAt, value: &Location) {
-        if let Some(value) = self.locations.value(&mut self.unit, value) {
-            self.set(entry, name, AttributeValue::Exprloc(value));
-        }
-    }
-
-    pub(super) fn set_computed(&mut self, entry: UnitEntryId, name: DwAt, expr: &Expr) {
+    pub(super) fn set_computed(&mut self, entry: EntryId, name: DwAt, expr: &Expr) {
         // A location expression starts with an operand on the stack. Here it stays unused under the
         // result.
         let bits = u32::from(self.options.address_size) * 8;
@@ -86,7 +74,7 @@ impl UnitWriter<'_> {
         self.set_value(entry, name, &value);
     }
 
-    pub(super) fn locate_call_target(&mut self, entry: UnitEntryId, target: &Location) {
+    pub(super) fn locate_call_target(&mut self, entry: EntryId, target: &Location) {
         let name = self.by_version(dw::DW_AT_call_target, dw::DW_AT_GNU_call_site_target);
         self.set_value(entry, name, target);
     }
@@ -95,16 +83,16 @@ impl UnitWriter<'_> {
         let bits = self.options.registers.bits(argument.register);
         let register = Location::of(Operand::new(Source::Register(argument.register), bits));
         let (Some(register), Some(value)) = (
-            self.locations.location(&mut self.unit, &register, Some(bits.into())),
-            self.locations.value(&mut self.unit, &argument.value),
+            self.encoder.location(&register, Some(bits.into())),
+            self.encoder.value(&argument.value),
         ) else {
             return;
         };
         let tag =
             self.by_version(dw::DW_TAG_call_site_parameter, dw::DW_TAG_GNU_call_site_parameter);
         let entry = self.add(call, tag).entry;
-        self.set(entry, dw::DW_AT_location, AttributeValue::Exprloc(register));
+        self.set_expression(entry, dw::DW_AT_location, register);
         let name = self.by_version(dw::DW_AT_call_value, dw::DW_AT_GNU_call_site_value);
-        self.set(entry, name, AttributeValue::Exprloc(value));
+        self.set_expression(entry, name, value);
     }
 }

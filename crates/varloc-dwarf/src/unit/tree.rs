@@ -9,9 +9,9 @@
 //! and those of its blocks and variables have the addresses themselves. Any other is an abstract
 //! instance, to which each copy of the code refers.
 
+use super::entries::{Entries, EntryId};
 use super::{Error, Result, UnitWriter};
 use gimli::DwTag;
-use gimli::write::UnitEntryId;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use varloc_core::source::{Item, ItemId, ItemKind, Local, Program};
@@ -46,8 +46,7 @@ impl LocalContents {
 /// An entry that is in the tree.
 #[derive(Clone, Copy)]
 pub(super) struct Node {
-    pub(super) entry: UnitEntryId,
-    depth: u32,
+    pub(super) entry: EntryId,
     /// Whether it is a concrete subprogram or lies in one.
     pub(super) is_concrete: bool,
 }
@@ -69,14 +68,12 @@ enum State {
 pub(super) struct Tree {
     items: FxHashMap<ItemId, Slot>,
     pending: VecDeque<ItemId>,
-    /// The depth of the deepest entry.
-    pub(super) depth: usize,
 }
 
 #[derive(Clone, Copy)]
 struct Slot {
     /// Reserved for the item once another entry refers to it.
-    entry: Option<UnitEntryId>,
+    entry: Option<EntryId>,
     state: State,
 }
 
@@ -86,19 +83,18 @@ impl<'a> UnitWriter<'a> {
     }
 
     pub(super) fn root(&self) -> Node {
-        Node { entry: self.unit.root(), depth: 0, is_concrete: false }
+        Node { entry: Entries::ROOT, is_concrete: false }
     }
 
     /// Adds an entry that belongs to no item.
     pub(super) fn add(&mut self, parent: Node, tag: DwTag) -> Node {
-        let entry = self.unit.reserve();
+        let entry = self.entries.reserve();
         self.attach(entry, parent, tag)
     }
 
-    fn attach(&mut self, entry: UnitEntryId, parent: Node, tag: DwTag) -> Node {
-        self.unit.add_reserved(entry, parent.entry, tag);
-        self.tree.depth = self.tree.depth.max(parent.depth as usize + 1);
-        Node { entry, depth: parent.depth + 1, ..parent }
+    fn attach(&mut self, entry: EntryId, parent: Node, tag: DwTag) -> Node {
+        self.entries.attach(entry, parent.entry, tag);
+        Node { entry, ..parent }
     }
 
     /// Queues the item to be placed and described.
@@ -110,13 +106,13 @@ impl<'a> UnitWriter<'a> {
     }
 
     /// The item's entry, to refer to.
-    pub(super) fn entry(&mut self, id: ItemId) -> UnitEntryId {
+    pub(super) fn entry(&mut self, id: ItemId) -> EntryId {
         let id = self.without_unknown_modifiers(id);
         match *self.enqueue(id) {
             Slot { entry: Some(entry), .. } => entry,
             Slot { state: State::Elided(node), .. } => node.entry,
             _ => {
-                let entry = self.unit.reserve();
+                let entry = self.entries.reserve();
                 self.enqueue(id).entry = Some(entry);
                 entry
             }
@@ -141,7 +137,7 @@ impl<'a> UnitWriter<'a> {
         let Slot { entry, state: State::Wanted | State::Waiting } = *self.enqueue(id) else {
             return Ok(());
         };
-        let entry = entry.unwrap_or_else(|| self.unit.reserve());
+        let entry = entry.unwrap_or_else(|| self.entries.reserve());
         let mut node = self.attach(entry, parent, self.tag(item));
         if let ItemKind::Subprogram(_) = item.kind {
             node.is_concrete = self.code.is_concrete(id);

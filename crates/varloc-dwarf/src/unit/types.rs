@@ -1,8 +1,10 @@
 //! Sets the attributes of types, fields and base classes.
 
+use super::entries::{EntryId, Value};
 use super::tree::Node;
 use super::{Result, UnitWriter};
-use gimli::write::{AttributeValue, Expression, UnitEntryId};
+use crate::location::Expression;
+use gimli::leb128::write::Leb128;
 use gimli::{DwAt, DwTag, constants as dw};
 use varloc_core::source::{
     Array, Bound, Composite, CompositeKind, Field, Inheritance, InheritanceOffset, ItemId,
@@ -145,7 +147,7 @@ impl UnitWriter<'_> {
         for dimension in &array.dimensions {
             let index_type = self.index_type();
             let entry = self.add(node, dw::DW_TAG_subrange_type).entry;
-            self.set(entry, dw::DW_AT_type, AttributeValue::UnitRef(index_type));
+            self.set(entry, dw::DW_AT_type, Value::Entry(index_type));
             self.set_bound(entry, dw::DW_AT_lower_bound, dimension.lower.as_ref());
             self.set_bound(entry, dw::DW_AT_count, dimension.count.as_ref());
             self.set_bound(entry, dw::DW_AT_upper_bound, dimension.upper.as_ref());
@@ -153,7 +155,7 @@ impl UnitWriter<'_> {
         }
     }
 
-    fn index_type(&mut self) -> UnitEntryId {
+    fn index_type(&mut self) -> EntryId {
         if let Some(entry) = self.index_type {
             return entry;
         }
@@ -164,12 +166,12 @@ impl UnitWriter<'_> {
         *self.index_type.insert(entry)
     }
 
-    fn set_bound(&mut self, entry: UnitEntryId, name: DwAt, bound: Option<&Bound>) {
+    fn set_bound(&mut self, entry: EntryId, name: DwAt, bound: Option<&Bound>) {
         match bound {
             None => {}
             Some(&Bound::Constant(value)) => match u64::try_from(value) {
                 Ok(value) => self.set_number(entry, name, value),
-                Err(_) => self.set(entry, name, AttributeValue::Sdata(value)),
+                Err(_) => self.set(entry, name, Value::Signed(value)),
             },
             Some(&Bound::Variable(variable)) => self.set_reference(entry, name, Some(variable)),
             Some(Bound::Computed(expr)) => self.set_computed(entry, name, expr),
@@ -177,7 +179,7 @@ impl UnitWriter<'_> {
     }
 
     /// Sets what subprograms and function types have in common.
-    pub(super) fn describe_signature(&mut self, entry: UnitEntryId, signature: &Signature) {
+    pub(super) fn describe_signature(&mut self, entry: EntryId, signature: &Signature) {
         self.set_type(entry, signature.result);
         self.set_flag(entry, dw::DW_AT_prototyped, signature.is_prototyped);
         if let Some(convention) = signature.convention {
@@ -203,7 +205,7 @@ impl UnitWriter<'_> {
         Ok(())
     }
 
-    pub(super) fn describe_field(&mut self, entry: UnitEntryId, field: &Field) {
+    pub(super) fn describe_field(&mut self, entry: EntryId, field: &Field) {
         self.set_type(entry, field.ty);
         let Some(width) = field.bit_width else {
             return self.set_member_offset(entry, field.offset / 8);
@@ -226,30 +228,26 @@ impl UnitWriter<'_> {
         self.set_member_offset(entry, (field.offset - within) / 8);
     }
 
-    pub(super) fn describe_inheritance(&mut self, entry: UnitEntryId, inheritance: &Inheritance) {
+    pub(super) fn describe_inheritance(&mut self, entry: EntryId, inheritance: &Inheritance) {
         self.set_type(entry, inheritance.base);
         match inheritance.offset {
             InheritanceOffset::Fixed(bytes) => self.set_member_offset(entry, bytes),
             InheritanceOffset::Virtual(before_table) => {
-                let mut base = Expression::new();
-                base.op(dw::DW_OP_dup);
-                base.op_deref();
-                base.op_constu(before_table);
-                base.op(dw::DW_OP_minus);
-                base.op_deref();
-                base.op(dw::DW_OP_plus);
-                self.set(entry, dw::DW_AT_data_member_location, AttributeValue::Exprloc(base));
+                let mut base = Expression::of(&[dw::DW_OP_dup.0, dw::DW_OP_deref.0]);
+                base.unsigned(before_table);
+                base.extend(&[dw::DW_OP_minus.0, dw::DW_OP_deref.0, dw::DW_OP_plus.0]);
+                self.set_expression(entry, dw::DW_AT_data_member_location, base);
                 self.set_number(entry, dw::DW_AT_virtuality, dw::DW_VIRTUALITY_virtual.0);
             }
         }
     }
 
-    fn set_member_offset(&mut self, entry: UnitEntryId, bytes: u64) {
+    fn set_member_offset(&mut self, entry: EntryId, bytes: u64) {
         if self.version() >= 3 {
             return self.set_number(entry, dw::DW_AT_data_member_location, bytes);
         }
-        let mut member = Expression::new();
-        member.op_plus_uconst(bytes);
-        self.set(entry, dw::DW_AT_data_member_location, AttributeValue::Exprloc(member));
+        let mut member = Expression::default();
+        member.op(dw::DW_OP_plus_uconst, [Leb128::unsigned(bytes)]);
+        self.set_expression(entry, dw::DW_AT_data_member_location, member);
     }
 }

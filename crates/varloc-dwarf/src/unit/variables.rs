@@ -3,13 +3,17 @@
 //! Encoding them does not need the tree of entries, so it can run on another thread while that is
 //! built.
 
+use super::code::{has_code, whole_bounds};
+use super::entries::{EntryId, Value};
+use super::lists::Lists;
 use super::types::underlying;
 use super::{Options, Result, UnitWriter};
-use crate::location::{self, Encoded, Locations, Shape};
-use crate::{VariableStorage, sections};
-use gimli::DwAt;
-use gimli::write::{self, AttributeValue, UnitEntryId};
+use crate::location::{self, Encoded, Encoder, Expression, List, Shape, list};
+use crate::{Assembler, VariableStorage, sections};
+use gimli::constants as dw;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use varloc_core::source::{
     Address, BaseEncoding, Function, ItemId, ItemKind, Modifier, Program, SymbolId, Type, TypeKind,
     Variable, Whereabouts,
@@ -20,47 +24,40 @@ use varloc_expr::Kind;
 /// What a location depends on.
 #[derive(Clone, Copy)]
 pub(super) struct Locator<'a> {
-    program: &'a Program<'a>,
-    options: &'a Options<'a>,
-    /// The unit's base address.
-    base: Option<Address>,
+    pub(super) program: &'a Program<'a>,
+    pub(super) options: &'a Options<'a>,
+    /// The unit's base address, if all its code is relative to one symbol.
+    pub(super) base: Option<Address>,
 }
 
-/// A variable's location as encoded ahead of time; `None` if that has to be done in its unit.
-type Precomputed = Option<Option<(DwAt, AttributeValue)>>;
+/// For each function, the location of its frame base and then that of each variable.
+type Located = Vec<Option<Encoded<Value>>>;
 
-impl<'a> UnitWriter<'a> {
-    pub(super) fn locator(&self) -> Locator<'a> {
-        Locator { program: self.program, options: self.options, base: self.code.base }
-    }
-
-    /// Locates the frame bases and the variables of functions. `write` makes their entries, with no
-    /// location list, and returns that of each variable in turn.
+impl UnitWriter<'_> {
+    /// Locates the frame bases and the variables of functions. `write` makes their entries, and
+    /// returns that of each variable in turn.
     pub(super) fn with_variables(
         &mut self,
         functions: &[Function],
-        write: impl FnOnce(&mut Self) -> Result<Vec<Option<UnitEntryId>>>,
+        lists: &mut Lists<'_>,
+        write: impl FnOnce(&mut Self) -> Result<Vec<Option<EntryId>>>,
     ) -> Result {
-        let (locator, ahead) =
-            (self.locator(), if self.assembler.is_none() { functions } else { &[] });
-        let ((lists, precomputed), entries) = beside(|| locator.encode_all(ahead), || write(self));
-        let (mut entries, mut precomputed) = (entries?.into_iter(), precomputed.into_iter());
-        self.unit.locations = lists;
+        let (locator, assembler) = (self.locator, self.assembler);
+        let (located, entries) = match assembler {
+            Some(_) => (locator.locate_all(functions, assembler, lists), write(self)),
+            None => beside(|| locator.locate_all(functions, None, lists), || write(self)),
+        };
+        let (mut entries, mut located) = (entries?.into_iter(), located?.into_iter());
         for (index, function) in functions.iter().enumerate() {
-            self.locate_frame_base(self.code.functions[index].entry, function);
-            let frame = self.assembler.and_then(|assembler| assembler.frame(function.address));
-            self.locations.set_frame_symbol(frame.map(|it| sections::address(Address::of(it))));
-            for (variable, entry) in function.variables.iter().zip(&mut entries) {
-                let (precomputed, Some(entry)) = (precomputed.next().flatten(), entry) else {
-                    continue;
-                };
-                let encode = || {
-                    let encoded =
-                        locator.encode(&mut self.locations, &mut self.unit, function, variable)?;
-                    Some(encoded.add_to(&mut self.unit))
-                };
-                if let Some((name, value)) = precomputed.unwrap_or_else(encode) {
-                    self.set(entry, name, value);
+            if let Some(base) = located.next().flatten() {
+                self.set_encoded(self.code.functions[index].entry, dw::DW_AT_frame_base, base);
+            }
+            let frame = assembler.and_then(|assembler| assembler.frame(function.address));
+            for (variable, both) in
+                function.variables.iter().zip(entries.by_ref().zip(&mut located))
+            {
+                if let (Some(entry), Some(location)) = both {
+                    self.set_encoded(entry, location.name(), location);
                     self.set_address_class(entry, || stored_in(&ranges(function, variable), frame));
                 }
             }
@@ -71,16 +68,13 @@ impl<'a> UnitWriter<'a> {
 
 /// Does some work on another thread, while this one does the rest.
 #[cfg(feature = "rayon")]
-fn beside<A: Default + Send, B>(
-    other: impl FnOnce() -> A + Send,
-    own: impl FnOnce() -> B,
-) -> (A, B) {
-    let mut done = A::default();
+fn beside<A: Send, B>(other: impl FnOnce() -> A + Send, own: impl FnOnce() -> B) -> (A, B) {
+    let mut done = None;
     let own = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| done = other());
+        scope.spawn(|_| done = Some(other()));
         own()
     });
-    (done, own)
+    (done.expect("a scope waits for its work"), own)
 }
 
 #[cfg(not(feature = "rayon"))]
@@ -89,41 +83,73 @@ fn beside<A, B>(other: impl FnOnce() -> A, own: impl FnOnce() -> B) -> (A, B) {
 }
 
 impl Locator<'_> {
-    fn encode_all(self, functions: &[Function]) -> (write::LocationListTable, Vec<Precomputed>) {
-        let mut unit = write::Unit::new(self.options.encoding(), write::LineProgram::none());
-        let mut all = Vec::with_capacity(functions.iter().map(|it| it.variables.len()).sum());
+    fn locate_all(
+        self,
+        functions: &[Function],
+        assembler: Option<&dyn Assembler>,
+        lists: &mut Lists<'_>,
+    ) -> Result<Located> {
+        let mut all = Vec::with_capacity(functions.iter().map(|it| 1 + it.variables.len()).sum());
+        let mut encoder = self.options.encoder(assembler);
+        // A parameter of an inlined call often has the same list as its argument.
+        let mut known = FxHashMap::<List, Value>::default();
         for function in functions {
-            for variable in &function.variables {
-                let mut locations = self.options.locations();
-                // One whose scope has no code gets no entry, and must leave no list behind.
-                let has_code = function
-                    .scopes
-                    .get(variable.scope)
-                    .is_some_and(|it| super::code::has_code(function, it));
-                let encoded =
-                    has_code.then(|| self.encode(&mut locations, &mut unit, function, variable));
-                let encoded = encoded.filter(|_| !locations.refers_to_unit());
-                all.push(encoded.map(|it| Some(it?.add_to(&mut unit))));
+            let frame = assembler.and_then(|it| it.frame(function.address));
+            encoder.frame_symbol = frame.map(|it| sections::address(Address::of(it)));
+            let base = match assembler {
+                // It turns the frame's symbol into a distance from this.
+                Some(_) => Some(Encoded::Single(Expression::of(&[dw::DW_OP_call_frame_cfa.0]))),
+                None => encoder.frame_base(&function.frame_base),
+            };
+            known.clear();
+            known.shrink_to(2 * function.variables.len());
+            let mut add = |list: List| match known.entry(list) {
+                Entry::Occupied(known) => Ok(*known.get()),
+                Entry::Vacant(new) => {
+                    let value = self.write_list(function, new.key(), assembler.is_some(), lists)?;
+                    Result::<Value>::Ok(*new.insert(value))
+                }
+            };
+            let variables = function.variables.iter().map(|it| self.encode(&encoder, function, it));
+            for encoded in std::iter::once(base).chain(variables) {
+                all.push(encoded.map(|it| it.map_list(&mut add)).transpose()?);
             }
         }
-        (unit.locations, all)
+        Ok(all)
+    }
+
+    fn write_list(
+        self,
+        function: &Function,
+        entries: &List,
+        is_for_assembler: bool,
+        lists: &mut Lists<'_>,
+    ) -> Result<Value> {
+        if is_for_assembler {
+            return lists.add(
+                entries.iter().map(|it| (whole_bounds(function.address, &it.0), Some(&it.1))),
+            );
+        }
+        let code = location::Code {
+            function: sections::address(function.address),
+            unit_base: self.base.map_or(gimli::write::Address::Constant(0), sections::address),
+        };
+        lists.add(list::shortest(self.options.encoding(), code, entries))
     }
 
     fn encode(
         self,
-        locations: &mut Locations<'_>,
-        unit: &mut write::Unit,
+        encoder: &Encoder<'_>,
         function: &Function,
         variable: &Variable,
     ) -> Option<Encoded> {
         let ItemKind::Local(local) = &self.program.items.get(variable.item)?.kind else {
             return None;
         };
+        // One whose scope has no code gets no entry, and must leave no list behind.
+        let scope = function.scopes.get(variable.scope).filter(|it| has_code(function, it))?;
         // Code of no size has no ranges to list, but a fixed place is still one expression.
-        let scope = match function.size {
-            0 => std::slice::from_ref(&(0..1)),
-            _ => &function.scopes.get(variable.scope)?.ranges,
-        };
+        let scope = if function.size == 0 { std::slice::from_ref(&(0..1)) } else { &scope.ranges };
         let ((bits, signed), ranges) = (self.shape(local.ty), ranges(function, variable));
         let shape = match underlying(self.program, local.ty).map(|ty| &ty.kind) {
             Some(TypeKind::Base(BaseEncoding::COMPLEX_FLOAT)) => Shape::Members,
@@ -131,15 +157,7 @@ impl Locator<'_> {
             Some(TypeKind::Base(_)) => Shape::Scalar,
             _ => Shape::Members,
         };
-        let variable = location::Variable { bits, signed, ranges: &ranges, scope };
-        locations.encode(unit, self.code_of(function), &variable, shape)
-    }
-
-    pub(super) fn code_of(self, function: &Function) -> location::Code {
-        location::Code {
-            function: sections::address(function.address),
-            unit_base: self.base.map_or(write::Address::Constant(0), sections::address),
-        }
+        encoder.variable(&location::Variable { bits, signed, ranges: &ranges, scope }, shape)
     }
 
     /// The size of a value of the type, and whether it has a sign.
