@@ -16,6 +16,8 @@ using namespace llvm;
 /// What keeps a pass from heeding debug instructions.
 enum class Remedy : uint8_t {
   NoneNeeded,
+  /// Strength reduction sees only the records of values that it knows.
+  KeepUnanalyzed,
   /// For a pass that moves no code to another block, and renames no register.
   Hide,
   /// They come last among the uses of each register.
@@ -30,6 +32,7 @@ inline Remedy remedyFor(const Pass &It, const Triple &Machine) {
   const PassInfo *Info = Pass::lookupPassInfo(It.getPassID());
   const bool IsARM = Machine.isARM() || Machine.isThumb();
   return StringSwitch<Remedy>(Info ? Info->getPassArgument() : "")
+      .Case("loop-reduce", Remedy::KeepUnanalyzed)
       // A region ends at whatever comes just before an unwind rule.
       .Case("postmisched", Remedy::Hide)
       // It counts them as cycles. On other machines it renames registers.

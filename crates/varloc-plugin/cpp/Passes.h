@@ -7,6 +7,7 @@
 #ifndef VARLOC_PASSES_H
 #define VARLOC_PASSES_H
 
+#include "Counters.h"
 #include "Hiding.h"
 #include "Optimizer.h"
 #include "llvm/CodeGen/LiveDebugValuesPass.h"
@@ -76,6 +77,8 @@ public:
     const Remedy Kind = remedyFor(*It, Machine);
     if (Kind == Remedy::NoneNeeded)
       return Passes.add(It);
+    if (Kind == Remedy::KeepUnanalyzed)
+      return addStrengthReduction(It);
     static char Before, After;
     Passes.add(new MachineStep(Before, [this, Kind](MachineFunction &MF) {
       if (!Shared.takes(MF.getFunction()))
@@ -98,11 +101,22 @@ public:
   }
 
 private:
+  void addStrengthReduction(Pass *It) {
+    static char Before, After;
+    Passes.add(new LoopStep(Before, [this](Loop &L, ScalarEvolution &Known) {
+      if (Shared.takes(*L.getHeader()->getParent()))
+        InLoop.emplace(L, Known);
+    }));
+    Passes.add(It);
+    Passes.add(new LoopStep(After, [this](auto &, auto &) { InLoop.reset(); }));
+  }
+
   legacy::PassManagerBase &Passes;
   const Session &Shared;
   const Triple &Machine;
   /// The outliner takes all functions at once.
   DenseMap<const MachineFunction *, std::unique_ptr<Hidden>> Current;
+  std::optional<Unanalyzed> InLoop;
 };
 
 /// LLVM keeps a pipeline's manager private, but an explicit instantiation may

@@ -26,6 +26,7 @@ pub const SOURCES: &[SourceFile] = sources![
     "CopyIR.h",
     "CopyMachine.h",
     "CopyValues.h",
+    "Counters.h",
     "Drops.h",
     "DwarfWriter.h",
     "Expressions.h",

@@ -25,6 +25,8 @@ struct Build {
     source: PathBuf,
     mode: Mode,
     options: String,
+    /// Whether a pass is known to heed debug values here, so that our code must be that without any.
+    is_sensitive: bool,
 }
 
 /// Files of Lua, with a mode and options, in which a pass of LLVM's heeds debug instructions.
@@ -37,12 +39,18 @@ const SENSITIVE: [(&str, &str, &str); 6] = [
     ("lstrlib.c", "x86-64", "-mllvm -experimental-debug-variable-locations=false"),
 ];
 
+/// The same for `counters.c`, where that pass is strength reduction.
+const SENSITIVE_LOOPS: [(&str, &str); 2] = [("x86-64", "-O2"), ("aarch64", "-Os")];
+
 /// One small file at each level, and under each set of options.
 pub(super) fn quick(context: &Context) -> Result<()> {
     let files = [testdata("programs/back-end.cpp")];
-    let sensitive = SENSITIVE.iter().map(|&(file, mode, options)| {
-        let source = context.sources.lua.join(file);
-        Ok(Build { source, mode: Mode::named(mode)?, options: options.into() })
+    let in_lua =
+        SENSITIVE.map(|(file, mode, options)| (context.sources.lua.join(file), mode, options));
+    let loops =
+        SENSITIVE_LOOPS.map(|(mode, options)| (testdata("programs/counters.c"), mode, options));
+    let sensitive = in_lua.into_iter().chain(loops).map(|(source, mode, options)| {
+        Ok(Build { source, mode: Mode::named(mode)?, options: options.into(), is_sensitive: true })
     });
     let sensitive = sensitive.collect::<Result<_>>()?;
     compare(context, &[sensitive, at_each_level(&files, Mode::all()), with_each_option(&files)?])
@@ -128,7 +136,10 @@ fn with_each_option(files: &[PathBuf]) -> Result<Vec<Build>> {
 }
 
 fn builds(files: &[PathBuf], mode: Mode, options: &str) -> Vec<Build> {
-    files.iter().map(|it| Build { source: it.clone(), mode, options: options.into() }).collect()
+    files
+        .iter()
+        .map(|it| Build { source: it.clone(), mode, options: options.into(), is_sensitive: false })
+        .collect()
 }
 
 /// `VARLOC_CASE` picks the builds whose file, mode and options, in that order, contain it.
@@ -175,12 +186,25 @@ impl Build {
         })?;
         compile(context.plugin()?.cc(), &ours)?;
         plugin::require_mark(&ours)?;
-        contents::require_same(&peer, &ours).or_else(|fault| {
-            // Where clang's own code depends on `-g`, either will do.
-            let (mut clang, plain) = (Command::new(CLANG), ours.with_extension("plain.o"));
-            clang.args(&flags).arg("-g0").arg(&self.source).arg("-o").arg(&plain).read()?;
-            contents::require_same(&plain, &ours).map_err(|_| fault)
-        })?;
+        let plain = ours.with_extension("plain.o");
+        let is_plain = || {
+            // The line tables stay, since a sanitizer puts lines in its data.
+            let mut clang = Command::new(CLANG);
+            clang
+                .args(&flags)
+                .arg("-gline-tables-only")
+                .arg(&self.source)
+                .arg("-o")
+                .arg(&plain)
+                .read()?;
+            contents::require_same(&plain, &ours)
+        };
+        if self.is_sensitive {
+            is_plain()?;
+        } else {
+            // Where clang's own code depends on the variables, either will do.
+            contents::require_same(&peer, &ours).or_else(|fault| is_plain().map_err(|_| fault))?;
+        }
         match plugin::verify(&ours) {
             Err(_) if plugin::verify(&peer).is_err() => {
                 println!("{}: not verified, since clang's own DWARF fails", self.title());
