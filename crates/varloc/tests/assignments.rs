@@ -5,6 +5,7 @@ use fastrand::Rng;
 use varloc::ReportOptions;
 
 const METADATA: &str = r#"  declare void @g()
+  declare void @h()
   !0 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
   !1 = distinct !DISubprogram(name: "f", spFlags: DISPFlagDefinition)
   !2 = !DILocalVariable(name: "x", scope: !1, type: !0)
@@ -91,7 +92,7 @@ fn outcome(ir: &str, mir: &str) -> String {
         false => format!("DBG_VALUE {operand}, $noreg, {rest}, debug-location !3"),
     });
     let lines: String =
-        (10..14).map(|n| format!("  !{n} = !DILocation(line: {n}, scope: !1)\n")).collect();
+        (10..15).map(|n| format!("  !{n} = !DILocation(line: {n}, scope: !1)\n")).collect();
     let text = format!(
         "--- |\n  target triple = \"armv7a-unknown-linux-gnueabihf\"\n  \
          define void @f(i1 %c, ptr %p, ptr %q) !dbg !1 {{\n{ir}  }}\n{METADATA}{lines}...\n\
@@ -179,6 +180,46 @@ fn a_merged_call_stands_for_both_calls() {
     let ir = ir.replace("br i1", "call void @g(), !dbg !13\nbr i1").replace("a:", "a:\nX(i32 3)");
     let mir = mir.replace("Bcc", "BL @g, csr_aapcs, debug-location !13\nBcc");
     assert_eq!(outcome(&ir, &mir), "1 1 1 1 - - 2");
+}
+
+#[test]
+fn a_merged_call_stands_for_one_whose_block_is_gone() {
+    let ir = "entry:
+        X(i32 1)
+        br i1 %c, label %gone, label %other
+        gone:
+        call void @g(), !dbg !10
+        br label %end
+        other:
+        call void @h(), !dbg !13
+        br label %kept
+        kept:
+        call void @g(), !dbg !11
+        br label %end
+        end:
+        call void @g(), !dbg !12
+        X(i32 2)
+        ret void";
+    let mir = "bb.0.entry:
+        successors: %bb.1, %bb.2
+        X(1)
+        Bcc %bb.2, 0, $cpsr
+        bb.1.other:
+        successors: %bb.2
+        BL @h, csr_aapcs, debug-location !13
+        bb.2.kept:
+        successors: %bb.3
+        BL @g, csr_aapcs, debug-location !11
+        bb.3.end:
+        BL @g, csr_aapcs, debug-location !12
+        X(2)
+        BX_RET 14, $noreg";
+    assert_eq!(outcome(ir, mir), "1 1 1 1 2");
+    // The MIR lacks an assignment ahead of the call that is gone.
+    let ir =
+        ir.replace("br i1", "call void @h(), !dbg !14\nbr i1").replace("gone:", "gone:\nX(i32 3)");
+    let mir = mir.replace("Bcc", "BL @h, csr_aapcs, debug-location !14\nBcc");
+    assert_eq!(outcome(&ir, &mir), "1 1 1 - - 2");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Converts a debug value to an assignment: an expression, and the places that its operands are in.
 
 use super::dropped_loads::Dropped;
-use super::expressions::{indirect, reads_memory, without_mark};
+use super::expressions::{indirect, on_one_word, reads_memory, without_mark};
 use super::misplaced::{Misplaced, SlotValue};
 use super::records::Records;
 use super::references::{Part, References, register_part};
@@ -204,12 +204,25 @@ impl<'a> Binding<'_, 'a> {
         let room: SmallVec<[Option<u32>; 2]> = held.iter().map(|&it| self.width(it)).collect();
         let (expr, widths) =
             self.records.intended(self.inst, self.declared().node, &expr, &room)?;
+        let needed = self.needed_bits(&expr);
         let inputs = held.iter().zip(widths).map(|(&held, bits)| {
-            self.input(held, bits.or(self.width(held)).unwrap_or_else(|| self.immediate_bits(held)))
+            let bits = bits.or(self.width(held)).unwrap_or_else(|| self.immediate_bits(held));
+            self.input(held, if let Held::Place { .. } = held { bits.min(needed) } else { bits })
         });
         let inputs: SmallVec<[Input; 2]> = inputs.collect::<Option<_>>()?;
         sink.bind(self.variable, &expr.with_fragment(self.fragment), inputs);
         Some(())
+    }
+
+    /// How many low bits of each operand the variable depends on. To read more than a place is known
+    /// to hold would part it from the variables that are in its low bits.
+    fn needed_bits(&self, expr: &Expr) -> u32 {
+        const HALF: u32 = 32;
+        let is_narrow = self.bits().is_some_and(|bits| bits <= HALF.into())
+            && self.address_bits() > HALF
+            && expr.kind() == Kind::Value
+            && on_one_word(expr, HALF, self.function.context.abi.big_endian).is_some();
+        if is_narrow { HALF } else { u32::MAX }
     }
 
     /// The width in the IR of each operand, if some are zero extensions of what they refer to.

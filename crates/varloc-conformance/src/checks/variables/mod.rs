@@ -59,10 +59,13 @@ const TRACED: &[(&str, &str, u64, &str)] = &[
     ("sqlite3WindowAlloc", "eType", 183019, ARGUMENT_RESTATED),
     ("exp2reg", "p_f", 922, "an assignment is delayed past three calls, where LLVM still has -1"),
     ("traverseephemeron", "i", 484, COUNTER_AND_START),
+    ("ZSTD_decompressSequencesLong", "sequence", 1040, END_FIRST),
+    ("ZSTD_decompressSequencesLong", "sequence", 1139, END_FIRST),
 ];
 const COUNTER_AND_START: &str = "a counter and its start are one operand, so `i` never counts";
 const INITIALIZER_LAST: &str =
     "the initializer comes after the conditional assignment, so LLVM never shows the latter";
+const END_FIRST: &str = "the record that ends the variable comes before a piece's, so LLVM keeps a piece that the IR ends";
 const ARGUMENT_RESTATED: &str =
     "LLVM restates the argument after a conditional assignment that has no value in the IR";
 

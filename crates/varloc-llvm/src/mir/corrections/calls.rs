@@ -38,7 +38,7 @@ pub(super) struct Anchors {
 pub(super) struct Merged {
     /// The anchor's event.
     pub(super) kept: usize,
-    /// Whether the anchor is in this call's block, rather than in one that follows it.
+    /// Whether the anchor is all that is left of this call's block, rather than in one that follows it.
     pub(super) is_in_place: bool,
 }
 
@@ -171,34 +171,57 @@ impl Anchors {
             anchors.is_boundary[*event] |=
                 by_place(signature).is_some_and(|it| paired.contains(&it));
         }
-        anchors.find_merged(mir, &theirs);
+        anchors.find_merged(mir, ir, &theirs);
         anchors
     }
 
     /// Tail merging leaves one of two calls. It is in a block that the other's block runs into, or
-    /// in that block itself.
-    fn find_merged(&mut self, mir: &MachineFunction<'_>, theirs: &[(usize, Signature<'_>)]) {
+    /// in that block itself. If nothing is left of the other's block, the one before it runs into it.
+    fn find_merged(
+        &mut self,
+        mir: &MachineFunction<'_>,
+        ir: &Outline<'_>,
+        theirs: &[(usize, Signature<'_>)],
+    ) {
         let callee = |event| theirs[theirs.partition_point(|it| it.0 < event)].1.name;
         let mut unpaired = FxHashMap::default();
         for (event, signature) in theirs.iter().filter(|it| !self.is_boundary[it.0]) {
             unpaired.entry((signature.block, signature.name)).or_insert(*event);
         }
-        let edges = mir.blocks.iter().filter_map(|(block, data)| {
-            let &[next] = data.successors.as_deref()? else { return None };
-            (!data.instructions.range().is_empty()).then_some((block, next))
-        });
+        if unpaired.is_empty() {
+            return;
+        }
+        let mut is_left = vec![false; ir.blocks.len()];
+        self.sources.values().iter().flatten().for_each(|&source| is_left[source] = true);
+        let edges =
+            mir.blocks.iter().filter(|(_, it)| !it.instructions.range().is_empty()).flat_map(
+                |(block, data)| {
+                    let successors = data.successors.as_deref().filter(|it| it.len() <= 2);
+                    successors.unwrap_or_default().iter().map(move |&next| (block, next))
+                },
+            );
         for (block, next) in edges.chain(mir.blocks.iter().map(|(block, _)| (block, block))) {
             let first = |block| {
                 let first = self.all.get(self.all.partition_point(|it| it.block < block));
                 first.filter(|it| it.block == block)
             };
-            let is_own = |it: &Anchor| Some(self.block_of(it.event)) == self.sources[block];
+            let (source, is_in_place) = (self.sources[block], block == next);
+            let is_own = |it: &Anchor| Some(self.block_of(it.event)) == source;
+            let lost_call = |name| {
+                let has_one_way = matches!(mir.blocks[block].successors.as_deref(), Some([_]));
+                let own = unpaired.get(&(source, name)).filter(|_| is_in_place || has_one_way);
+                own.or_else(|| {
+                    let later = Some(&ir.blocks[source?].successors).filter(|it| it.len() <= 2)?;
+                    let mut gone = later.iter().filter(|&&it| !is_in_place && !is_left[it]);
+                    gone.find_map(|&it| unpaired.get(&(Some(it), name)))
+                })
+            };
             if let Some(anchor) = first(next).filter(|it| !is_own(it))
-                && (block == next || first(block).is_none_or(is_own))
+                && (is_in_place || first(block).is_none_or(is_own))
                 && let name @ Some(_) = callee(anchor.event)
-                && let Some(&event) = unpaired.get(&(self.sources[block], name))
+                && let Some(&event) = lost_call(name)
             {
-                let is_in_place = block == next;
+                let is_in_place = is_in_place || Some(self.block_of(event)) != source;
                 self.merged.entry(event).or_insert(Merged { kept: anchor.event, is_in_place });
                 if !is_in_place {
                     self.merged_at.insert(mir.blocks[block].instructions.range().end, event);
