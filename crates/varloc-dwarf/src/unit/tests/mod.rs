@@ -1,5 +1,7 @@
 //! Units written from the model and read back with gimli's reader.
 
+mod lists;
+
 use crate::{Error, Options, RelocationTarget, Section, write_program};
 use gimli::{AttributeValue, EndianSlice, RunTimeEndian};
 use proptest::prelude::*;
@@ -19,7 +21,10 @@ struct Linked {
 fn link(program: &Program<'_>, version: u16, big_endian: bool) -> Result<Linked, Error> {
     let registers = RegisterFile::new(32);
     let options = Options { version, big_endian, ..Options::new(&registers, 4) };
-    let mut sections = write_program(program, &options)?;
+    Ok(relocate(write_program(program, &options)?, big_endian))
+}
+
+fn relocate(mut sections: Vec<Section>, big_endian: bool) -> Linked {
     for section in &mut sections {
         for relocation in &section.relocations {
             let base = match relocation.target {
@@ -32,7 +37,7 @@ fn link(program: &Program<'_>, version: u16, big_endian: bool) -> Result<Linked,
         }
     }
     let endian = if big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
-    Ok(Linked { sections, endian })
+    Linked { sections, endian }
 }
 
 impl Linked {
