@@ -220,6 +220,10 @@ fn a_merged_call_stands_for_one_whose_block_is_gone() {
         ir.replace("br i1", "call void @h(), !dbg !14\nbr i1").replace("gone:", "gone:\nX(i32 3)");
     let mir = mir.replace("Bcc", "BL @h, csr_aapcs, debug-location !14\nBcc");
     assert_eq!(outcome(&ir, &mir), "1 1 1 - - 2");
+    // The other path's assignment does not make up for it.
+    let ir = ir.replace("kept:", "kept:\nX(i32 1)");
+    let mir = mir.replace("bb.2.kept:", "X(1)\nbb.2.kept:");
+    assert_eq!(outcome(&ir, &mir), "1 1 1 - - 2");
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub(super) struct Anchors {
 pub(super) struct Merged {
     /// The anchor's event.
     pub(super) kept: usize,
-    /// Whether the anchor is all that is left of this call's block, rather than in one that follows it.
+    /// Whether the anchor is in this call's block, rather than in one that follows it.
     pub(super) is_in_place: bool,
 }
 
@@ -193,14 +193,16 @@ impl Anchors {
         }
         let mut is_left = vec![false; ir.blocks.len()];
         self.sources.values().iter().flatten().for_each(|&source| is_left[source] = true);
-        let edges =
+        let edges = || {
             mir.blocks.iter().filter(|(_, it)| !it.instructions.range().is_empty()).flat_map(
                 |(block, data)| {
                     let successors = data.successors.as_deref().filter(|it| it.len() <= 2);
                     successors.unwrap_or_default().iter().map(move |&next| (block, next))
                 },
-            );
-        for (block, next) in edges.chain(mir.blocks.iter().map(|(block, _)| (block, block))) {
+            )
+        };
+        let mut gone_into = FxHashMap::default();
+        for (block, next) in edges().chain(mir.blocks.iter().map(|(block, _)| (block, block))) {
             let first = |block| {
                 let first = self.all.get(self.all.partition_point(|it| it.block < block));
                 first.filter(|it| it.block == block)
@@ -221,12 +223,20 @@ impl Anchors {
                 && let name @ Some(_) = callee(anchor.event)
                 && let Some(&event) = lost_call(name)
             {
-                let is_in_place = is_in_place || Some(self.block_of(event)) != source;
+                if Some(self.block_of(event)) != source {
+                    gone_into.entry(next).or_insert(event);
+                }
                 self.merged.entry(event).or_insert(Merged { kept: anchor.event, is_in_place });
                 if !is_in_place {
                     self.merged_at.insert(mir.blocks[block].instructions.range().end, event);
                 }
                 self.is_boundary[event] = true;
+            }
+        }
+        // A block that tail merging made has no source, and may be another way into the one that is gone.
+        for (block, next) in edges().filter(|&(block, _)| self.sources[block].is_none()) {
+            if let Some(&event) = gone_into.get(&next) {
+                self.merged_at.entry(mir.blocks[block].instructions.range().end).or_insert(event);
             }
         }
     }
